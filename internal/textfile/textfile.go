@@ -1,0 +1,62 @@
+// Package textfile reads text as editors and shells save it: UTF-8 or UTF-16, with or without
+// a byte-order mark.
+package textfile
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// EncodingError is text in an encoding that cannot be told from its bytes, such as Windows-1252.
+type EncodingError struct {
+	Line int
+}
+
+func (e *EncodingError) Error() string {
+	return fmt.Sprintf("line %d is neither UTF-8 nor UTF-16; save the file as UTF-8", e.Line)
+}
+
+// NewReader turns UTF-16 into UTF-8, and drops a byte-order mark. Other bytes pass unchecked.
+// It waits for the first two bytes of input.
+func NewReader(input io.Reader) io.Reader {
+	buffered := bufio.NewReader(input)
+	// A short input is no UTF-16, and a read error comes again with the next read.
+	start, _ := buffered.Peek(2)
+	if len(start) < 2 {
+		return buffered
+	}
+	switch first, second := start[0], start[1]; {
+	case first == 0xFF && second == 0xFE, first != 0 && second == 0:
+		return transform.NewReader(buffered, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder())
+	case first == 0xFE && second == 0xFF, first == 0 && second != 0:
+		return transform.NewReader(buffered, unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder())
+	case first == 0xEF && second == 0xBB:
+		if mark, _ := buffered.Peek(3); string(mark) == "\uFEFF" {
+			_, _ = buffered.Discard(3)
+		}
+	}
+	return buffered
+}
+
+// Decode returns a whole file as UTF-8 with LF line ends.
+func Decode(data []byte) ([]byte, error) {
+	text, err := io.ReadAll(NewReader(bytes.NewReader(data)))
+	if err != nil {
+		return nil, err
+	}
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	number := 0
+	for line := range bytes.Lines(text) {
+		number++
+		if !utf8.Valid(line) {
+			return nil, &EncodingError{Line: number}
+		}
+	}
+	return text, nil
+}
