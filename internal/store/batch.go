@@ -1,0 +1,107 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// The bounds of a batch. Close a batch once it reaches MaxBatchMessages or the sum of its messages'
+// Size reaches MaxBatchBytes; the message that crosses the line still fits, however large.
+const (
+	MaxBatchMessages = 1000
+	MaxBatchBytes    = 4 << 20
+)
+
+// BatchID names a batch for ever.
+type BatchID [16]byte
+
+// NewBatchID returns an ID that sorts after those that this process made before.
+func NewBatchID() BatchID { return BatchID(uuid.Must(uuid.NewV7())) }
+
+func (id BatchID) String() string { return uuid.UUID(id).String() }
+
+// Batch is what ingest received on one route from one broker.
+type Batch struct {
+	ID     BatchID
+	Route  string
+	Broker string
+	// External marks another maker's broker, where a device can send _j, _o, _c and _r itself.
+	External   bool
+	ReceivedAt time.Time
+	Messages   []Raw
+
+	// Ingest leaves the rest zero.
+
+	// Attempts counts how often processing has failed.
+	Attempts int
+	// Origin and First are set in a part of a split batch: they name the batch that ingest wrote
+	// and the index that Messages[0] had there, so that splitting changes no Position.
+	Origin BatchID
+	First  int
+}
+
+// Part returns the messages from index from up to index to as a batch of their own. The same range
+// always gets the same ID, so an interrupted split can be repeated.
+func (b *Batch) Part(from, to int) Batch {
+	part := *b
+	part.Origin, part.First, part.Messages = b.origin(), b.First+from, b.Messages[from:to]
+	name := binary.BigEndian.AppendUint32(part.Origin[:], uint32(part.First))
+	sum := sha256.Sum256(binary.BigEndian.AppendUint32(name, uint32(to-from)))
+	part.ID = BatchID(sum[:len(part.ID)])
+	return part
+}
+
+func (b *Batch) origin() BatchID {
+	if b.Origin == (BatchID{}) {
+		return b.ID
+	}
+	return b.Origin
+}
+
+// Oldest is when the first of the messages reached a broker, as far as that is known.
+func (b *Batch) Oldest() time.Time {
+	oldest := b.ReceivedAt
+	if b.External {
+		return oldest
+	}
+	for i := range b.Messages {
+		for _, p := range b.Messages[i].Properties {
+			if p.Name != propertyReceived {
+				continue
+			}
+			if at, ok := parseNanos(p.Value); ok && at.Before(oldest) {
+				oldest = at
+			}
+		}
+	}
+	return oldest
+}
+
+// LeaseTerm is how long a dead worker holds up its batches. A live one renews its leases.
+const LeaseTerm = 6 * time.Second
+
+// Lease is one worker's right to a batch.
+type Lease struct {
+	Batch
+	// Token fences the lease: each claim makes a new one.
+	Token string
+	// Cause is what the last holder gave to Abandon, and is empty if its lease just ran out.
+	Cause string
+	// Unreadable says why the batch has no Messages: it is damaged, or from a newer release.
+	Unreadable error
+}
+
+// ErrLeaseLost means that the batch is another worker's now, or done.
+var ErrLeaseLost = errors.New("the lease has passed to another worker")
+
+// Backlog is what waits in the inbox, leased or not.
+type Backlog struct {
+	Batches  int64
+	Messages int64
+	// Oldest is when the oldest message reached a broker, and zero if the inbox is empty.
+	Oldest time.Time
+}

@@ -1,0 +1,73 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+// RetryInterval is how long a worker waits before it tries an absent database again.
+const RetryInterval = 250 * time.Millisecond
+
+var errNoContact = errors.New("the database has not answered yet")
+
+// Contact tracks whether a worker reaches the database. It logs once when that ends and once when
+// it is back.
+type Contact struct {
+	logger *slog.Logger
+
+	mu  sync.Mutex
+	err error
+}
+
+// NewContact returns a Contact whose Err is not nil until the first success.
+func NewContact(logger *slog.Logger) *Contact {
+	return &Contact{logger: logger, err: errNoContact}
+}
+
+// Await checks the store until it answers. It returns a permanent error, or nil when the store is
+// ready or ctx has ended.
+func (c *Contact) Await(ctx context.Context, s Store) error {
+	for running := true; running; running = Sleep(ctx, RetryInterval) {
+		err := s.Check(ctx)
+		if IsPermanent(err) {
+			c.mu.Lock()
+			c.err = err
+			c.mu.Unlock()
+			return err
+		}
+		if c.Note(ctx, err); err == nil {
+			break
+		}
+	}
+	for _, warning := range s.NewWarnings() {
+		c.logger.Warn("check the database's set-up", "problem", warning)
+	}
+	return nil
+}
+
+// Note records the result of a call to the store, unless the end of ctx cut the call short.
+func (c *Contact) Note(ctx context.Context, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	away := c.err != nil && !errors.Is(c.err, errNoContact)
+	switch {
+	case err == nil && away:
+		c.logger.Info("the database is back")
+	case err != nil && (!away || IsPermanent(err) && !IsPermanent(c.err)):
+		c.logger.Warn("cannot use the database; still trying", "error", err)
+	}
+	c.err = err
+}
+
+// Err is why the last call failed, or nil.
+func (c *Contact) Err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.err
+}

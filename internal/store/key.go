@@ -1,0 +1,123 @@
+package store
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+
+	"github.com/google/uuid"
+)
+
+// Key is a message's duplicate key. It holds bytes, not text.
+//
+//	key:      name(tenant) name(ID) rest
+//	name:     0 (none) | 1 int64 (negative) | 2 uint64 | 3 UUID
+//	rest:     nothing                              after a UUID
+//	          3 SHA-256(topic)[:16] createdNanos   after an integer, with a creation time
+//	          position                             otherwise
+//	position: 1 log offset 0 | 2 batch index       (25 bytes)
+//
+// A name's first byte fixes its length, so no ID or topic can reach into another tenant's keys.
+// All keys of one tenant and ID are equally long, because MongoDB sorts binary values by length
+// first.
+type Key string
+
+func (k Key) String() string { return hex.EncodeToString([]byte(k)) }
+
+const (
+	nameNone byte = iota
+	nameNegative
+	nameUnsigned
+	nameUUID
+)
+
+const (
+	restLog byte = iota + 1
+	restBatch
+	restCounter
+
+	restSize   = 25
+	maxKeySize = 2*17 + restSize
+)
+
+// KeyOf returns the key of a message, whose tenant and ID must be in their stored spellings.
+func KeyOf(m *Message, position Position) Key {
+	key, _ := appendName(make([]byte, 0, maxKeySize), m.Tenant)
+	key, kind := appendName(key, m.ID)
+	switch {
+	case kind == nameUUID:
+	case kind == nameNone || !m.HasCreated:
+		// A counter alone repeats, and would make a new message look like a copy.
+		key = append(key, position[:]...)
+	default:
+		topic := sha256.Sum256([]byte(m.Topic))
+		key = append(append(key, restCounter), topic[:16]...)
+		key = binary.BigEndian.AppendUint64(key, uint64(m.CreatedNanos))
+	}
+	return Key(key)
+}
+
+// KeyRange returns the first and last key that a message with this tenant and ID can have.
+func KeyRange(tenant, id string) (first, last Key) {
+	prefix, _ := appendName(nil, tenant)
+	prefix, kind := appendName(prefix, id)
+	if kind == nameUUID {
+		return Key(prefix), Key(prefix)
+	}
+	return Key(prefix) + Key(make([]byte, restSize)), Key(prefix) + Key(bytes.Repeat([]byte{0xff}, restSize))
+}
+
+func appendName(key []byte, name string) (_ []byte, kind byte) {
+	const uuidLength = 36
+	switch {
+	case name == "":
+	case len(name) == uuidLength:
+		if id, err := uuid.Parse(name); err == nil {
+			return append(append(key, nameUUID), id[:]...), nameUUID
+		}
+	case name[0] == '-':
+		if n, err := strconv.ParseInt(name, 10, 64); err == nil {
+			return binary.BigEndian.AppendUint64(append(key, nameNegative), uint64(n)), nameNegative
+		}
+	default:
+		if n, err := strconv.ParseUint(name, 10, 64); err == nil {
+			return binary.BigEndian.AppendUint64(append(key, nameUnsigned), n), nameUnsigned
+		}
+	}
+	return append(key, nameNone), nameNone
+}
+
+// Position names one received message for ever: by its broker's log and offset, or else by its
+// batch and index. It is the _id of an entry in failed, so a replay adds no second entry.
+type Position [restSize]byte
+
+func logPosition(log, offset uint64) Position {
+	p := Position{restLog}
+	binary.BigEndian.PutUint64(p[1:], log)
+	binary.BigEndian.PutUint64(p[9:], offset)
+	return p
+}
+
+func batchPosition(batch BatchID, index int) Position {
+	p := Position{restBatch}
+	copy(p[1:], batch[:])
+	binary.BigEndian.PutUint64(p[17:], uint64(index))
+	return p
+}
+
+// IsZero reports whether p names no message.
+func (p Position) IsZero() bool { return p == Position{} }
+
+func (p Position) String() string { return hex.EncodeToString(p[:]) }
+
+// ParsePosition reads what String wrote.
+func ParsePosition(text string) (Position, error) {
+	raw, err := hex.DecodeString(text)
+	if err != nil || len(raw) != restSize || Position(raw).IsZero() {
+		return Position{}, fmt.Errorf(`%q names no entry; give the %d hex digits that "holdfast failed --json" prints as _id`, text, 2*restSize)
+	}
+	return Position(raw), nil
+}

@@ -1,0 +1,131 @@
+package mongo
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/description"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// MongoDB's error codes.
+const (
+	codeBadValue             = 2
+	codeUserNotFound         = 11
+	codeUnauthorized         = 13
+	codeOverflow             = 15
+	codeAuthenticationFailed = 18
+	codeInvalidBSON          = 22
+	codeDollarPrefixedField  = 52
+	codeIndexOptionsConflict = 85
+	codeValidationFailed     = 121
+	codeParallelArrays       = 171
+	codeCannotBuildIndexKeys = 201
+	codeStreamFatal          = 280
+	codeStreamHistoryLost    = 286
+	codeMechanismUnavailable = 334
+	codeTooLarge             = 10334
+	codeDuplicateKey         = 11000
+	codeStreamNeedsReplicas  = 40573
+
+	// Geographic, text and hashed indexes refuse a value with a code from this range.
+	firstIndexKeyCode, lastIndexKeyCode = 16000, 17999
+)
+
+// blamesContent reports whether a code is the fault of a document, and not of the server's state.
+func blamesContent(code int) bool {
+	switch code {
+	case codeBadValue, codeOverflow, codeInvalidBSON, codeDollarPrefixedField, codeValidationFailed,
+		codeParallelArrays, codeCannotBuildIndexKeys, codeTooLarge, codeDuplicateKey:
+		return true
+	}
+	return code >= firstIndexKeyCode && code <= lastIndexKeyCode
+}
+
+func hasCode(err error, codes ...int) bool {
+	// A failed login is not translated into the public error types.
+	if inner, ok := errors.AsType[driver.Error](err); ok && slices.Contains(codes, int(inner.Code)) {
+		return true
+	}
+	server, ok := errors.AsType[mongo.ServerError](err)
+	return ok && slices.ContainsFunc(codes, server.HasErrorCode)
+}
+
+// visitError carries a caller's own error past explain.
+type visitError struct{ error }
+
+// explain gives an error of the driver its cost and its cure.
+func (s *Store) explain(err error) error {
+	if err == nil || store.IsPermanent(err) {
+		return err
+	}
+	if own, ok := errors.AsType[visitError](err); ok {
+		return own.error
+	}
+	if selection, ok := errors.AsType[topology.ServerSelectionError](err); ok && !errors.Is(err, context.Canceled) {
+		return fmt.Errorf("cannot reach MongoDB at %s, so nothing is stored or read: %s", s.address.hosts, whyNoPrimary(selection.Desc))
+	}
+	const cost = "so nothing is stored or read"
+	switch {
+	case hasCode(err, codeAuthenticationFailed, codeUserNotFound, codeMechanismUnavailable) || strings.Contains(err.Error(), "bad auth"):
+		return store.Permanent(fmt.Errorf("MongoDB at %s refused the login (authentication failed), %s; check the user name and the password in store.url, and add authSource=admin if the user was created in the database admin", s.address.hosts, cost))
+	case hasCode(err, codeUnauthorized) && strings.Contains(err.Error(), "requires authentication"):
+		return store.Permanent(fmt.Errorf("MongoDB at %s requires authentication, %s; write store.url as mongodb://user:password@%[1]s/%[3]s", s.address.hosts, cost, s.address.database))
+	case hasCode(err, codeUnauthorized):
+		// The server goes on to quote the whole command, with the messages in it.
+		refusal, _, _ := strings.Cut(err.Error(), ", ")
+		if _, command, quoted := strings.Cut(refusal, "{ "); quoted {
+			refusal = command
+		}
+		return store.Permanent(fmt.Errorf("the MongoDB user lacks a privilege (%s), %s; grant it the role readWrite on the database %s, or read if it only reads", refusal, cost, s.address.database))
+	case hasCode(err, codeStreamNeedsReplicas):
+		return store.Permanent(errors.New(standaloneWarning))
+	case hasCode(err, codeStreamHistoryLost, codeStreamFatal):
+		return store.Permanent(fmt.Errorf("the oplog no longer reaches back to where following stopped; start again with --since, and enlarge the oplog: %w", err))
+	case mongo.IsTimeout(err):
+		return fmt.Errorf("MongoDB at %s did not answer in time; check its load, and that most of its members are up: %w", s.address.hosts, err)
+	}
+	return err
+}
+
+func whyNoPrimary(cluster description.Topology) string {
+	if len(cluster.Servers) == 0 {
+		return fmt.Sprintf("no server there belongs to the replica set %q; correct or remove replicaSet in store.url", cluster.SetName)
+	}
+	var states []string
+	cure := "check that it runs, and the host and port in store.url"
+	for _, server := range cluster.Servers {
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](server.LastError)
+		state := "no answer"
+		if server.LastError != nil {
+			state = innermost(server.LastError).Error()
+		}
+		switch {
+		case untrusted:
+			cure = "give the CA of the server's certificate as tlsCAFile in store.url, and use a host name that the certificate has"
+		case strings.Contains(state, "EOF"), strings.Contains(state, "reset by peer"), strings.Contains(state, "tls:"):
+			cure = "check that MongoDB has this port, and that tls and tlsCertificateKeyFile in store.url match what it requires"
+		case server.Kind == description.ServerKindRSGhost:
+			state, cure = "in no replica set yet", "run rs.initiate() on one member"
+		case server.Kind != description.Unknown:
+			state, cure = "up, but not the primary", "a replica set needs most of its members up to elect one"
+		}
+		states = append(states, fmt.Sprintf("%s: %s", server.Addr, state))
+	}
+	return strings.Join(states, ", ") + "; " + cure
+}
+
+func innermost(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}

@@ -1,0 +1,95 @@
+package mongo
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+type workerRecord struct {
+	Role      string    `bson:"role"`
+	Name      string    `bson:"name"`
+	Instance  string    `bson:"instance"`
+	Host      string    `bson:"host"`
+	StartedAt time.Time `bson:"startedAt"`
+	Problem   string    `bson:"problem"`
+	Stopped   bool      `bson:"stopped"`
+}
+
+// Beat implements store.Registry.
+func (s *Store) Beat(ctx context.Context, w store.Worker) (previous string, err error) {
+	update := mongo.Pipeline{doc("$replaceWith", doc("$mergeObjects", bson.A{doc("$literal", workerRecord(w)), doc("lastSeen", "$$NOW"), doc("_id", "$_id")}))}
+	var before workerRecord
+	err = s.write(ctx, 0, func(ctx context.Context, db *database) error {
+		result := db.workers.FindOneAndUpdate(ctx, doc("_id", w.Role+"/"+w.Name), update, options.FindOneAndUpdate().SetUpsert(true))
+		return orNone(result.Decode(&before))
+	})
+	return before.Instance, err
+}
+
+// ForgetWorkers implements store.Registry.
+func (s *Store) ForgetWorkers(ctx context.Context, silence time.Duration) error {
+	return s.write(ctx, 0, func(ctx context.Context, db *database) error {
+		_, err := db.workers.DeleteMany(ctx, doc("$expr", silentFor(silence)))
+		return err
+	})
+}
+
+func silentFor(d time.Duration) bson.D {
+	return doc("$lt", bson.A{"$lastSeen", doc("$subtract", bson.A{"$$NOW", d.Milliseconds()})})
+}
+
+func workers(ctx context.Context, db *database) (all []store.WorkerStatus, err error) {
+	type row struct {
+		Worker   workerRecord `bson:",inline"`
+		LastSeen time.Time    `bson:"lastSeen"`
+		Silent   bool         `bson:"silent"`
+	}
+	rows, err := aggregate[row](ctx, db.workers, mongo.Pipeline{
+		doc("$set", doc("silent", silentFor(store.AliveWithin))),
+		doc("$sort", append(doc("role", 1), doc("name", 1)...)),
+	})
+	for _, r := range rows {
+		all = append(all, store.WorkerStatus{Worker: store.Worker(r.Worker), LastSeen: r.LastSeen, Alive: !r.Silent && !r.Worker.Stopped})
+	}
+	return all, err
+}
+
+type subscriptionRecord struct {
+	Filters []string `bson:"filters"`
+}
+
+func session(broker, clientID string) bson.D {
+	return doc("_id", append(doc("broker", broker), doc("clientId", clientID)...))
+}
+
+// Subscriptions implements store.Registry.
+func (s *Store) Subscriptions(ctx context.Context, broker, clientID string) ([]string, error) {
+	var r subscriptionRecord
+	err := s.read(ctx, func(ctx context.Context, db *database) error {
+		return orNone(db.subscriptions.FindOne(ctx, session(broker, clientID)).Decode(&r))
+	})
+	return r.Filters, err
+}
+
+// SetSubscriptions implements store.Registry.
+func (s *Store) SetSubscriptions(ctx context.Context, broker, clientID string, subscriptions []string) error {
+	return s.write(ctx, 0, func(ctx context.Context, db *database) error {
+		_, err := db.subscriptions.ReplaceOne(ctx, session(broker, clientID), subscriptionRecord{subscriptions}, options.Replace().SetUpsert(true))
+		return err
+	})
+}
+
+// orNone lets a missing document stand for its zero value.
+func orNone(err error) error {
+	if errors.Is(err, mongo.ErrNoDocuments) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,147 @@
+package mongo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+const standaloneWarning = `MongoDB is a standalone server: nothing takes over when it dies, its disk holds the only copy, and neither "messages --follow" nor change streams work; start mongod with --replSet rs0 and run rs.initiate() once, on three servers in production`
+
+// Check implements store.Store.
+func (s *Store) Check(ctx context.Context) error { return s.write(ctx, 0, checkSchema) }
+
+// inspect is the part of the set-up that a reader needs and may do.
+func (s *Store) inspect(ctx context.Context, db *database) error {
+	var hello struct {
+		Set  string `bson:"setName"`
+		Kind string `bson:"msg"`
+		// Uninitiated marks a member that waits for rs.initiate().
+		Uninitiated bool `bson:"isreplicaset"`
+	}
+	if err := db.RunCommand(ctx, doc("hello", 1)).Decode(&hello); err != nil {
+		return err
+	}
+	switch {
+	case hello.Uninitiated:
+		return errors.New("MongoDB's replica set is not initiated; run rs.initiate() on one of its members")
+	case hello.Kind == "isdbgrid":
+		if err := s.checkShardKeys(ctx, db); err != nil {
+			return err
+		}
+	case hello.Set == "":
+		s.warn(standaloneWarning)
+	}
+	return checkSchema(ctx, db)
+}
+
+func checkSchema(ctx context.Context, db *database) error {
+	var schema struct {
+		Version int `bson:"version"`
+	}
+	if err := orNone(db.meta.FindOne(ctx, doc("_id", "schema")).Decode(&schema)); err != nil {
+		return err
+	}
+	return store.CheckSchema(schema.Version)
+}
+
+// setUp is safe to interrupt, and to run in several processes at once. Each step has its own
+// deadline, for a slow server would never get through some thirty calls within one.
+func (s *Store) setUp(ctx context.Context, db *database) error {
+	steps := []step{
+		s.inspect,
+		recordSchema,
+		ensureIndex(db.Collection(db.inbox.Name()), inboxIndex()),
+		ensureIndex(db.messages, doc("storedAt", 1)),
+		ensureIndex(db.failed, doc("failedAt", 1)),
+	}
+	for _, c := range []*mongo.Collection{db.inbox, db.messages, db.failed, db.workers, db.meta, db.subscriptions} {
+		steps = append(steps, tryPrivileges(c.Clone(quick())))
+	}
+	for _, step := range steps {
+		if err := db.timed(ctx, 0, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type step func(context.Context, *database) error
+
+func recordSchema(ctx context.Context, db *database) error {
+	_, err := db.meta.UpdateByID(ctx, "schema", doc("$setOnInsert", doc("version", store.SchemaVersion)), options.UpdateOne().SetUpsert(true))
+	return err
+}
+
+func ensureIndex(collection *mongo.Collection, keys bson.D) step {
+	return func(ctx context.Context, _ *database) error {
+		// An operator's index on the same keys serves as well, whatever its name.
+		_, err := collection.Indexes().CreateOne(ctx, mongo.IndexModel{Keys: keys})
+		if err != nil && !hasCode(err, codeIndexOptionsConflict) {
+			return err
+		}
+		return refuseUniqueIndexes(ctx, collection)
+	}
+}
+
+func refuseUniqueIndexes(ctx context.Context, collection *mongo.Collection) error {
+	indexes, err := collection.Indexes().ListSpecifications(ctx)
+	for _, index := range indexes {
+		if index.Unique != nil && *index.Unique && index.Name != "_id_" {
+			return store.Permanent(fmt.Errorf("the collection %s has the unique index %q, which would turn away messages that are no duplicates; drop it, or create it again without unique", collection.Name(), index.Name))
+		}
+	}
+	return err
+}
+
+// tryPrivileges makes each kind of call in a form that changes nothing, so that a missing privilege
+// shows at start-up and not at the first bad message.
+func tryPrivileges(c *mongo.Collection) step {
+	none := doc("_id", false)
+	return func(ctx context.Context, db *database) error {
+		// The server checks the privilege first, and then refuses an array as an _id.
+		_, insertErr := c.InsertOne(ctx, doc("_id", bson.A{}))
+		_, findErr := c.CountDocuments(ctx, none)
+		_, removeErr := c.DeleteOne(ctx, none)
+		var updateErr error
+		if c.Name() != db.messages.Name() {
+			_, updateErr = c.UpdateOne(ctx, none, doc("$unset", doc("none", 1)))
+		}
+		if _, refused := errors.AsType[mongo.WriteException](insertErr); refused && !hasCode(insertErr, codeUnauthorized) {
+			insertErr = nil
+		}
+		return cmp.Or(insertErr, findErr, removeErr, updateErr)
+	}
+}
+
+// checkShardKeys guards the duplicate key, which is unique across shards only as the whole shard key.
+func (s *Store) checkShardKeys(ctx context.Context, db *database) error {
+	for _, name := range []string{db.messages.Name(), db.failed.Name(), db.inbox.Name()} {
+		var sharded struct {
+			Key bson.D `bson:"key"`
+		}
+		filter := bson.D{{Key: "_id", Value: db.Name() + "." + name}, {Key: "unsplittable", Value: doc("$ne", true)}}
+		err := db.Client().Database("config").Collection("collections").FindOne(ctx, filter).Decode(&sharded)
+		switch {
+		case errors.Is(err, mongo.ErrNoDocuments):
+		case hasCode(err, codeUnauthorized):
+			s.warn(`this user may not read the shard keys, and any key but {_id: "hashed"} can store a message twice; grant it find on config.collections`)
+			return nil
+		case err != nil:
+			return err
+		case len(sharded.Key) != 1 || sharded.Key[0].Key != "_id" || sharded.Key[0].Value != "hashed":
+			return store.Permanent(fmt.Errorf(`the collection %s is sharded by %s, which can store a message twice or send all of a tenant's writes to one shard; reshard it by {_id: "hashed"}`, name, sharded.Key))
+		}
+	}
+	return nil
+}
+
+// doc returns a document of one field.
+func doc[T any](key string, value T) bson.D { return bson.D{{Key: key, Value: value}} }

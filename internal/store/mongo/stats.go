@@ -1,0 +1,90 @@
+package mongo
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// Count implements store.Reader. It counts in the direction of flow, so that a message on the move
+// is in at least one of the figures.
+func (s *Store) Count(ctx context.Context) (counts store.Counts, err error) {
+	backlog, err := s.Backlog(ctx)
+	if err != nil {
+		return counts, err
+	}
+	counts.Inbox = backlog.Messages
+	err = s.scan(ctx, func(ctx context.Context, db *database) (err error) {
+		if counts.Failed, err = db.failed.CountDocuments(ctx, bson.D{}); err == nil {
+			counts.Messages, err = db.messages.CountDocuments(ctx, bson.D{})
+		}
+		return err
+	})
+	return counts, err
+}
+
+// Stats implements store.Reader.
+func (s *Store) Stats(ctx context.Context) (stats store.Stats, err error) {
+	if stats.Inbox, err = s.Backlog(ctx); err != nil {
+		return stats, err
+	}
+	err = s.read(ctx, func(ctx context.Context, db *database) (err error) {
+		// A count by majority would scan the collection.
+		if stats.Failed, err = db.failed.Clone(quick()).EstimatedDocumentCount(ctx); err != nil {
+			return err
+		}
+		if stats.Messages, err = db.messages.Clone(quick()).EstimatedDocumentCount(ctx); err != nil {
+			return err
+		}
+		var duplicates struct {
+			Count int64 `bson:"count"`
+		}
+		if err := orNone(db.counters.FindOne(ctx, doc("_id", "duplicates")).Decode(&duplicates)); err != nil {
+			return err
+		}
+		stats.Duplicates, stats.Members = duplicates.Count, s.members(ctx, db)
+		stats.Workers, err = workers(ctx, db)
+		return err
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stats.Warnings = slices.Clone(s.warnings)
+	return stats, err
+}
+
+// members returns nothing where there is no replica set, or the user lacks the role clusterMonitor.
+func (s *Store) members(ctx context.Context, db *database) (all []store.Member) {
+	if s.membersHidden.Load() {
+		return nil
+	}
+	var status struct {
+		Members []struct {
+			Name    string    `bson:"name"`
+			State   string    `bson:"stateStr"`
+			Health  float64   `bson:"health"`
+			Applied time.Time `bson:"optimeDate"`
+		} `bson:"members"`
+	}
+	if err := db.Client().Database("admin").RunCommand(ctx, doc("replSetGetStatus", 1)).Decode(&status); err != nil {
+		s.membersHidden.Store(hasCode(err, codeUnauthorized))
+		return nil
+	}
+	var primary time.Time
+	for _, m := range status.Members {
+		if m.State == "PRIMARY" {
+			primary = m.Applied
+		}
+	}
+	for _, m := range status.Members {
+		member := store.Member{Name: m.Name, State: m.State, Healthy: m.Health == 1}
+		if m.State == "SECONDARY" {
+			member.Lag = max(0, primary.Sub(m.Applied))
+		}
+		all = append(all, member)
+	}
+	return all
+}

@@ -1,0 +1,134 @@
+package mongo
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// Insert implements store.Writer.
+func (s *Store) Insert(ctx context.Context, messages []store.Message) ([]store.Outcome, error) {
+	now := time.Now()
+	return s.insert(ctx, "messages", len(messages), func(dst []byte, i int) []byte { return appendMessage(dst, &messages[i], now) })
+}
+
+// Lookup implements store.Writer.
+func (s *Store) Lookup(ctx context.Context, keys []store.Key, visit func(store.Copy)) error {
+	copies := options.Find().SetProjection(bson.D{{Key: "topic", Value: 1}, {Key: "payload", Value: 1}}).SetBatchSize(maxCommandDocuments + 1)
+	for keys := range slices.Chunk(keys, maxCommandDocuments) {
+		err := s.scan(ctx, func(ctx context.Context, db *database) error {
+			return db.eachSoon(ctx, db.messages, withKeys(keys), copies, func(document bson.Raw) error {
+				_, payload, _ := document.Lookup("payload").BinaryOK()
+				topic, _ := document.Lookup("topic").StringValueOK()
+				visit(store.Copy{Key: keyOf(document), Topic: topic, Payload: payload})
+				return nil
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AddFailures implements store.Writer.
+func (s *Store) AddFailures(ctx context.Context, failures []store.Failure) error {
+	now := time.Now()
+	return firstRefusal(s.insert(ctx, "failed", len(failures), func(dst []byte, i int) []byte { return appendFailure(dst, &failures[i], now) }))
+}
+
+// UpdateFailures implements store.Writer.
+func (s *Store) UpdateFailures(ctx context.Context, failures []store.Failure) error {
+	known := func(name, text string) bson.E {
+		if text == "" {
+			return bson.E{Key: name, Value: "$$REMOVE"}
+		}
+		return literal(name, text)
+	}
+	for failures := range slices.Chunk(failures, maxCommandDocuments) {
+		updates := make([]mongo.WriteModel, len(failures))
+		for i, f := range failures {
+			updates[i] = mongo.NewUpdateOneModel().SetFilter(doc("_id", f.Position[:])).SetUpdate(set(
+				known("tenant", f.Tenant), known("id", f.ID), literal("reason", f.Reason), literal("detail", f.Detail),
+				bson.E{Key: "attempts", Value: doc("$add", bson.A{"$attempts", 1})}))
+		}
+		err := s.write(ctx, 0, func(ctx context.Context, db *database) error {
+			_, err := db.failed.BulkWrite(ctx, updates, options.BulkWrite().SetOrdered(false))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DeleteFailures implements store.Writer.
+func (s *Store) DeleteFailures(ctx context.Context, positions []store.Position) error {
+	keys := make([]store.Key, len(positions))
+	for i, position := range positions {
+		keys[i] = store.Key(position[:])
+	}
+	_, err := s.remove(ctx, "failed", keys)
+	return err
+}
+
+// PruneMessages implements store.Writer.
+func (s *Store) PruneMessages(ctx context.Context, before time.Time, limit int) (int, error) {
+	return s.prune(ctx, messageList, before, limit)
+}
+
+// PruneFailures implements store.Writer.
+func (s *Store) PruneFailures(ctx context.Context, before time.Time, limit int) (int, error) {
+	return s.prune(ctx, failureList, before, limit)
+}
+
+func (s *Store) prune(ctx context.Context, l list, before time.Time, limit int) (int, error) {
+	old := bson.E{Key: l.time, Value: doc("$lt", before)}
+	var keys []store.Key
+	err := s.read(ctx, func(ctx context.Context, db *database) (err error) {
+		keys, err = l.keys(ctx, db, bson.D{old}, oldestFirst, limit)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	// The age is checked again: another worker may have pruned a key, and a new message taken it.
+	return s.remove(ctx, l.collection, keys, old)
+}
+
+func (s *Store) remove(ctx context.Context, collection string, keys []store.Key, conditions ...bson.E) (removed int, err error) {
+	for keys := range slices.Chunk(keys, maxCommandDocuments) {
+		err := s.write(ctx, 0, func(ctx context.Context, db *database) error {
+			result, err := db.Collection(collection).DeleteMany(ctx, append(withKeys(keys), conditions...))
+			if err == nil {
+				removed += int(result.DeletedCount)
+			}
+			return err
+		})
+		if err != nil {
+			return removed, err
+		}
+	}
+	return removed, nil
+}
+
+func withKeys(keys []store.Key) bson.D {
+	list := bsoncore.NewArrayBuilder()
+	for _, key := range keys {
+		list.AppendBinary(bson.TypeBinaryGeneric, []byte(key))
+	}
+	return doc("_id", doc("$in", bson.RawValue{Type: bson.TypeArray, Value: list.Build()}))
+}
+
+func keyOf(document bson.Raw) store.Key {
+	_, key, _ := document.Lookup("_id").BinaryOK()
+	return store.Key(key)
+}

@@ -1,0 +1,133 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// A batch's messages are packed into one value. Numbers are unsigned varints, and text and bytes
+// have their length before them.
+//
+//	batch:   format count message...
+//	message: topic contentType responseTopic correlationData payloadFormat originalSize
+//	         count (name value)... payload
+const packFormat = 1
+
+// maxPackedBytes leaves room in a MongoDB document for the batch's other fields.
+const maxPackedBytes = MaxBatchBytes + MaxMessageBytes + 512<<10
+
+// Pack appends the batch's messages to dst in the inbox's format.
+func (b *Batch) Pack(dst []byte) ([]byte, error) {
+	if b.ID == (BatchID{}) {
+		return dst, Permanent(errors.New("the batch has no ID"))
+	}
+	start, room := len(dst), 0
+	for i := range b.Messages {
+		room += min(b.Messages[i].Size(), MaxMessageBytes)
+	}
+	dst = slices.Grow(dst, min(room, maxPackedBytes))
+	dst = binary.AppendUvarint(dst, packFormat)
+	dst = binary.AppendUvarint(dst, uint64(len(b.Messages)))
+	for i := range b.Messages {
+		m := &b.Messages[i]
+		if m.Size() > MaxMessageBytes {
+			m = m.cut()
+		}
+		dst = appendField(dst, m.Topic)
+		dst = appendField(dst, m.ContentType)
+		dst = appendField(dst, m.ResponseTopic)
+		dst = appendField(dst, m.CorrelationData)
+		dst = binary.AppendUvarint(dst, uint64(m.PayloadFormat))
+		dst = binary.AppendUvarint(dst, uint64(m.OriginalSize))
+		dst = binary.AppendUvarint(dst, uint64(len(m.Properties)))
+		for _, p := range m.Properties {
+			dst = appendField(appendField(dst, p.Name), p.Value)
+		}
+		dst = appendField(dst, m.Payload)
+	}
+	if size := len(dst) - start; size > maxPackedBytes {
+		return dst[:start], Permanent(fmt.Errorf("a batch of %d bytes is too large; close it at %d", size, MaxBatchBytes))
+	}
+	return dst, nil
+}
+
+func appendField[T string | []byte](dst []byte, field T) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
+}
+
+var errDamagedBatch = errors.New("the batch is damaged; restore it from a backup, or delete it from inbox and seek its route back")
+
+// Unpack reads what Pack wrote. The payloads share packed's memory.
+func Unpack(packed []byte) ([]Raw, error) {
+	u := unpacker{data: packed, text: string(packed)}
+	switch format := u.number(); {
+	case format > packFormat:
+		return nil, fmt.Errorf("the batch has format %d, from a newer release, and this one reads format %d; upgrade this worker", format, packFormat)
+	case format == 0:
+		return nil, errDamagedBatch
+	}
+	const leastMessage, leastProperty = 8, 2
+	messages := make([]Raw, u.count(leastMessage))
+	for i := range messages {
+		m := &messages[i]
+		m.Topic, m.ContentType, m.ResponseTopic = u.string(), u.string(), u.string()
+		m.CorrelationData = u.bytes()
+		m.PayloadFormat, m.OriginalSize = byte(u.number()), int(u.number())
+		if n := u.count(leastProperty); n > 0 {
+			m.Properties = make([]Property, n)
+			for j := range m.Properties {
+				m.Properties[j] = Property{Name: u.string(), Value: u.string()}
+			}
+		}
+		m.Payload = u.bytes()
+	}
+	if u.damaged || u.at != len(packed) {
+		return nil, errDamagedBatch
+	}
+	return messages, nil
+}
+
+// unpacker cuts its strings from one copy of the data, which saves an allocation for each.
+type unpacker struct {
+	data    []byte
+	text    string
+	at      int
+	damaged bool
+}
+
+func (u *unpacker) number() uint64 {
+	value, n := binary.Uvarint(u.data[u.at:])
+	if n <= 0 {
+		u.damaged = true
+		return 0
+	}
+	u.at += n
+	return value
+}
+
+// count reads how many items follow, each of at least the given size.
+func (u *unpacker) count(least int) int {
+	n := u.number()
+	if n > uint64((len(u.data)-u.at)/least) {
+		u.damaged = true
+		return 0
+	}
+	return int(n)
+}
+
+func (u *unpacker) string() string {
+	n := u.count(1)
+	u.at += n
+	return u.text[u.at-n : u.at]
+}
+
+func (u *unpacker) bytes() []byte {
+	n := u.count(1)
+	if n == 0 {
+		return nil
+	}
+	u.at += n
+	return u.data[u.at-n : u.at : u.at]
+}

@@ -1,0 +1,76 @@
+package store
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/filter"
+)
+
+// Query selects messages. A zero field selects all.
+type Query struct {
+	// Tenant and ID are in their stored spellings. Together they are found through the key.
+	Tenant string
+	ID     string
+	// Topic is an MQTT topic filter.
+	Topic string
+	// Since is inclusive and Until exclusive. They go by storedAt, or by failedAt in failed.
+	Since time.Time
+	Until time.Time
+	// Limit keeps only the latest so many.
+	Limit int
+}
+
+// Check says why the query cannot be run.
+func (q Query) Check() error {
+	if q.Limit < 0 {
+		return Permanent(fmt.Errorf("the limit is %d; give a positive number, or 0 for all", q.Limit))
+	}
+	if q.Topic != "" {
+		if err := filter.Check(q.Topic); err != nil {
+			return Permanent(fmt.Errorf("%q is no topic filter: %w", q.Topic, err))
+		}
+	}
+	return nil
+}
+
+// FailedQuery selects entries of failed. A zero field selects all.
+type FailedQuery struct {
+	Query
+	Reason Reason
+	// Position selects one entry.
+	Position Position
+}
+
+// Counts are the sizes of the three collections, in messages.
+type Counts struct {
+	Messages int64
+	Failed   int64
+	Inbox    int64
+}
+
+// Stats is the store's part of the status.
+type Stats struct {
+	// Messages and Failed can be estimates after a crash of the database.
+	Messages int64
+	Failed   int64
+	// Duplicates counts the copies dropped so far, also those that a replay or a crash caused.
+	Duplicates int64
+	Inbox      Backlog
+	// Workers are sorted by role and name.
+	Workers []WorkerStatus
+	// Members are those of MongoDB's replica set, if there is one and the user may see it.
+	Members []Member
+	// Warnings say what is unsafe about the set-up, with the cure.
+	Warnings []string
+}
+
+// Member is one server of a replica set.
+type Member struct {
+	Name string
+	// State is MongoDB's word, such as PRIMARY or SECONDARY.
+	State   string
+	Healthy bool
+	// Lag is how far a secondary is behind the primary.
+	Lag time.Duration
+}

@@ -1,0 +1,121 @@
+package sqlite
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// Enqueue implements store.Inbox.
+func (s *Store) Enqueue(ctx context.Context, b store.Batch) error {
+	packed, err := b.Pack(nil)
+	if err != nil {
+		return err
+	}
+	oldest := b.Oldest()
+	return s.write(ctx, durable, func(tx *sql.Tx) error {
+		added, err := affected(tx.Exec(`INSERT INTO inboxContent (packed) SELECT ? WHERE NOT EXISTS (SELECT 1 FROM inbox WHERE _id = ?)`, packed, b.ID[:]))
+		if err != nil || added == 0 {
+			return err
+		}
+		_, err = tx.Exec(`INSERT INTO inbox (_id, route, broker, external, receivedAt, oldest, count, attempts, origin, first, content)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, last_insert_rowid())`,
+			b.ID[:], b.Route, b.Broker, b.External, b.ReceivedAt.UnixMilli(), oldest.UnixMilli(), len(b.Messages), b.Attempts, b.Origin[:], b.First)
+		return err
+	})
+}
+
+// Claim implements store.Inbox.
+func (s *Store) Claim(ctx context.Context, worker string, term time.Duration) (*store.Lease, error) {
+	return s.claim(ctx, false, worker, term)
+}
+
+// ClaimExpired implements store.Inbox.
+func (s *Store) ClaimExpired(ctx context.Context, worker string, term time.Duration) (*store.Lease, error) {
+	return s.claim(ctx, true, worker, term)
+}
+
+func (s *Store) claim(ctx context.Context, leased bool, worker string, term time.Duration) (*store.Lease, error) {
+	const due = `SELECT _id FROM inbox WHERE leased = ? AND dueAt <= ` + now + ` ORDER BY oldest, _id LIMIT 1`
+	// An idle worker's polls leave the write lock alone.
+	var found bool
+	if err := s.query(ctx, `SELECT EXISTS (`+due+`)`, arguments{leased}, into(&found)); err != nil || !found {
+		return nil, err
+	}
+	l := &store.Lease{Token: rand.Text()}
+	var packed []byte
+	err := s.write(ctx, undoable, func(tx *sql.Tx) error {
+		return tx.QueryRow(`UPDATE inbox SET leased = 1, token = ?, worker = ?, dueAt = `+now+` + ? WHERE _id = (`+due+`)
+			RETURNING _id, route, broker, external, receivedAt, attempts, origin, first, cause,
+				(SELECT packed FROM inboxContent WHERE inboxContent.content = inbox.content)`,
+			l.Token, worker, term.Milliseconds(), leased,
+		).Scan(fixed(l.ID[:]), &l.Route, &l.Broker, &l.External, millis{&l.ReceivedAt}, &l.Attempts, fixed(l.Origin[:]), &l.First, &l.Cause, &packed)
+	})
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	l.Messages, l.Unreadable = store.Unpack(packed)
+	return l, nil
+}
+
+// Renew implements store.Inbox.
+func (s *Store) Renew(ctx context.Context, lease *store.Lease, term time.Duration) error {
+	return s.change(ctx, lease, `dueAt = `+now+` + ?`, term.Milliseconds())
+}
+
+// Release implements store.Inbox.
+func (s *Store) Release(ctx context.Context, lease *store.Lease, delay time.Duration) error {
+	return s.change(ctx, lease, `leased = 0, token = NULL, cause = '', attempts = ?, dueAt = `+now+` + ?`, lease.Attempts, delay.Milliseconds())
+}
+
+// Abandon implements store.Inbox.
+func (s *Store) Abandon(ctx context.Context, lease *store.Lease, cause string) error {
+	return s.change(ctx, lease, `token = NULL, cause = ?, dueAt = `+now, store.ValidText(cause))
+}
+
+func (s *Store) change(ctx context.Context, lease *store.Lease, assignments string, args ...any) error {
+	return s.write(ctx, undoable, func(tx *sql.Tx) error {
+		changed, err := affected(tx.Exec(`UPDATE inbox SET `+assignments+` WHERE _id = ? AND token = ?`, append(args, lease.ID[:], lease.Token)...))
+		if err == nil && changed == 0 {
+			return store.ErrLeaseLost
+		}
+		return err
+	})
+}
+
+// Complete implements store.Inbox.
+func (s *Store) Complete(ctx context.Context, lease *store.Lease, duplicates int) error {
+	return s.write(ctx, undoable, func(tx *sql.Tx) error {
+		var content int64
+		err := tx.QueryRow(`DELETE FROM inbox WHERE _id = ? AND token = ? RETURNING content`, lease.ID[:], lease.Token).Scan(&content)
+		if errors.Is(err, sql.ErrNoRows) {
+			return store.ErrLeaseLost
+		}
+		if err == nil {
+			_, err = tx.Exec(`DELETE FROM inboxContent WHERE content = ?`, content)
+		}
+		if err == nil && duplicates > 0 {
+			_, err = tx.Exec(`UPDATE counters SET duplicates = duplicates + ?`, duplicates)
+		}
+		return err
+	})
+}
+
+// Backlog implements store.Inbox.
+func (s *Store) Backlog(ctx context.Context) (b store.Backlog, err error) {
+	err = s.query(ctx, `SELECT count(*), sum(count), min(oldest) FROM inbox`, nil, into(&b.Batches, orZero(&b.Messages), millis{&b.Oldest}))
+	return b, err
+}
+
+func affected(result sql.Result, err error) (int64, error) {
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}

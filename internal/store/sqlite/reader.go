@@ -1,0 +1,111 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+const followInterval = 100 * time.Millisecond
+
+// Messages implements store.Reader.
+func (s *Store) Messages(ctx context.Context, query store.Query, visit func(store.Message) error) error {
+	_, err := list(ctx, s, messageTable.selection(query), query, scanMessage, visit)
+	return err
+}
+
+// Follow implements store.Reader. SQLite has one writer at a time, so seq is the order of commits.
+func (s *Store) Follow(ctx context.Context, query store.Query, visit func(store.Message) error) error {
+	var stopped error
+	watched := func(m store.Message) error {
+		stopped = visit(m)
+		return stopped
+	}
+	rows := messageTable.selection(query)
+	seen, err := list(ctx, s, rows, query, scanMessage, watched)
+	rows = rows.after(startOf(query))
+	rows.index = "NOT INDEXED"
+	for err == nil && store.Sleep(ctx, followInterval) {
+		if seen, err = s.catchUp(ctx, rows, seen, watched); stopped == nil && !store.IsPermanent(err) {
+			err = nil
+		}
+	}
+	if stopped == nil && ctx.Err() != nil {
+		return nil //nolint:nilerr // following ends with its context
+	}
+	return err
+}
+
+// catchUp visits the rows after seen, and returns how far it got, also with an error.
+func (s *Store) catchUp(ctx context.Context, rows selection, seen int64, visit func(store.Message) error) (int64, error) {
+	var head int64
+	if err := s.query(ctx, `SELECT stored FROM counters`, nil, into(&head)); err != nil {
+		return seen, err
+	}
+	for seen < head {
+		last, full, err := visitPage(ctx, s, rows.and("seq > ? AND seq <= ?", seen, head), "seq", scanMessage, visit)
+		if err != nil {
+			return seen, err
+		}
+		if seen = head; full {
+			seen = last.seq
+		}
+	}
+	return seen, nil
+}
+
+// Failed implements store.Reader.
+func (s *Store) Failed(ctx context.Context, query store.FailedQuery, visit func(store.Failure) error) error {
+	rows := failureTable.selection(query.Query)
+	if query.Reason != "" {
+		rows = rows.and("reason = ?", string(query.Reason))
+	}
+	if !query.Position.IsZero() {
+		rows = rows.and("_id = ?", query.Position[:])
+	}
+	_, err := list(ctx, s, rows, query.Query, scanFailure, visit)
+	return err
+}
+
+func scanMessage(rows *sql.Rows) (r row[store.Message], err error) {
+	m := &r.value
+	var created sql.NullInt64
+	err = rows.Scan((*string)(&m.Key), orZero(&m.Tenant), orZero(&m.ID), &m.Topic, &m.Payload, millis{&m.ReceivedAt},
+		orZero(&m.ContentType), orZero(&m.Client), pairs{&m.Properties}, orZero(&m.ResponseTopic), &m.CorrelationData,
+		orZero(&m.PayloadFormat), orZero(&m.Source.Broker), orZero(&m.Source.Log), orZero(&m.Source.Offset),
+		&created, orZero(&m.Version), orZero(&m.Encoding), (*[]byte)(&m.Body), orZero(&m.BodyOmitted), millis{&m.StoredAt}, &r.place.seq)
+	m.CreatedNanos, m.HasCreated, r.place.time = created.Int64, created.Valid, m.StoredAt.UnixMilli()
+	return r, err
+}
+
+func scanFailure(rows *sql.Rows) (r row[store.Failure], err error) {
+	f := &r.value
+	err = rows.Scan(fixed(f.Position[:]), orZero(&f.Tenant), orZero(&f.ID), &f.Topic, &f.Payload, millis{&f.ReceivedAt},
+		orZero(&f.ContentType), orZero(&f.Client), pairs{&f.Properties}, orZero(&f.ResponseTopic), &f.CorrelationData,
+		orZero(&f.PayloadFormat), orZero(&f.Source.Broker), orZero(&f.Source.Log), orZero(&f.Source.Offset),
+		orZero(&f.Route), orZero(&f.OriginalSize), &f.Reason, &f.Detail, &f.Attempts, millis{&f.FailedAt}, &r.place.seq)
+	r.place.time = f.FailedAt.UnixMilli()
+	return r, err
+}
+
+// Count implements store.Reader.
+func (s *Store) Count(ctx context.Context) (c store.Counts, err error) {
+	err = s.query(ctx, `SELECT (SELECT count(*) FROM messages), (SELECT count(*) FROM failed), (SELECT sum(count) FROM inbox)`,
+		nil, into(&c.Messages, &c.Failed, orZero(&c.Inbox)))
+	return c, err
+}
+
+// Stats implements store.Reader.
+func (s *Store) Stats(ctx context.Context) (stats store.Stats, err error) {
+	if stats.Inbox, err = s.Backlog(ctx); err != nil {
+		return stats, err
+	}
+	if stats.Workers, err = s.workers(ctx); err != nil {
+		return stats, err
+	}
+	err = s.query(ctx, `SELECT stored - pruned, duplicates, (SELECT count(*) FROM failed) FROM counters`,
+		nil, into(&stats.Messages, &stats.Duplicates, &stats.Failed))
+	return stats, err
+}

@@ -1,0 +1,62 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// Beat implements store.Registry.
+func (s *Store) Beat(ctx context.Context, w store.Worker) (previous string, err error) {
+	err = s.write(ctx, undoable, func(tx *sql.Tx) error {
+		err := tx.QueryRow(`SELECT max(instance) FROM workers WHERE role = ? AND name = ?`, w.Role, w.Name).Scan(orZero(&previous))
+		if err == nil {
+			_, err = tx.Exec(`REPLACE INTO workers VALUES (?, ?, ?, ?, ?, ?, ?, `+now+`)`,
+				w.Role, w.Name, w.Instance, w.Host, w.StartedAt.UnixMilli(), w.Problem, w.Stopped)
+		}
+		return err
+	})
+	return previous, err
+}
+
+// ForgetWorkers implements store.Registry.
+func (s *Store) ForgetWorkers(ctx context.Context, silence time.Duration) error {
+	return s.write(ctx, undoable, func(tx *sql.Tx) error {
+		_, err := tx.Exec(`DELETE FROM workers WHERE lastSeen < `+now+` - ?`, silence.Milliseconds())
+		return err
+	})
+}
+
+func (s *Store) workers(ctx context.Context) (all []store.WorkerStatus, err error) {
+	const statement = `SELECT role, name, instance, host, startedAt, problem, stopped, lastSeen, NOT stopped AND lastSeen >= ` + now + ` - ?
+		FROM workers ORDER BY role, name`
+	err = s.query(ctx, statement, arguments{store.AliveWithin.Milliseconds()}, func(rows *sql.Rows) error {
+		var w store.WorkerStatus
+		err := rows.Scan(&w.Role, &w.Name, &w.Instance, &w.Host, millis{&w.StartedAt}, &w.Problem, &w.Stopped, millis{&w.LastSeen}, &w.Alive)
+		all = append(all, w)
+		return err
+	})
+	return all, err
+}
+
+// Subscriptions implements store.Registry.
+func (s *Store) Subscriptions(ctx context.Context, broker, clientID string) (filters []string, err error) {
+	var text []byte
+	err = s.query(ctx, `SELECT filters FROM subscriptions WHERE broker = ? AND clientId = ?`, arguments{broker, clientID}, into(&text))
+	if err == nil && text != nil {
+		err = json.Unmarshal(text, &filters)
+	}
+	return filters, err
+}
+
+// SetSubscriptions implements store.Registry.
+func (s *Store) SetSubscriptions(ctx context.Context, broker, clientID string, subscriptions []string) error {
+	text, _ := json.Marshal(subscriptions) // strings always can be
+	return s.write(ctx, durable, func(tx *sql.Tx) error {
+		_, err := tx.Exec(`REPLACE INTO subscriptions VALUES (?, ?, ?)`, broker, clientID, string(text))
+		return err
+	})
+}

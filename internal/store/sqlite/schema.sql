@@ -1,0 +1,108 @@
+-- Times are milliseconds since 1970, except createdNanos. properties is a JSON array of pairs.
+
+CREATE TABLE messages (
+    seq             INTEGER PRIMARY KEY, -- rises with each commit, and is never used again
+    _id             BLOB NOT NULL UNIQUE,
+    tenant          TEXT,
+    id              TEXT,
+    topic           TEXT NOT NULL,
+    createdAt       INTEGER AS (createdNanos / 1000000 - (createdNanos % 1000000 < 0)),
+    createdNanos    INTEGER,
+    receivedAt      INTEGER NOT NULL,
+    storedAt        INTEGER NOT NULL,
+    version         TEXT,
+    encoding        TEXT,
+    contentType     TEXT,
+    client          TEXT,
+    sourceBroker    TEXT,
+    sourceLog       TEXT,
+    sourceOffset    INTEGER,
+    payloadFormat   INTEGER,
+    responseTopic   TEXT,
+    correlationData BLOB,
+    properties      TEXT,
+    bodyOmitted     TEXT,
+    body            TEXT,
+    payload         BLOB NOT NULL
+) STRICT;
+CREATE INDEX messages_storedAt ON messages (storedAt);
+
+CREATE TABLE failed (
+    seq             INTEGER PRIMARY KEY AUTOINCREMENT,
+    _id             BLOB NOT NULL UNIQUE,
+    tenant          TEXT,
+    id              TEXT,
+    topic           TEXT NOT NULL,
+    reason          TEXT NOT NULL,
+    detail          TEXT NOT NULL,
+    attempts        INTEGER NOT NULL,
+    receivedAt      INTEGER NOT NULL,
+    failedAt        INTEGER NOT NULL,
+    route           TEXT,
+    originalSize    INTEGER,
+    contentType     TEXT,
+    client          TEXT,
+    sourceBroker    TEXT,
+    sourceLog       TEXT,
+    sourceOffset    INTEGER,
+    payloadFormat   INTEGER,
+    responseTopic   TEXT,
+    correlationData BLOB,
+    properties      TEXT,
+    payload         BLOB NOT NULL
+) STRICT;
+CREATE INDEX failed_failedAt ON failed (failedAt);
+
+-- dueAt is when a lease ends, or else when the batch may be claimed.
+CREATE TABLE inbox (
+    _id        BLOB PRIMARY KEY,
+    route      TEXT NOT NULL,
+    broker     TEXT NOT NULL,
+    external   INTEGER NOT NULL,
+    receivedAt INTEGER NOT NULL,
+    oldest     INTEGER NOT NULL,
+    count      INTEGER NOT NULL,
+    attempts   INTEGER NOT NULL,
+    origin     BLOB NOT NULL,
+    first      INTEGER NOT NULL,
+    content    INTEGER NOT NULL,
+    leased     INTEGER NOT NULL DEFAULT 0,
+    dueAt      INTEGER NOT NULL DEFAULT 0,
+    token      TEXT,
+    worker     TEXT,
+    cause      TEXT NOT NULL DEFAULT ''
+) STRICT, WITHOUT ROWID;
+CREATE INDEX inbox_claims ON inbox (leased, oldest);
+
+-- Apart from inbox, because changing a lease would write its whole row again.
+CREATE TABLE inboxContent (
+    content INTEGER PRIMARY KEY,
+    packed  BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE workers (
+    role      TEXT,
+    name      TEXT,
+    instance  TEXT NOT NULL,
+    host      TEXT NOT NULL,
+    startedAt INTEGER NOT NULL,
+    problem   TEXT NOT NULL,
+    stopped   INTEGER NOT NULL,
+    lastSeen  INTEGER NOT NULL,
+    PRIMARY KEY (role, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE subscriptions (
+    broker   TEXT,
+    clientId TEXT,
+    filters  TEXT NOT NULL,
+    PRIMARY KEY (broker, clientId)
+) STRICT, WITHOUT ROWID;
+
+-- One row. stored is the last seq in messages.
+CREATE TABLE counters (
+    stored     INTEGER NOT NULL,
+    pruned     INTEGER NOT NULL,
+    duplicates INTEGER NOT NULL
+) STRICT;
+INSERT INTO counters VALUES (0, 0, 0);

@@ -1,0 +1,173 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/holdfast-mqtt/holdfast/internal/document"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// The columns of each table, in the order in which they are written and scanned.
+const (
+	sharedColumns  = `_id, tenant, id, topic, payload, receivedAt, contentType, client, properties, responseTopic, correlationData, payloadFormat, sourceBroker, sourceLog, sourceOffset`
+	messageColumns = sharedColumns + `, createdNanos, version, encoding, body, bodyOmitted, storedAt`
+	failureColumns = sharedColumns + `, route, originalSize, reason, detail, attempts, failedAt`
+)
+
+func insertion(table, columns string) string {
+	return `INSERT INTO ` + table + ` (` + columns + `) VALUES (?` + strings.Repeat(`, ?`, strings.Count(columns, ",")) + `) ON CONFLICT (_id) DO NOTHING`
+}
+
+// EncodeBody implements store.Writer.
+func (s *Store) EncodeBody(unpacked []byte) ([]byte, error) { return document.ToJSON(unpacked) }
+
+// Insert implements store.Writer.
+func (s *Store) Insert(ctx context.Context, messages []store.Message) ([]store.Outcome, error) {
+	outcomes := make([]store.Outcome, len(messages))
+	if len(messages) == 0 {
+		return outcomes, nil
+	}
+	err := s.write(ctx, durable, func(tx *sql.Tx) error {
+		var last, storedAt int64
+		if err := tx.QueryRow(`SELECT stored, `+now+` FROM counters`).Scan(&last, &storedAt); err != nil {
+			return err
+		}
+		insert, err := tx.Prepare(insertion("messages", messageColumns+", seq"))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = insert.Close() }()
+		for i := range messages {
+			m := &messages[i]
+			var created driver.Value
+			if m.HasCreated {
+				created = m.CreatedNanos
+			}
+			added, err := affected(insert.Exec(
+				[]byte(m.Key), known(m.Tenant), known(m.ID), m.Topic, blob(m.Payload), m.ReceivedAt.UnixMilli(),
+				known(m.ContentType), known(m.Client), pairsOf(m.Properties), known(m.ResponseTopic), m.CorrelationData,
+				known(int64(m.PayloadFormat)), known(m.Source.Broker), known(m.Source.Log), offsetOf(m.Source),
+				created, known(m.Version), known(m.Encoding), known(string(m.EncodedBody)), known(m.BodyOmitted), storedAt, last+1))
+			switch {
+			case codeOf(err) == sqlite3.SQLITE_CONSTRAINT:
+				outcomes[i] = store.Outcome{Refused: fmt.Errorf("%w: %w", store.ErrRefused, err)}
+				// BEGIN succeeds only if a trigger's RAISE(ROLLBACK) has ended the whole transaction.
+				if _, err := tx.Exec(`BEGIN`); err == nil {
+					return outcomes[i].Refused
+				}
+			case err != nil:
+				return err
+			default:
+				outcomes[i], last = store.Outcome{Taken: added == 0}, last+added
+			}
+		}
+		_, err = tx.Exec(`UPDATE counters SET stored = ?`, last)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return outcomes, nil
+}
+
+// Lookup implements store.Writer.
+func (s *Store) Lookup(ctx context.Context, keys []store.Key, visit func(store.Copy)) error {
+	const keysAtOnce = 250
+	for keys := range slices.Chunk(keys, keysAtOnce) {
+		args := make(arguments, len(keys))
+		for i, key := range keys {
+			args[i] = []byte(key)
+		}
+		statement := `SELECT _id, topic, payload FROM messages WHERE _id IN (?` + strings.Repeat(`, ?`, len(keys)-1) + `)`
+		err := s.query(ctx, statement, args, func(rows *sql.Rows) error {
+			var c store.Copy
+			err := rows.Scan((*string)(&c.Key), &c.Topic, (*sql.RawBytes)(&c.Payload))
+			if err == nil {
+				visit(c)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AddFailures implements store.Writer.
+func (s *Store) AddFailures(ctx context.Context, failures []store.Failure) error {
+	failedAt := time.Now().UnixMilli()
+	return writeEach(ctx, s, insertion("failed", failureColumns), failures, func(f *store.Failure) arguments {
+		return arguments{
+			f.Position[:], known(f.Tenant), known(f.ID), f.Topic, blob(f.Payload), f.ReceivedAt.UnixMilli(),
+			known(f.ContentType), known(f.Client), pairsOf(f.Properties), known(f.ResponseTopic), f.CorrelationData,
+			known(int64(f.PayloadFormat)), known(f.Source.Broker), known(f.Source.Log), offsetOf(f.Source),
+			known(f.Route), known(int64(f.OriginalSize)), string(f.Reason), f.Detail, f.Attempts, failedAt,
+		}
+	})
+}
+
+// UpdateFailures implements store.Writer.
+func (s *Store) UpdateFailures(ctx context.Context, failures []store.Failure) error {
+	const update = `UPDATE failed SET tenant = ?, id = ?, reason = ?, detail = ?, attempts = attempts + 1 WHERE _id = ?`
+	return writeEach(ctx, s, update, failures, func(f *store.Failure) arguments {
+		return arguments{known(f.Tenant), known(f.ID), string(f.Reason), f.Detail, f.Position[:]}
+	})
+}
+
+// DeleteFailures implements store.Writer.
+func (s *Store) DeleteFailures(ctx context.Context, positions []store.Position) error {
+	return writeEach(ctx, s, `DELETE FROM failed WHERE _id = ?`, positions, func(p *store.Position) arguments { return arguments{p[:]} })
+}
+
+func writeEach[T any](ctx context.Context, s *Store, statement string, items []T, args func(*T) arguments) error {
+	if len(items) == 0 {
+		return nil
+	}
+	return s.write(ctx, durable, func(tx *sql.Tx) error {
+		prepared, err := tx.Prepare(statement)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = prepared.Close() }()
+		for i := range items {
+			if _, err := prepared.Exec(args(&items[i])...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// PruneMessages implements store.Writer.
+func (s *Store) PruneMessages(ctx context.Context, before time.Time, limit int) (int, error) {
+	return s.prune(ctx, messageTable, before, limit)
+}
+
+// PruneFailures implements store.Writer.
+func (s *Store) PruneFailures(ctx context.Context, before time.Time, limit int) (int, error) {
+	return s.prune(ctx, failureTable, before, limit)
+}
+
+func (s *Store) prune(ctx context.Context, t table, before time.Time, limit int) (int, error) {
+	statement := fmt.Sprintf(`DELETE FROM %[1]s WHERE seq IN (SELECT seq FROM %[1]s WHERE %[2]s < ? ORDER BY %[2]s LIMIT ?)`, t.name, t.time)
+	var pruned int64
+	err := s.write(ctx, durable, func(tx *sql.Tx) (err error) {
+		if pruned, err = affected(tx.Exec(statement, before.UnixMilli(), limit)); err == nil && pruned > 0 && t == messageTable {
+			_, err = tx.Exec(`UPDATE counters SET pruned = pruned + ?`, pruned)
+		}
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return int(pruned), nil
+}

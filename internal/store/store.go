@@ -1,0 +1,104 @@
+// Package store defines what Holdfast keeps in its database, whichever that is: the inbox, the
+// messages, the failures and the workers' liveness.
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// SchemaVersion is the layout that this release reads and writes.
+const SchemaVersion = 1
+
+// Store is a database. It is safe for concurrent use, also by several processes. Opening one does
+// not need the database to be up: the first call that reaches it sets it up. Every write can be
+// repeated without harm, and IsPermanent says whether repeating it can help.
+type Store interface {
+	Inbox
+	Writer
+	Reader
+	Registry
+
+	// Check reaches the database, sets it up and makes sure that this user may write to it.
+	// Commands that only read need not call it.
+	Check(ctx context.Context) error
+	// NewWarnings returns what Check has found unsafe about the set-up, each warning only once,
+	// however many workers share the store.
+	NewWarnings() []string
+	Close() error
+}
+
+// Inbox holds batches between ingest and dedupe. Leases are judged by the database's clock, and a
+// call with a lease that has passed to another worker changes nothing and returns ErrLeaseLost.
+// Only Enqueue waits for the disk: a crash that undoes another call has a batch processed again.
+type Inbox interface {
+	// Enqueue returns nil once the batch is durable. Retry with the same batch ID: a batch that
+	// is still there is not added again. It does not keep or change the batch.
+	Enqueue(ctx context.Context, batch Batch) error
+	// Claim leases the oldest batch that is due, or returns nil if there is none.
+	Claim(ctx context.Context, worker string, term time.Duration) (*Lease, error)
+	// ClaimExpired takes over a lease that ran out or was abandoned, or returns nil.
+	ClaimExpired(ctx context.Context, worker string, term time.Duration) (*Lease, error)
+	// Renew makes the lease last for term from now.
+	Renew(ctx context.Context, lease *Lease, term time.Duration) error
+	// Release makes the batch due after delay, and records lease.Attempts.
+	Release(ctx context.Context, lease *Lease, delay time.Duration) error
+	// Abandon ends the lease at once, leaving the batch and the cause to ClaimExpired.
+	Abandon(ctx context.Context, lease *Lease, cause string) error
+	// Complete deletes the batch and adds to the count of duplicates.
+	Complete(ctx context.Context, lease *Lease, duplicates int) error
+	// Backlog measures the inbox.
+	Backlog(ctx context.Context) (Backlog, error)
+}
+
+// Writer changes messages and failed. What it reports as done is durable.
+type Writer interface {
+	// EncodeBody turns an unpacked payload into a Message's EncodedBody, or says why it cannot.
+	// It does not reach the database.
+	EncodeBody(unpacked []byte) ([]byte, error)
+	// Insert adds the messages whose keys are free, and gives one outcome for each message.
+	// After an error, any of them may have been added.
+	Insert(ctx context.Context, messages []Message) ([]Outcome, error)
+	// Lookup visits the durable messages that have one of the keys, in any order. A Copy is
+	// valid only during its visit.
+	Lookup(ctx context.Context, keys []Key, visit func(Copy)) error
+	// AddFailures adds the entries whose positions are not in failed yet.
+	AddFailures(ctx context.Context, failures []Failure) error
+	// UpdateFailures records another failed attempt: it replaces each entry's tenant, ID, reason
+	// and detail, and adds one to its attempts.
+	UpdateFailures(ctx context.Context, failures []Failure) error
+	// DeleteFailures removes entries from failed.
+	DeleteFailures(ctx context.Context, positions []Position) error
+	// PruneMessages deletes up to limit messages stored before a time, and says how many.
+	PruneMessages(ctx context.Context, before time.Time, limit int) (int, error)
+	// PruneFailures deletes up to limit entries that failed before a time, and says how many.
+	PruneFailures(ctx context.Context, before time.Time, limit int) (int, error)
+}
+
+// Reader serves the commands. Lists are streamed, oldest first; an error from visit ends the list
+// and is returned as it is.
+type Reader interface {
+	Messages(ctx context.Context, query Query, visit func(Message) error) error
+	// Follow lists like Messages and goes on with each message stored later, leaving none out
+	// and repeating none. It waits out an outage, and returns nil when ctx ends.
+	Follow(ctx context.Context, query Query, visit func(Message) error) error
+	Failed(ctx context.Context, query FailedQuery, visit func(Failure) error) error
+	// Count is exact, and takes time in proportion to the store's size.
+	Count(ctx context.Context) (Counts, error)
+	// Stats is quick whatever the store's size.
+	Stats(ctx context.Context) (Stats, error)
+}
+
+// Registry records which workers are alive, through Announce, and what ingest has subscribed to on
+// other makers' brokers.
+type Registry interface {
+	// Beat records the worker as seen now, and returns the instance that last beat under its
+	// role and name, if any.
+	Beat(ctx context.Context, worker Worker) (previous string, err error)
+	// ForgetWorkers removes the workers that have been silent for longer than silence.
+	ForgetWorkers(ctx context.Context, silence time.Duration) error
+	// Subscriptions returns what was last set for a session, in order, or nothing.
+	Subscriptions(ctx context.Context, broker, clientID string) ([]string, error)
+	// SetSubscriptions returns nil once the list is durable.
+	SetSubscriptions(ctx context.Context, broker, clientID string, subscriptions []string) error
+}

@@ -1,0 +1,240 @@
+package testenv
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+)
+
+type mongodKind int
+
+const (
+	replicaSet mongodKind = iota
+	standalone
+	authenticated
+	// member is one of several, and need not become the primary.
+	member
+)
+
+// Mongod is a server of one test's own, which keeps its port and data from Kill or Stop to Start.
+// Its methods are for one goroutine at a time.
+type Mongod struct {
+	t       testing.TB
+	kind    mongodKind
+	program string
+	dir     string
+	port    int
+	flags   []string
+	// root is "user:password@" where the server wants one.
+	root    string
+	cleanUp []func()
+
+	process *exec.Cmd
+	// output reaches its end when the process does, which shows a failed start with no goroutine.
+	output  *os.File
+	dismiss func()
+}
+
+// StartMongod starts a one-member replica set, with any further flags of mongod, and removes it
+// when the test ends.
+func StartMongod(t testing.TB, flags ...string) *Mongod { return startPrivate(t, replicaSet, flags...) }
+
+// StartStandaloneMongod starts a server that is no replica set.
+func StartStandaloneMongod(t testing.TB) *Mongod { return startPrivate(t, standalone) }
+
+// StartAuthenticatedMongod starts a one-member replica set whose URL has a user with every right.
+func StartAuthenticatedMongod(t testing.TB) *Mongod { return startPrivate(t, authenticated) }
+
+func startPrivate(t testing.TB, kind mongodKind, flags ...string) *Mongod {
+	t.Helper()
+	m, err := startMongod(kind, flags...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m.t = t
+	t.Cleanup(m.remove)
+	return m
+}
+
+func startMongod(kind mongodKind, flags ...string) (*Mongod, error) {
+	m := &Mongod{kind: kind, flags: flags}
+	err := m.prepare()
+	if err == nil {
+		err = m.launch(kind != standalone)
+	}
+	if err == nil && kind == authenticated {
+		err = m.createRoot()
+	}
+	if err != nil {
+		m.remove()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *Mongod) prepare() (err error) {
+	if m.program, err = findProgram("mongod"); err != nil {
+		return err
+	}
+	port, release, err := reservePorts(0)
+	if err != nil {
+		return err
+	}
+	m.port, m.cleanUp = port, append(m.cleanUp, release)
+	if m.dir, err = os.MkdirTemp("", "holdfast-mongod-"); err != nil {
+		return err
+	}
+	dismiss, err := watch(`sleep 1; rm -rf "$1"`, m.dir) // after the server's own watchdog
+	if err != nil {
+		return errors.Join(err, os.Remove(m.dir))
+	}
+	m.cleanUp = append(m.cleanUp, func() { _ = os.RemoveAll(m.dir) }, dismiss)
+	return os.WriteFile(filepath.Join(m.dir, "key"), []byte(rand.Text()), 0o600)
+}
+
+func (m *Mongod) launch(initiate bool) error {
+	log := filepath.Join(m.dir, "mongod.log")
+	args := append(mongodFlags(), "--dbpath", m.dir, "--bind_ip", "127.0.0.1", "--port", strconv.Itoa(m.port),
+		"--logpath", log, "--logappend")
+	if runtime.GOOS != "windows" {
+		args = append(args, "--nounixsocket")
+	}
+	if m.kind != standalone {
+		args = append(args, "--replSet", replicaSetName)
+		if !slices.Contains(m.flags, "--oplogSize") { // mongod refuses a flag that it gets twice
+			args = append(args, "--oplogSize", "1024")
+		}
+	}
+	if m.kind == authenticated {
+		args = append(args, "--keyFile", filepath.Join(m.dir, "key"))
+	}
+	output, input, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	process := exec.Command(m.program, append(args, m.flags...)...)
+	process.Stdout, process.Stderr = input, input
+	err = process.Start()
+	_ = input.Close()
+	if err != nil {
+		_ = output.Close()
+		return err
+	}
+	m.process, m.output = process, output
+	if m.dismiss, err = watch(`kill -9 "$1"`, strconv.Itoa(process.Process.Pid)); err != nil {
+		return err
+	}
+	switch {
+	case m.kind == member:
+		err = awaitListening(m.Addr(), m.pause)
+	case initiate:
+		err = awaitPrimary(m.Addr(), m.pause, m.Addr())
+	default:
+		err = awaitPrimary(m.Addr(), m.pause)
+	}
+	if err != nil {
+		text, _ := os.ReadFile(log)
+		return fmt.Errorf("%w\n%s", err, text[max(0, len(text)-4000):])
+	}
+	return nil
+}
+
+func (m *Mongod) pause() error {
+	if m.output.SetReadDeadline(time.Now().Add(pollInterval)) != nil {
+		time.Sleep(pollInterval)
+		return nil //nolint:nilerr // not every system has deadlines on pipes
+	}
+	if text, err := io.ReadAll(m.output); err == nil {
+		return fmt.Errorf("%s ended at start-up: %s", m.program, text)
+	}
+	return nil
+}
+
+func (m *Mongod) createRoot() error {
+	client, err := connectDirectly(m.Addr())
+	if err != nil {
+		return err
+	}
+	defer disconnect(client)
+	password := rand.Text()
+	m.root = "root:" + password + "@"
+	return client.Database("admin").RunCommand(context.Background(), bson.D{
+		{Key: "createUser", Value: "root"}, {Key: "pwd", Value: password}, {Key: "roles", Value: bson.A{"root"}},
+	}).Err()
+}
+
+// Addr is the server's host and port.
+func (m *Mongod) Addr() string { return loopback(m.port) }
+
+// URL names the database holdfast on the server.
+func (m *Mongod) URL() string {
+	url := "mongodb://" + m.root + m.Addr() + "/holdfast"
+	switch m.kind {
+	case replicaSet:
+		return url + "?replicaSet=" + replicaSetName
+	case authenticated:
+		return url + "?authSource=admin&replicaSet=" + replicaSetName
+	default:
+		return url
+	}
+}
+
+// Kill ends the server with SIGKILL.
+func (m *Mongod) Kill() { m.end(os.Kill) }
+
+// Stop shuts the server down in good order.
+func (m *Mongod) Stop() { m.end(syscall.SIGTERM) }
+
+// Signal sends a signal that leaves the server in being, such as SIGSTOP.
+func (m *Mongod) Signal(signal os.Signal) {
+	m.t.Helper()
+	if err := m.process.Process.Signal(signal); err != nil {
+		m.t.Fatal(err)
+	}
+}
+
+// Start brings the server back. Unless it is one of several, it takes writes when Start returns.
+func (m *Mongod) Start() {
+	m.t.Helper()
+	if m.process != nil {
+		m.t.Fatal("mongod is running already")
+	}
+	if err := m.launch(false); err != nil {
+		m.t.Fatal(err)
+	}
+}
+
+func (m *Mongod) end(signal os.Signal) {
+	if m.process == nil {
+		return
+	}
+	if m.process.Process.Signal(signal) != nil {
+		_ = m.process.Process.Kill()
+	}
+	_ = m.process.Wait()
+	if m.dismiss != nil {
+		m.dismiss()
+	}
+	_ = m.output.Close()
+	m.process, m.dismiss = nil, nil
+}
+
+func (m *Mongod) remove() {
+	m.Kill()
+	for _, step := range m.cleanUp {
+		step()
+	}
+}
