@@ -1,0 +1,74 @@
+package config
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	minPacketSize Size = 128
+	maxPacketSize Size = 8 << 20
+)
+
+// checker finds the settings that are well formed but cannot work, alone or together.
+type checker struct {
+	*report
+	*Config
+}
+
+func (c checker) check() {
+	if c.Version != Version {
+		c.add("version", "there is no version %d; write %d", c.Version, Version)
+	}
+	if err := CheckStoreURL(c.Store.URL); err != nil {
+		c.add("store.url", "%v", err)
+	}
+	c.checkLimits()
+	c.checkBrokers()
+	c.checkChannels()
+	c.checkRoutes()
+	c.checkRoles()
+	if len(c.problems) == 0 {
+		c.checkTopicDesign()
+	}
+}
+
+func (c checker) checkLimits() {
+	limits := c.Limits
+	if limits.MaxPacketSize < minPacketSize || limits.MaxPacketSize > maxPacketSize {
+		c.add("limits.max_packet_size", "this is out of range; choose from %s to %s", minPacketSize, maxPacketSize)
+	}
+	if limits.ReceiveMaximum < 1 || limits.ReceiveMaximum > math.MaxUint16 {
+		c.add("limits.receive_maximum", "this is out of MQTT's range; choose from 1 to 65535")
+	}
+	if limits.MaxKeepAlive > math.MaxUint16*time.Second || limits.MaxKeepAlive%time.Second != 0 {
+		c.add("limits.max_keep_alive", "MQTT counts this in whole seconds up to 65535; write one such as 60s, or 0 to accept the client's")
+	}
+	if limits.Disk.Budget != 0 && limits.Disk.Budget < limits.MaxPacketSize {
+		c.add("limits.disk.budget", "this is less than one packet of max_packet_size; give it a unit, as in 10GiB, or write 0 for whatever the disk holds")
+	}
+	for key, value := range map[string]int{
+		"limits.sessions":              limits.Sessions,
+		"limits.identity_sessions":     limits.IdentitySessions,
+		"limits.subscriptions":         limits.Subscriptions,
+		"limits.retained":              limits.Retained,
+		"limits.device_queue.messages": limits.DeviceQueue.Messages,
+	} {
+		if value < 1 {
+			c.add(key, "this bounds a broker's memory and cannot be turned off; write 1 or more")
+		}
+	}
+}
+
+func checkChoice[T ~string](c checker, key string, value T, choices ...T) {
+	if slices.Contains(choices, value) {
+		return
+	}
+	words := make([]string, len(choices))
+	for i, choice := range choices {
+		words[i] = string(choice)
+	}
+	c.add(key, "%q is not a choice in this release; write %s", value, strings.Join(words, " or "))
+}

@@ -1,0 +1,148 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/filter"
+)
+
+func (c checker) checkRoutes() {
+	if len(c.Routes) == 0 {
+		c.warn("routes", "there is no route, so no message is stored; add one")
+	}
+	filters := map[string]string{}
+	for name, route := range c.Routes {
+		checkChoice(c, "routes."+name+".policy", route.Policy, PolicyStrict, PolicyLenient)
+		filters[name] = route.Filter
+	}
+	c.checkDisjoint("routes", filters, "a message is stored by one route")
+	for _, name := range sortedKeys(c.Routes) {
+		if key := "routes." + name; !c.isFaulty(key + ".filter") {
+			c.checkTenantLevel(key+".tenant_level", c.Routes[name])
+			if c.Routes[name].TenantLevel == 0 && len(c.OwnBrokerNames()) < len(c.Brokers) {
+				c.warn(key, "another maker's broker does not check t, so any device there can write as any tenant; set tenant_level")
+			}
+		}
+	}
+	// Channels exist only on our brokers, and a wrong filter would make all that follows wrong.
+	if len(c.OwnBrokerNames()) == 0 || anyFilterFaulty(c, "channels", c.Channels) || anyFilterFaulty(c, "routes", c.Routes) {
+		return
+	}
+	for _, name := range sortedKeys(c.Routes) {
+		c.checkRouteChannel(name)
+	}
+	for _, name := range sortedKeys(c.Channels) {
+		if channel := c.Channels[name]; channel.Type == ChannelAppend && channel.Ack == AckStored && !coveredByRoutes(channel.Filter, c.Routes) {
+			c.add("channels."+name+".ack", "routes do not cover all of %q, so some publishers would wait for ever; give a route that filter, or write ack: disk", channel.Filter)
+		}
+	}
+}
+
+func anyFilterFaulty[V any](c checker, section string, entries map[string]V) bool {
+	return c.isFaulty(section) || slices.ContainsFunc(sortedKeys(entries), func(name string) bool { return c.isFaulty(section + "." + name + ".filter") })
+}
+
+func (c checker) checkDisjoint(section string, filters map[string]string, reason string) {
+	var valid []string
+	for _, name := range sortedKeys(filters) {
+		key, text := section+"."+name+".filter", filters[name]
+		switch err := filter.Check(text); {
+		case text == "":
+			c.add(key, "this is missing; add a filter such as +/+/telemetry/#, in quotes if it starts with #")
+		case err != nil:
+			c.add(key, "%q is not a topic filter: %v", text, err)
+		case strings.HasPrefix(text, "$"):
+			c.add(key, "%q starts with $, which is for the broker's own topics; write the plain filter, with no $share", text)
+		case strings.Contains(text, "{tenant}") || strings.Contains(text, "{name}"):
+			c.add(key, "%q has a placeholder, and those work only in roles; write + for any tenant or name", text)
+		}
+		if c.isFaulty(key) {
+			continue
+		}
+		for _, other := range valid {
+			if filter.Overlap(text, filters[other]) {
+				c.add(key, "%q overlaps %q of %s.%s (%s), and %s; narrow one filter, or remove one entry (in a --config file, set it to null)",
+					text, filters[other], section, other, c.position(section+"."+other+".filter"), reason)
+			}
+		}
+		valid = append(valid, name)
+	}
+}
+
+func (c checker) checkTenantLevel(key string, route Route) {
+	if route.TenantLevel == 0 {
+		return
+	}
+	levels := strings.Split(route.Filter, "/")
+	if route.TenantLevel > len(levels) {
+		c.add(key, "the filter %q has only %d levels; count them from 1", route.Filter, len(levels))
+		return
+	}
+	level := levels[route.TenantLevel-1]
+	if _, err := envelope.ParseTenant(level); err != nil && level != "+" && level != "#" {
+		c.add(key, "level %d of %q is a fixed word and never a tenant, so every message would fail; count the levels from 1", route.TenantLevel, route.Filter)
+	}
+}
+
+func (c checker) checkRouteChannel(route string) {
+	text := c.Routes[route].Filter
+	for name, channel := range c.Channels {
+		if channel.Type != ChannelAppend || !filter.Covers(channel.Filter, text) {
+			continue
+		}
+		const why = "a replay would store deleted messages again"
+		if age := channel.Retention.Age; c.Store.Keep != 0 && age == 0 {
+			c.add("store.keep", "channel %s has no retention age, so %s; give it an age no longer than this, or write keep: 0", name, why)
+		} else if c.Store.Keep != 0 && c.Store.Keep < age {
+			c.add("store.keep", "this is shorter than the retention age of channel %s (%s), so %s; raise it, or lower that age", name, age, why)
+		}
+		return
+	}
+	c.add("routes."+route+".filter", "%q does not lie within one append channel, so its messages would not wait for ingest; add a channel with this filter, or widen one", text)
+}
+
+// coveredByRoutes reports whether the routes together select every topic of wanted. No finite
+// set of words covers a +, so only a # can be shared out: a/# is a and a/+/#.
+func coveredByRoutes(wanted string, routes map[string]Route) bool {
+	for _, route := range routes {
+		if filter.Covers(route.Filter, wanted) {
+			return true
+		}
+	}
+	stem, ok := strings.CutSuffix(wanted, "#")
+	if !ok || strings.Count(wanted, "/") >= filter.MaxLevels {
+		return false
+	}
+	return (stem == "" || coveredByRoutes(strings.TrimSuffix(stem, "/"), routes)) && coveredByRoutes(stem+"+/#", routes)
+}
+
+func (c checker) checkRoles() {
+	if len(c.Roles) == 0 && len(c.OwnBrokerNames()) > 0 {
+		c.warn("roles", "there is no role, so no device may publish; add one")
+	}
+	for _, name := range sortedKeys(c.Roles) {
+		key, role := "roles."+name, c.Roles[name]
+		if IsSystemRole(name) {
+			c.add(key, "this role is built in and cannot be changed; choose another name")
+		}
+		checkChoice(c, key+".type", role.Type, ClientDevice, ClientApplication)
+		c.checkRules(key+".publish", role.Publish)
+		c.checkRules(key+".subscribe", role.Subscribe)
+		c.checkRules(key+".deny", role.Deny)
+	}
+}
+
+func (c checker) checkRules(key string, rules []string) {
+	for i, rule := range rules {
+		if err := filter.Check(rule); err != nil {
+			c.add(element(key, i), "%q is not a topic filter: %v", rule, err)
+		}
+		for level := range strings.SplitSeq(rule, "/") {
+			if strings.ContainsAny(level, "{}") && level != "{tenant}" && level != "{name}" {
+				c.add(element(key, i), "%q has a wrong placeholder; there are {tenant} and {name}, and each must be a whole level, as in {tenant}/{name}/#", rule)
+			}
+		}
+	}
+}

@@ -1,0 +1,72 @@
+package pki
+
+import (
+	"crypto/x509"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Entry is one certificate file in the folder.
+type Entry struct {
+	Identity
+	Files     Files
+	Hosts     []string
+	Serial    string
+	NotBefore time.Time
+	NotAfter  time.Time
+	// Problem says why the certificate cannot be used, and is nil if it can.
+	Problem error
+}
+
+// List returns the certificates in dir's tenant folders, oldest first. It reads no key.
+func List(dir string) ([]Entry, error) {
+	tenants, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, explainMissing(err)
+	}
+	var entries []Entry
+	for _, tenant := range tenants {
+		if !tenant.IsDir() {
+			continue
+		}
+		files, err := os.ReadDir(filepath.Join(dir, tenant.Name()))
+		if err != nil {
+			return nil, explainMissing(err)
+		}
+		for _, file := range files {
+			if name, ok := strings.CutSuffix(file.Name(), ".pem"); ok {
+				entries = append(entries, Describe(FilesOf(dir, Identity{Name: name, Tenant: tenant.Name()})))
+			}
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b Entry) int { return a.NotBefore.Compare(b.NotBefore) })
+	return entries, nil
+}
+
+// Describe reads the certificate in files.
+func Describe(files Files) Entry {
+	entry := Entry{Files: files}
+	leaf, err := ReadLeaf(files.Cert)
+	if err != nil {
+		entry.Problem = err
+		return entry
+	}
+	entry.Hosts, entry.Serial = hostsOf(leaf), leaf.SerialNumber.Text(16)
+	entry.NotBefore, entry.NotAfter = leaf.NotBefore.UTC(), leaf.NotAfter.UTC()
+	if entry.Identity, entry.Problem = IdentityOf(leaf); entry.Problem == nil {
+		entry.Problem = checkDates(files.Cert, leaf)
+	}
+	return entry
+}
+
+// ReadLeaf returns the holder's own certificate from a file that may have its chain too.
+func ReadLeaf(path string) (*x509.Certificate, error) {
+	chain, err := ReadCertificates(path)
+	if err != nil {
+		return nil, err
+	}
+	return chain[max(0, slices.IndexFunc(chain, func(c *x509.Certificate) bool { return !c.IsCA }))], nil
+}
