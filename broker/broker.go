@@ -1,0 +1,125 @@
+// Package broker is an MQTT broker that acknowledges a message only once it is on disk.
+package broker
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+)
+
+// Options configure one broker.
+type Options struct {
+	Name string
+	// Dir holds the journal. Only one broker at a time can have it open.
+	Dir       string
+	Listeners map[string]config.Listener
+	// Admin is the address of the admin API.
+	Admin string
+	// TLS serves the admin API and the listeners. It must verify client certificates.
+	TLS      *tls.Config
+	Limits   config.Limits
+	Channels map[string]config.Channel
+	Routes   map[string]config.Route
+	Roles    map[string]config.Role
+	// Logger and Metrics may be nil.
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Broker owns a journal and its ports from New until Run returns, or until Close.
+type Broker struct {
+	options   Options
+	startedAt time.Time
+	journal   *journal.Journal
+	hub       *session.Hub // only the loop touches it
+	metrics   *metrics
+	listeners []listener
+	adminPort net.Listener
+
+	events chan event
+	// stopped ends once the loop takes no more events.
+	stopped     context.Context
+	markStopped context.CancelFunc
+	goroutines  sync.WaitGroup
+	health      atomic.Pointer[health]
+	closeOnce   sync.Once
+}
+
+// New opens the journal and binds the ports. Clients are served once Run is called.
+func New(options Options) (*Broker, error) {
+	if options.TLS == nil || options.TLS.ClientAuth != tls.RequireAndVerifyClientCert {
+		return nil, errors.New("a broker needs a TLS configuration that requires and verifies client certificates")
+	}
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	b := &Broker{options: options, startedAt: time.Now().UTC(), events: make(chan event, queuedEvents)}
+	b.stopped, b.markStopped = context.WithCancel(context.Background())
+	b.metrics = newMetrics(b)
+	if err := b.open(); err != nil {
+		b.Close()
+		return nil, fmt.Errorf("broker %s: %w", options.Name, err)
+	}
+	return b, nil
+}
+
+func (b *Broker) open() (err error) {
+	o := &b.options
+	if b.journal, err = journal.Open(o.Dir, nil, o.Logger); err != nil {
+		return err
+	}
+	if err := b.listen(); err != nil {
+		return err
+	}
+	b.hub, err = session.Open(b.journal, session.Config{
+		Limits: o.Limits, Channels: o.Channels, Routes: o.Routes, Roles: o.Roles,
+		Logger: o.Logger, Random: rand.Uint64, OnDrop: b.metrics.countDrop,
+	}, time.Now())
+	if err != nil {
+		return err
+	}
+	b.noteHealth(time.Now())
+	return b.metrics.register(o.Metrics)
+}
+
+// Run serves until ctx ends, which returns nil, or until the journal fails. It closes the broker.
+func (b *Broker) Run(ctx context.Context) error {
+	defer b.Close()
+	for _, l := range b.listeners {
+		b.goroutines.Go(func() { b.accept(l) })
+	}
+	b.goroutines.Go(b.serveAdmin)
+	if err := b.loop(ctx); err != nil {
+		return fmt.Errorf("broker %s stopped, and has acknowledged nothing that is not on disk: %w", b.options.Name, err)
+	}
+	return nil
+}
+
+// Close releases a broker that is not running.
+func (b *Broker) Close() {
+	b.closeOnce.Do(func() {
+		b.closePorts()
+		b.markStopped()
+		b.goroutines.Wait()
+		b.metrics.unregister()
+		if b.journal == nil {
+			return
+		}
+		if err := b.journal.Close(); err != nil {
+			b.options.Logger.Error("cannot close the journal", "error", err)
+		}
+	})
+}

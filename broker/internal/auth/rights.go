@@ -1,0 +1,94 @@
+// Package auth decides what an identity may do. Whatever no rule allows is denied.
+package auth
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/filter"
+)
+
+// Identity is who a client proved to be. An anonymous client has only a role.
+type Identity struct {
+	Tenant, Name, Role string
+}
+
+// Anonymous is the identity of every client of a listener without authentication.
+var Anonymous = Identity{Role: config.RoleAnonymous}
+
+// IsIngest reports whether the identity may read routes.
+func (id Identity) IsIngest() bool { return id.hasBuiltIn(config.RoleIngest) }
+
+// IsAdmin reports whether the identity may use the admin API.
+func (id Identity) IsAdmin() bool { return id.hasBuiltIn(config.RoleAdmin) }
+
+func (id Identity) hasBuiltIn(role string) bool {
+	return id.Tenant == config.SystemTenant && id.Role == role
+}
+
+// Rights are a role's rules, filled in for one identity.
+type Rights struct {
+	Type                     config.ClientType
+	publish, subscribe, deny []string
+}
+
+// RightsOf looks up the identity's role. An unknown role has no rights.
+func RightsOf(id Identity, roles map[string]config.Role) Rights {
+	switch {
+	case id.IsIngest():
+		return Rights{Type: config.ClientApplication}
+	case id.IsAdmin():
+		return Rights{Type: config.ClientApplication, subscribe: []string{"#"}}
+	}
+	role := roles[id.Role]
+	rights := Rights{Type: config.ClientDevice}
+	if role.Type == config.ClientApplication {
+		rights.Type = role.Type
+	}
+	rights.publish = fillAll(role.Publish, id, false)
+	rights.subscribe = fillAll(role.Subscribe, id, false)
+	rights.deny = fillAll(role.Deny, id, true)
+	return rights
+}
+
+// CanPublish reports whether the holder may publish to topic.
+func (r *Rights) CanPublish(topic string) bool {
+	return anyCovers(r.publish, topic) && !anyCovers(r.deny, topic)
+}
+
+// CanRead reports whether the holder may subscribe to a filter, or receive a topic. A filter that
+// only overlaps a denied one passes, so each delivery has to be checked too.
+func (r *Rights) CanRead(filterOrTopic string) bool {
+	return anyCovers(r.subscribe, filterOrTopic) && !anyCovers(r.deny, filterOrTopic)
+}
+
+func anyCovers(rules []string, subject string) bool {
+	return slices.ContainsFunc(rules, func(rule string) bool { return filter.Covers(rule, subject) })
+}
+
+// fillAll replaces the placeholders. A value that is not one plain level could widen a rule, so
+// it voids a rule that allows, and makes a rule that denies apply to every value.
+func fillAll(rules []string, id Identity, denies bool) []string {
+	var filled []string
+	for _, rule := range rules {
+		levels, exact := strings.Split(rule, "/"), true
+		for i, level := range levels {
+			switch level {
+			case "{tenant}":
+				levels[i] = id.Tenant
+			case "{name}":
+				levels[i] = id.Name
+			default:
+				continue
+			}
+			if levels[i] == "" || strings.ContainsAny(levels[i], "/+#") {
+				levels[i], exact = "+", false
+			}
+		}
+		if exact || denies {
+			filled = append(filled, strings.Join(levels, "/"))
+		}
+	}
+	return filled
+}

@@ -1,0 +1,239 @@
+package channel
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
+)
+
+// Cursor is one consumer's place in a log: how far it has looked, and which of the records before
+// that are still open.
+//
+// A cursor that has reached the end parks, and moves with the end at no cost until Notify says
+// that a record is for it. So a log with many consumers wakes only those that a record concerns,
+// and retention does not pass a consumer that has missed nothing.
+type Cursor struct {
+	Log *Log
+
+	next   uint64
+	parked bool
+
+	open     []openRecord // by offset; the first is never done
+	done     int
+	returned int
+	// noneReturnedBefore spares searching the open records from the start for each returned one.
+	noneReturnedBefore uint64
+
+	ahead []journal.Record
+}
+
+type openRecord struct {
+	offset   uint64
+	attempts uint32
+	state    openState
+}
+
+type openState uint8
+
+const (
+	inFlight openState = iota
+	returned
+	done
+)
+
+// NewCursor returns a cursor at offset.
+func NewCursor(log *Log, offset uint64) *Cursor {
+	c := &Cursor{Log: log}
+	c.Seek(offset)
+	return c
+}
+
+// RestoreCursor returns a saved cursor. Its open records count as returned until they are taken.
+func RestoreCursor(log *Log, state *journal.CursorState) *Cursor {
+	c := &Cursor{Log: log, next: state.Next, parked: state.Parked}
+	for _, span := range state.Open {
+		for i := range span.Count {
+			c.open = append(c.open, openRecord{span.First + i, span.Attempts, returned})
+		}
+	}
+	c.returned = len(c.open)
+	return c
+}
+
+// Describe writes the cursor's place into state.
+func (c *Cursor) Describe(state *journal.CursorState) {
+	state.Log, state.Next, state.Parked, state.Open = c.Log.Serial, c.next, c.parked, state.Open[:0]
+	for _, r := range c.open {
+		last := len(state.Open) - 1
+		switch {
+		case r.state == done:
+		case last >= 0 && state.Open[last].First+state.Open[last].Count == r.offset && state.Open[last].Attempts == r.attempts:
+			state.Open[last].Count++
+		default:
+			state.Open = append(state.Open, journal.Span{First: r.offset, Count: 1, Attempts: r.attempts})
+		}
+	}
+}
+
+// Seek moves the cursor and forgets its open records.
+func (c *Cursor) Seek(offset uint64) {
+	*c = Cursor{Log: c.Log, next: offset, parked: offset == c.Log.End}
+}
+
+// Notify says that the record just appended at offset is for this consumer. It reports whether
+// the cursor changed.
+func (c *Cursor) Notify(offset uint64) bool {
+	if !c.parked {
+		return false
+	}
+	c.next, c.parked = offset, false
+	return true
+}
+
+// Position returns the first offset that the consumer is not done with.
+func (c *Cursor) Position() uint64 {
+	if len(c.open) > 0 {
+		return c.open[0].offset
+	}
+	return c.Unread()
+}
+
+// Unread returns the first offset that the cursor has not looked at.
+func (c *Cursor) Unread() uint64 {
+	if c.parked {
+		return c.Log.End
+	}
+	return c.next
+}
+
+// Next returns the offset to deliver next: the first returned record, or else the first unread.
+// With nothing to deliver it is the log's end.
+func (c *Cursor) Next() uint64 {
+	if c.returned == 0 {
+		return c.Unread()
+	}
+	i, _ := c.search(c.noneReturnedBefore)
+	for c.open[i].state != returned {
+		i++
+	}
+	c.noneReturnedBefore = c.open[i].offset
+	return c.noneReturnedBefore
+}
+
+// Passed reports whether the log no longer has the record that is due next.
+func (c *Cursor) Passed() bool { return c.Next() < c.Log.Floor }
+
+// Read returns a record of the log, reading ahead if it comes from disk.
+func (c *Cursor) Read(offset uint64) (*journal.Record, error) {
+	return c.Log.read(offset, &c.ahead, readAheadBytes)
+}
+
+// Rest frees the records that were read ahead.
+func (c *Cursor) Rest() { c.ahead = nil }
+
+// Take marks a record that is returned or next unread as in flight.
+func (c *Cursor) Take(offset uint64) {
+	if c.isUnread(offset) {
+		c.open = append(c.open, openRecord{offset: offset})
+		c.advance(offset + 1)
+	} else if i, found := c.search(offset); found {
+		c.set(i, inFlight)
+	}
+}
+
+// Finish marks an open or the next unread record as done.
+func (c *Cursor) Finish(offset uint64) {
+	if c.isUnread(offset) {
+		c.advance(offset + 1)
+	} else if i, found := c.search(offset); found {
+		c.set(i, done)
+		c.compact()
+	}
+}
+
+// Return makes a record in flight due again.
+func (c *Cursor) Return(offset uint64) {
+	if i, found := c.search(offset); found && c.open[i].state == inFlight {
+		c.set(i, returned)
+		c.noneReturnedBefore = min(c.noneReturnedBefore, offset)
+	}
+}
+
+// Fail counts a failed delivery of an open record, and returns how many there have been.
+func (c *Cursor) Fail(offset uint64) uint32 {
+	i, found := c.search(offset)
+	if !found {
+		return 0
+	}
+	c.open[i].attempts++
+	return c.open[i].attempts
+}
+
+// Finished reports whether the consumer is done with a record.
+func (c *Cursor) Finished(offset uint64) bool {
+	i, found := c.search(offset)
+	return offset < c.Unread() && (!found || c.open[i].state == done)
+}
+
+// FinishedBehindOpen counts the finished records that the log keeps only because one before them is open.
+func (c *Cursor) FinishedBehindOpen() uint64 {
+	return c.Unread() - c.Position() - uint64(len(c.open)-c.done)
+}
+
+// SkipTo finishes every record before floor.
+func (c *Cursor) SkipTo(floor uint64) {
+	for len(c.open) > 0 && c.open[0].offset < floor {
+		c.set(0, done)
+		c.compact()
+	}
+	if c.Unread() < floor {
+		c.advance(floor)
+	}
+}
+
+func (c *Cursor) isUnread(offset uint64) bool { return !c.parked && offset == c.next }
+
+func (c *Cursor) advance(next uint64) {
+	if c.next, c.parked = next, next == c.Log.End; c.parked {
+		c.Rest()
+	}
+}
+
+func (c *Cursor) search(offset uint64) (int, bool) {
+	if len(c.open) > 0 && c.open[0].offset == offset {
+		return 0, true // acknowledgements mostly come in order
+	}
+	return slices.BinarySearchFunc(c.open, offset, func(r openRecord, offset uint64) int { return cmp.Compare(r.offset, offset) })
+}
+
+func (c *Cursor) set(i int, state openState) {
+	if c.open[i].state == done {
+		return
+	}
+	if c.open[i].state == returned {
+		c.returned--
+	}
+	switch c.open[i].state = state; state {
+	case returned:
+		c.returned++
+	case done:
+		c.done++
+	case inFlight:
+	}
+}
+
+// compact drops done records, so that one record left open does not make the list grow.
+func (c *Cursor) compact() {
+	for len(c.open) > 0 && c.open[0].state == done {
+		c.open = c.open[1:]
+		c.done--
+	}
+	if c.done > len(c.open)/2 {
+		c.open = slices.DeleteFunc(c.open, func(r openRecord) bool { return r.state == done })
+		c.done = 0
+	}
+	if len(c.open) == 0 {
+		c.open = nil
+	}
+}

@@ -1,0 +1,130 @@
+package journal
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/fxamacker/cbor/v2"
+)
+
+// Snapshot is everything in a journal but its records.
+type Snapshot struct {
+	Counters      Counters
+	Logs          []LogState
+	Cursors       []CursorState
+	Groups        []GroupState
+	Sessions      []SessionState
+	Subscriptions []SubscriptionState
+	Held          map[uint64][]Held // by session
+	Flows         map[uint64][]Flow // by session
+}
+
+// Load reads what a starting broker needs.
+func (j *Journal) Load() (*Snapshot, error) {
+	s := &Snapshot{}
+	var counters []Counters
+	err := errors.Join(
+		loadAll(j, keyCounters, &counters),
+		loadAll(j, keyLog, &s.Logs),
+		loadAll(j, keyCursor, &s.Cursors),
+		loadAll(j, keyGroup, &s.Groups),
+		loadAll(j, keySession, &s.Sessions),
+		loadAll(j, keySubscription, &s.Subscriptions),
+		loadPages(j, keyHeld, &s.Held, (*fields).held),
+		loadPages(j, keyFlows, &s.Flows, (*fields).flow),
+	)
+	if len(counters) > 0 {
+		s.Counters = counters[0]
+	}
+	return s, err
+}
+
+func loadAll[T state](j *Journal, kind byte, into *[]T) error {
+	decoding, err := cbor.DecOptions{MaxArrayElements: 1<<31 - 1}.DecMode()
+	if err != nil {
+		return err
+	}
+	return j.scan([]byte{kind}, []byte{kind + 1}, func(_, value []byte) (bool, error) {
+		var loaded T
+		err := decoding.Unmarshal(value, &loaded)
+		*into = append(*into, loaded)
+		return true, err
+	})
+}
+
+func loadPages[T Held | Flow](j *Journal, kind byte, into *map[uint64][]T, decode func(*fields) T) error {
+	*into = map[uint64][]T{}
+	return j.scan([]byte{kind}, []byte{kind + 1}, func(key, value []byte) (bool, error) {
+		if len(key) < 9 {
+			return false, errGarbled
+		}
+		session, f := binary.BigEndian.Uint64(key[1:]), fields{rest: value}
+		for len(f.rest) > 0 {
+			(*into)[session] = append((*into)[session], decode(&f))
+		}
+		return true, f.err
+	})
+}
+
+// Records returns consecutive records of a log that include offset. It reads whole blocks until it
+// has about maxBytes, and at least one.
+func (j *Journal) Records(log, offset uint64, maxBytes int) ([]Record, error) {
+	var records []Record
+	err := j.scan(blockKey(log, offset), serialKey(keyBlock, log+1), func(_, value []byte) (more bool, err error) {
+		records, err = DecodeBlock(records, bytes.Clone(value))
+		maxBytes -= len(value)
+		return maxBytes > 0, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if n := uint64(len(records)); n == 0 || records[0].Offset > offset || records[n-1].Offset != records[0].Offset+n-1 {
+		return nil, damaged(j.dir, fmt.Errorf("log %d has a gap at or after offset %d", log, offset))
+	}
+	return records, nil
+}
+
+// Retained calls visit, until it returns false, for each retained message whose topic has the
+// prefix and does not sort before from.
+func (j *Journal) Retained(prefix, from string, visit func(*Record) bool) error {
+	// No UTF-8 text contains the byte 0xFF.
+	return j.scan(retainedKey(max(prefix, from)), retainedKey(prefix+"\xff"), func(_, value []byte) (bool, error) {
+		records, err := DecodeBlock(nil, bytes.Clone(value))
+		return err == nil && visit(&records[0]), err
+	})
+}
+
+// RetainedAt returns a topic's retained message, or nil.
+func (j *Journal) RetainedAt(topic string) (found *Record, err error) {
+	err = j.scan(retainedKey(topic), retainedKey(topic+"\x00"), func(_, value []byte) (bool, error) {
+		records, err := DecodeBlock(nil, bytes.Clone(value))
+		if err == nil {
+			found = &records[0]
+		}
+		return false, err
+	})
+	return found, err
+}
+
+func (j *Journal) scan(from, until []byte, visit func(key, value []byte) (more bool, err error)) error {
+	if bytes.Compare(from, until) >= 0 {
+		return nil
+	}
+	iterator, err := j.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: until})
+	if err != nil {
+		return damaged(j.dir, err)
+	}
+	for more := iterator.First(); more; more = more && err == nil && iterator.Next() {
+		var value []byte
+		if value, err = iterator.ValueAndErr(); err == nil {
+			more, err = visit(iterator.Key(), value)
+		}
+	}
+	if err = errors.Join(err, iterator.Close()); err != nil {
+		return damaged(j.dir, err)
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package session
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/broker/internal/auth"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/filter"
+)
+
+// maxAliases bounds the topic aliases of a connection in each direction.
+const maxAliases = 32
+
+// KeepAlive returns the interval that holds for a client, in seconds. Zero is none. MQTT 3.1.1
+// cannot tell a client of a shorter one, so its own stands.
+func KeepAlive(limits config.Limits, request *wire.Connect) uint16 {
+	limit := uint16(min((limits.MaxKeepAlive+time.Second-1)/time.Second, math.MaxUint16))
+	if limit != 0 && request.Version == wire.V5 && (request.KeepAlive == 0 || request.KeepAlive > limit) {
+		return limit
+	}
+	return request.KeepAlive
+}
+
+func (h *Hub) connect(c *Conn, request *wire.Connect) {
+	c.encoder = wire.Encoder{Version: request.Version, MaxSize: request.MaxPacketSize, WantsProblems: request.WantsProblems}
+	limits := h.config.Limits
+	connack := wire.Connack{ReceiveMaximum: uint16(limits.ReceiveMaximum), MaxPacketSize: uint32(limits.MaxPacketSize), AliasMaximum: maxAliases}
+	if keepAlive := KeepAlive(limits, request); keepAlive != request.KeepAlive {
+		connack.ServerKeepAlive = keepAlive
+	}
+	key := sessionKey{Tenant: c.identity.Tenant, Name: c.identity.Name, ClientID: request.ClientID}
+	if key.ClientID == "" {
+		key.ClientID = fmt.Sprintf("auto-%016x", h.config.Random()) // [MQTT-3.1.3-6]
+		connack.AssignedClientID = key.ClientID
+	}
+	if refusal := h.checkConnect(c, &key, request); refusal != nil {
+		h.logEnd(c, &key, refusal)
+		c.closed = true
+		h.write(c, c.encoder.Refuse(h.buffer(c), refusal))
+		return
+	}
+
+	if old := h.sessions[key]; old != nil && old.conn != nil {
+		h.Close(old.conn, &wire.Error{Reason: wire.SessionTakenOver, Detail: "another connection uses this client ID"}) // [MQTT-3.1.4-3]
+	} else if old != nil {
+		h.applyDeadlines(old)
+	}
+	if old := h.sessions[key]; old != nil && request.CleanStart {
+		h.endSession(old) // [MQTT-3.1.2-4]
+	}
+	s := h.sessions[key]
+	if connack.SessionPresent = s != nil; s == nil {
+		s = h.addSession(h.newSerial(), key, request.SessionExpiry > 0)
+	}
+	h.timers.remove(s)
+	h.setRole(s, c.identity.Role)
+	s.conn, s.since, s.expiry, s.will = c, h.now.UnixNano(), request.SessionExpiry, request.Will // [MQTT-3.1.3-9]
+	c.session, c.window, c.aliasRoom = s, min(int(request.ReceiveMaximum), maxWindow), min(request.AliasMaximum, maxAliases)
+	h.connections++
+	h.sessionChanged(s)
+	h.write(c, c.encoder.Connack(h.buffer(c), connack))
+
+	h.reopenFlows(c)
+	for _, sub := range s.memberships {
+		h.joinOnline(sub)
+	}
+	for _, own := range s.consumers {
+		h.noticeFloor(own, c)
+	}
+	h.resume(c)
+}
+
+func (h *Hub) checkConnect(c *Conn, key *sessionKey, request *wire.Connect) *wire.Error {
+	limits, old := h.config.Limits, h.sessions[*key]
+	applicant := session{
+		reader: reader{durable: request.SessionExpiry > 0},
+		key:    key, role: c.identity.Role, rights: auth.RightsOf(c.identity, h.config.Roles),
+	}
+	switch {
+	case request.AuthMethod != "":
+		return &wire.Error{Reason: wire.BadAuthMethod, Detail: "this listener has no enhanced authentication; leave the authentication method out"}
+	case request.ClientID == "" && request.Version == wire.V311 && !request.CleanStart:
+		return &wire.Error{Reason: wire.ClientIDNotValid, Detail: "a persistent MQTT 3.1.1 session needs a client ID"}
+	case old == nil && limits.Sessions > 0 && len(h.sessions) >= limits.Sessions && !c.identity.IsIngest():
+		return &wire.Error{Reason: wire.QuotaExceeded, Detail: fmt.Sprintf("the broker has %d sessions, which is limits.sessions", limits.Sessions)}
+	case old == nil && limits.IdentitySessions > 0 && h.sessionsOf[holderOf(key)] >= limits.IdentitySessions:
+		return &wire.Error{Reason: wire.QuotaExceeded, Detail: fmt.Sprintf("this identity has %d sessions, which is limits.identity_sessions", limits.IdentitySessions)}
+	case h.nearlyOutOfDisk() && !c.identity.IsIngest() && old == nil && (applicant.durable || request.Will != nil):
+		return &wire.Error{Reason: wire.QuotaExceeded, Detail: h.whyFull(0)}
+	case applicant.countsAsApplication() && (old == nil || !old.countsAsApplication()) && limits.Applications > 0 && h.applications >= limits.Applications:
+		return &wire.Error{Reason: wire.QuotaExceeded, Detail: fmt.Sprintf("the broker has %d persistent applications, which is limits.applications", limits.Applications)}
+	case request.Will == nil:
+		return nil
+	}
+	will := request.Will.Message
+	if err := filter.CheckTopic(will.Topic); err != nil {
+		return &wire.Error{Reason: wire.TopicInvalid, Detail: "the will's topic is not valid: " + err.Error()}
+	}
+	_, refusal := h.admit(&applicant, &will)
+	return refusal
+}
+
+func (h *Hub) disconnect(c *Conn, p *wire.Packet) {
+	s := c.session
+	if p.SessionExpiry != nil {
+		if s.expiry == 0 && *p.SessionExpiry != 0 {
+			h.Close(c, &wire.Error{Reason: wire.ProtocolError, Detail: "DISCONNECT cannot give an expiry to a session that had none"})
+			return
+		}
+		s.expiry = *p.SessionExpiry
+	}
+	if p.Reason == wire.Success {
+		s.will = nil // [MQTT-3.14.4-3]
+	}
+	h.Close(c, nil)
+}
+
+// Close ends a connection, and tells the client the cause if there is one.
+func (h *Hub) Close(c *Conn, cause *wire.Error) {
+	if c.closed {
+		return
+	}
+	h.hangUp(c, cause)
+	if s := c.session; s != nil {
+		if cause != nil {
+			h.logEnd(c, s.key, cause)
+			h.dropClosed(s.key, cause.Reason)
+		}
+		h.goOffline(s)
+	}
+}
+
+func (h *Hub) hangUp(c *Conn, cause *wire.Error) {
+	c.closed, c.waiting = true, nil
+	delete(h.waiters, c)
+	delete(h.workers, c)
+	if c.session != nil {
+		h.connections--
+	}
+	out := h.buffer(c)
+	if cause != nil {
+		out = c.encoder.Disconnect(out, cause)
+	}
+	h.write(c, out)
+}
+
+// Shutdown ends the last round and every connection. The journal goes on showing the sessions as
+// connected, so their wills and expiry count from the next start, as after a crash.
+func (h *Hub) Shutdown() error {
+	if err := h.Commit(true); err != nil {
+		return err
+	}
+	for _, s := range h.sessions {
+		if s.conn != nil {
+			h.hangUp(s.conn, &wire.Error{Reason: wire.ServerShuttingDown, Detail: "the broker is stopping"})
+		}
+	}
+	h.release()
+	return nil
+}
+
+func (h *Hub) logEnd(c *Conn, key *sessionKey, cause *wire.Error) {
+	h.config.Logger.Info("ended a connection", "tenant", key.Tenant, "identity", key.Name, "client", key.ClientID,
+		"address", c.address, "reason", cause.Reason.String(), "cause", cause.Detail)
+}

@@ -1,0 +1,135 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast-mqtt/holdfast/broker/internal/channel"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
+)
+
+// maxDiscards is how many of its latest discards a route remembers.
+const maxDiscards = 100
+
+// NotFoundError says that a request names something that this broker does not have.
+type NotFoundError string
+
+func (e NotFoundError) Error() string { return string(e) }
+
+// seekOwn moves the session's place in a channel, or if it has none, those of its shared groups.
+func (h *Hub) seekOwn(s *session, name, where string) error {
+	var places []*consumer
+	if in := h.channelNamed(name); in != nil {
+		if places = s.movablePlaces(in); places == nil {
+			return fmt.Errorf("this session has no position of its own in channel %s; subscribe to an append channel first", name)
+		}
+	}
+	_, offset, err := h.locate(name, where)
+	if err != nil {
+		return err
+	}
+	for _, place := range places {
+		h.move(place, offset)
+	}
+	return nil
+}
+
+func (s *session) movablePlaces(in *channelLog) (places []*consumer) {
+	if own := s.consumerOf(in); own != nil {
+		return []*consumer{own}
+	}
+	for _, sub := range s.memberships {
+		if shared := sub.group.consumerOf(in); shared != nil && !shared.isKeeper() {
+			places = append(places, shared)
+		}
+	}
+	return places
+}
+
+func (h *Hub) locate(name, where string) (*channelLog, uint64, error) {
+	in := h.channelNamed(name)
+	if in == nil {
+		return nil, 0, NotFoundError(fmt.Sprintf("there is no channel %.100q", name))
+	}
+	target, err := channel.ParseTarget(where, h.now)
+	if err == nil {
+		err = target.Check(in.Log, h.now)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	offset, err := in.Locate(target)
+	h.check(err)
+	return in, offset, err
+}
+
+// Seek moves any consumer, on behalf of the administrator named by.
+func (h *Hub) Seek(request admin.SeekRequest, by string) (admin.SeekResult, error) {
+	in, offset, err := h.locate(request.Channel, request.To)
+	if err != nil {
+		return admin.SeekResult{}, err
+	}
+	c, err := findConsumer(in, request)
+	if err != nil {
+		return admin.SeekResult{}, err
+	}
+	if c.isRoute() {
+		h.hasBacklog(c)
+	}
+	result := admin.SeekResult{From: c.cursor.Position(), To: offset}
+	if c.isKeeper() && result.To > result.From {
+		if result.Discarded = result.To - result.From; !request.Discard {
+			return admin.SeekResult{}, fmt.Errorf("moving from offset %d to %d gives up %d records for good; add --discard to do so", result.From, result.To, result.Discarded)
+		}
+		c.discards = append(c.discards, journal.Discard{From: result.From, To: result.To, At: h.now.UnixNano(), By: by})
+		c.discards = slices.Delete(c.discards, 0, max(len(c.discards)-maxDiscards, 0))
+		h.config.OnDrop(Drop{Reason: DropDiscarded, Direction: Outbound, Client: c.client(), Topic: in.Channel.Filter, Count: result.Discarded})
+	}
+	if c.currentFilter() != "" {
+		current := &c.filters[len(c.filters)-1]
+		current.From = min(current.From, offset)
+	}
+	h.releaseStored()
+	h.move(c, offset)
+	h.abandonWaiters()
+	h.config.Logger.Warn("an administrator moved a consumer", "by", by, "channel", request.Channel, "consumer", c.client().ClientID,
+		"from", result.From, "to", result.To, "discarded", result.Discarded)
+	return result, nil
+}
+
+func findConsumer(in *channelLog, request admin.SeekRequest) (*consumer, error) {
+	names := map[string]string{kindRoute: request.Route, kindGroup: request.Group, kindClient: request.Client}
+	if request.Route+request.Group+request.Client == "" {
+		names[kindWorkers] = request.Channel
+	}
+	var found []*consumer
+	for c := range in.consumers {
+		if who := c.client(); names[c.kind()] == who.ClientID && (request.Tenant == "" || c.isKeeper() || request.Tenant == who.Tenant) {
+			found = append(found, c)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return nil, NotFoundError(fmt.Sprintf(`channel %s has no such consumer; "holdfast channels" lists them`, request.Channel))
+	case 1:
+		return found[0], nil
+	}
+	return nil, errors.New("several consumers have that name; choose one with --tenant, or let it seek by itself")
+}
+
+func (h *Hub) move(c *consumer, offset uint64) {
+	if c.cursor.Passed() && offset >= c.channel.Floor {
+		h.config.OnDrop(Drop{Reason: DropFloorPassed, Direction: Outbound, Client: c.client(), Topic: c.channel.Channel.Filter, Count: c.channel.Floor - c.cursor.Next()})
+	}
+	if c.owner().durable {
+		h.journal.Batch().DeleteCursor(c.serial)
+	}
+	delete(h.consumers, c.serial)
+	c.serial, c.unclaimed, c.toldOfFloor = h.newSerial(), nil, false
+	h.consumers[c.serial] = c
+	c.cursor.Seek(offset)
+	h.consumerChanged(c)
+	h.wake(c)
+}

@@ -1,0 +1,128 @@
+package session
+
+import (
+	"slices"
+
+	"github.com/holdfast-mqtt/holdfast/broker/internal/auth"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+)
+
+// sessionKey has the identity in it, so that no one can take over another's session.
+type sessionKey = journal.Publisher
+
+// holder is an identity, whatever its client IDs.
+type holder struct{ tenant, name string }
+
+func holderOf(key *sessionKey) holder { return holder{key.Tenant, key.Name} }
+
+type session struct {
+	reader
+	key    *sessionKey
+	role   string
+	rights auth.Rights
+	conn   *Conn
+	since  int64 // when it connected or disconnected
+	expiry uint32
+	will   *wire.Will
+	ended  bool
+
+	subscriptions []*subscription // by filter; a map would cost each one 40 bytes more
+	filterBytes   int
+	memberships   []*subscription // those with a group
+	scans         []*subscription // those with retained messages still to come
+	turn          int             // which consumer gets free room first
+	match         match           // scratch, while a message is being broadcast
+
+	held     map[uint16]journal.Held
+	flows    map[uint16]journal.Flow
+	lastID   uint16
+	sequence uint64
+
+	deadline   int64
+	timerIndex int // from 1; zero is not scheduled
+	unsaved    unsavedSession
+}
+
+func (s *session) identity() auth.Identity {
+	return auth.Identity{Tenant: s.key.Tenant, Name: s.key.Name, Role: s.role}
+}
+
+// keepsBacklog reports whether the session is a persistent APPLICATION's, which is never trimmed.
+func (s *session) keepsBacklog() bool {
+	return s.durable && s.rights.Type == config.ClientApplication
+}
+
+// countsAsApplication reports whether the session counts against limits.applications.
+func (s *session) countsAsApplication() bool { return s.keepsBacklog() && !s.identity().IsIngest() }
+
+func (h *Hub) addSession(serial uint64, key sessionKey, durable bool) *session {
+	s := &session{reader: reader{serial: serial, durable: durable}, key: &key}
+	h.sessions[key] = s
+	h.sessionsOf[holderOf(&key)]++
+	return s
+}
+
+func (h *Hub) setRole(s *session, role string) {
+	if s.countsAsApplication() {
+		h.applications--
+	}
+	s.role = role
+	s.rights = auth.RightsOf(s.identity(), h.config.Roles)
+	if s.countsAsApplication() {
+		h.applications++
+	}
+}
+
+// goOffline follows the end of a session's connection.
+func (h *Hub) goOffline(s *session) {
+	s.conn, s.since = nil, h.now.UnixNano()
+	for _, sub := range s.memberships {
+		h.leaveOnline(sub)
+	}
+	h.handOver(s, func(c *consumer, flow journal.Flow) bool {
+		// Outside the channels, a QoS 2 delivery stays with its session [MQTT-4.8.2-4].
+		return c.group != nil && (c.channel != nil || flow.Step == journal.AwaitPuback)
+	})
+	for _, c := range s.consumers {
+		c.cursor.Rest()
+	}
+	h.sessionChanged(s)
+	h.applyDeadlines(s)
+}
+
+func (h *Hub) endSession(s *session) {
+	s.ended = true
+	h.timers.remove(s)
+	for _, flow := range s.flows {
+		// No other member may have it [MQTT-4.8.2-5].
+		if c := h.consumers[flow.Cursor]; c != nil && c.group != nil {
+			h.dropAt(c, flow.Offset, DropDeliveryFailed)
+		}
+	}
+	for _, sub := range slices.Backward(slices.Clone(s.subscriptions)) {
+		h.removeSubscription(sub)
+	}
+	h.removeConsumers(&s.reader)
+	if s.countsAsApplication() {
+		h.applications--
+	}
+	delete(h.sessions, *s.key)
+	if holder := holderOf(s.key); h.sessionsOf[holder] == 1 {
+		delete(h.sessionsOf, holder)
+	} else {
+		h.sessionsOf[holder]--
+	}
+	h.eraseSession(s)
+	h.publishWill(s)
+}
+
+func (h *Hub) publishWill(s *session) {
+	if will := s.will; will != nil {
+		s.will = nil
+		h.sessionChanged(s)
+		// The role may have changed since the will was accepted.
+		h.takeIn(s, &will.Message)
+	}
+}

@@ -1,0 +1,124 @@
+package broker
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
+)
+
+const (
+	metricPrefix  = "holdfast_broker_"
+	scrapeTimeout = 3 * time.Second
+)
+
+// metrics reads most figures from the hub when it is scraped, so they cost the loop nothing.
+type metrics struct {
+	broker   *Broker
+	registry prometheus.Registerer
+	rounds   prometheus.Histogram
+	drops    *prometheus.CounterVec
+
+	received, delivered, connections, sessions *prometheus.Desc
+	diskUsed, diskFree, refusing, channelBytes *prometheus.Desc
+	backlog, lag, members                      *prometheus.Desc
+	descriptions                               []*prometheus.Desc
+}
+
+func newMetrics(b *Broker) *metrics {
+	own := prometheus.Labels{"broker": b.options.Name}
+	m := &metrics{
+		broker: b,
+		rounds: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: metricPrefix + "commit_seconds", Help: "Time to handle one round of packets and sync it.",
+			ConstLabels: own, Buckets: prometheus.ExponentialBuckets(0.00025, 4, 8),
+		}),
+		drops: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: metricPrefix + "drops_total", Help: "Messages refused, or given up for one subscriber.", ConstLabels: own,
+		}, []string{"reason", "direction"}),
+	}
+	describe := func(name, help string, labels ...string) *prometheus.Desc {
+		description := prometheus.NewDesc(metricPrefix+name, help, labels, own)
+		m.descriptions = append(m.descriptions, description)
+		return description
+	}
+	m.received = describe("received_total", "Messages accepted from publishers.")
+	m.delivered = describe("delivered_total", "Messages sent to subscribers.")
+	m.connections = describe("connections", "Connected clients.")
+	m.sessions = describe("sessions", "Sessions, connected or not.")
+	m.diskUsed = describe("journal_bytes", "Size of the records held, as limits.disk.budget counts it.")
+	m.diskFree = describe("disk_free_bytes", "Space left on the journal's file system.")
+	m.refusing = describe("refusing", "1 while limits.disk makes the broker refuse publishes.")
+	m.channelBytes = describe("channel_bytes", "Size of a channel's records.", "channel")
+	m.backlog = describe("route_backlog", "Records from a route's position to its channel's end.", "route", "channel")
+	m.lag = describe("route_lag_seconds", "Age of the oldest record that ingest has not stored.", "route", "channel")
+	m.members = describe("route_members", "Ingest workers connected to a route.", "route", "channel")
+	return m
+}
+
+func (m *metrics) register(registry prometheus.Registerer) error {
+	if registry == nil {
+		return nil
+	}
+	err := registry.Register(m)
+	if err == nil {
+		m.registry = registry
+	}
+	return err
+}
+
+func (m *metrics) unregister() {
+	if m.registry != nil {
+		m.registry.Unregister(m)
+	}
+}
+
+func (m *metrics) countDrop(drop session.Drop) {
+	m.drops.WithLabelValues(string(drop.Reason), string(drop.Direction)).Add(float64(drop.Count))
+}
+
+func (m *metrics) Describe(out chan<- *prometheus.Desc) {
+	m.rounds.Describe(out)
+	m.drops.Describe(out)
+	for _, description := range m.descriptions {
+		out <- description
+	}
+}
+
+func (m *metrics) Collect(out chan<- prometheus.Metric) {
+	m.rounds.Collect(out)
+	m.drops.Collect(out)
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	var status admin.Status
+	var totals session.Totals
+	if m.broker.call(ctx, func(h *session.Hub) { status, totals = h.Status(), h.Totals() }) != nil {
+		return
+	}
+	gauge := func(description *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, labels...)
+	}
+	out <- prometheus.MustNewConstMetric(m.received, prometheus.CounterValue, float64(totals.Received))
+	out <- prometheus.MustNewConstMetric(m.delivered, prometheus.CounterValue, float64(totals.Delivered))
+	gauge(m.connections, float64(status.Connections))
+	gauge(m.sessions, float64(status.Sessions))
+	gauge(m.diskUsed, float64(status.Disk.UsedBytes))
+	gauge(m.diskFree, float64(status.Disk.FreeBytes))
+	gauge(m.refusing, float64(min(len(status.Disk.Refusing), 1)))
+	// A retired channel may have the name of a configured one.
+	bytes := map[string]int64{}
+	for _, channel := range status.Channels {
+		bytes[channel.Name] += channel.Bytes
+	}
+	for name, size := range bytes {
+		gauge(m.channelBytes, float64(size), name)
+	}
+	for _, route := range status.Routes {
+		gauge(m.backlog, float64(route.Backlog), route.Name, route.Channel)
+		gauge(m.lag, route.LagSeconds, route.Name, route.Channel)
+		gauge(m.members, float64(len(route.Members)), route.Name, route.Channel)
+	}
+}

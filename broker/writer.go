@@ -1,0 +1,116 @@
+package broker
+
+import (
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
+)
+
+const (
+	// A client has writeTimeout to take each writeChunk bytes.
+	writeTimeout = 30 * time.Second
+	writeChunk   = 64 << 10
+	// linger is how long a closing connection has to take our last packets and close its own side.
+	linger = 2 * time.Second
+	// replyBytes is room beyond the deliveries, for a client that asks and does not read the answers.
+	replyBytes = 2 << 20
+)
+
+var writeBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// writer is a connection's session.Link. It has a goroutine only while there is something to write.
+type writer struct {
+	broker  *Broker
+	socket  net.Conn
+	stream  net.Conn
+	conn    *session.Conn
+	backlog atomic.Int64
+	done    chan struct{}
+
+	mu      sync.Mutex
+	pending *[]byte
+	writing bool
+	wake    bool
+	closing *time.Timer
+}
+
+func newWriter(b *Broker, socket, stream net.Conn) *writer {
+	return &writer{broker: b, socket: socket, stream: stream, done: make(chan struct{})}
+}
+
+func (w *writer) Backlog() int { return int(w.backlog.Load()) }
+
+func (w *writer) Send(reply session.Reply) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closing != nil {
+		return
+	}
+	if w.backlog.Load() > session.UnpacedBytes+replyBytes+2*int64(w.broker.options.Limits.MaxPacketSize) {
+		reply = session.Reply{Close: true}
+	}
+	if len(reply.Data) > 0 {
+		if w.pending == nil {
+			w.pending = writeBuffers.Get().(*[]byte)
+		}
+		*w.pending = append(*w.pending, reply.Data...)
+		w.backlog.Add(int64(len(reply.Data)))
+	}
+	if w.wake = w.wake || reply.Wake; reply.Close {
+		w.closing = time.AfterFunc(linger, func() { _ = w.socket.Close() })
+	}
+	if !w.writing {
+		w.writing = true
+		w.broker.goroutines.Go(w.drain)
+	}
+}
+
+func (w *writer) drain() {
+	for {
+		w.mu.Lock()
+		data, wake, closing := w.pending, w.wake, w.closing != nil
+		if w.pending = nil; data == nil {
+			w.writing, w.wake = false, false
+		}
+		w.mu.Unlock()
+		switch {
+		case data != nil:
+			w.write(data)
+			continue
+		case closing:
+			if stream, ok := w.stream.(interface{ CloseWrite() error }); ok {
+				_ = stream.CloseWrite()
+			}
+			close(w.done)
+		case wake:
+			w.broker.post(event{run: func(h *session.Hub) { h.Writable(w.conn) }})
+		}
+		return
+	}
+}
+
+func (w *writer) write(buffer *[]byte) {
+	for data := *buffer; len(data) > 0; {
+		_ = w.socket.SetWriteDeadline(time.Now().Add(writeTimeout))
+		n, err := w.stream.Write(data[:min(len(data), writeChunk)])
+		if data = data[n:]; err != nil {
+			w.Send(session.Reply{Close: true}) // the reader may still have packets that came before
+			break
+		}
+	}
+	_ = w.socket.SetWriteDeadline(time.Time{}) // the reader writes too: a pong, or new TLS keys
+	w.backlog.Add(-int64(len(*buffer)))
+	if cap(*buffer) <= session.UnpacedBytes {
+		*buffer = (*buffer)[:0]
+		writeBuffers.Put(buffer)
+	}
+}
+
+// wait returns once a closing reply has been written.
+func (w *writer) wait() {
+	<-w.done
+	w.closing.Stop()
+}

@@ -1,0 +1,104 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// maxProblemBytes bounds what is read of an answer that may come from some other server.
+const maxProblemBytes = 4 << 10
+
+// Client calls one broker's admin API.
+type Client struct {
+	baseURL string
+	http    http.Client
+}
+
+// Refusal is the error of a request that the broker received and did not carry out.
+type Refusal struct {
+	// Code is the HTTP status: 404 where the broker has no such channel, consumer or session.
+	Code  int
+	Cause string
+}
+
+func (r *Refusal) Error() string { return r.Cause }
+
+// NewClient returns a client for https://host:port. The certificate must be an administrator's.
+func NewClient(baseURL string, config *tls.Config) *Client {
+	transport := &http.Transport{TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: time.Minute}
+	return &Client{baseURL: strings.TrimSuffix(baseURL, "/"), http: http.Client{Transport: transport}}
+}
+
+// Close ends the idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Status returns the broker's state.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return call[Status](ctx, c, http.MethodGet, PathStatus, nil)
+}
+
+// Channels returns the channels, each with at most limit consumers. Zero is all.
+func (c *Client) Channels(ctx context.Context, limit int) ([]ChannelStatus, error) {
+	return call[[]ChannelStatus](ctx, c, http.MethodGet, PathChannels+"?limit="+strconv.Itoa(limit), nil)
+}
+
+// Sessions lists sessions, the latest first.
+func (c *Client) Sessions(ctx context.Context, query SessionQuery) ([]Session, error) {
+	values := url.Values{"tenant": {query.Tenant}, "client": {query.ClientID}, "limit": {strconv.Itoa(query.Limit)}}
+	return call[[]Session](ctx, c, http.MethodGet, PathSessions+"?"+values.Encode(), nil)
+}
+
+// Disconnect ends the connections of the client ID that query names, and returns their sessions.
+func (c *Client) Disconnect(ctx context.Context, query SessionQuery) ([]Session, error) {
+	return post[[]Session](ctx, c, PathDisconnect, query)
+}
+
+// Seek moves a consumer.
+func (c *Client) Seek(ctx context.Context, request SeekRequest) (SeekResult, error) {
+	return post[SeekResult](ctx, c, PathSeek, request)
+}
+
+type answer interface {
+	Status | SeekResult | []ChannelStatus | []Session
+}
+
+func post[A answer, Q SeekRequest | SessionQuery](ctx context.Context, c *Client, path string, question Q) (result A, err error) {
+	body, err := json.Marshal(question)
+	if err != nil {
+		return result, err
+	}
+	return call[A](ctx, c, http.MethodPost, path, body)
+}
+
+func call[A answer](ctx context.Context, c *Client, method, path string, body []byte) (result A, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.baseURL+path, bytes.NewReader(body))
+	if err != nil {
+		return result, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := c.http.Do(request)
+	if err != nil {
+		return result, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		var problem Problem
+		if json.NewDecoder(io.LimitReader(response.Body, maxProblemBytes)).Decode(&problem) != nil || problem.Error == "" {
+			return result, fmt.Errorf("%s answered %s; check that this is a broker's admin address", c.baseURL, response.Status)
+		}
+		return result, &Refusal{response.StatusCode, problem.Error}
+	}
+	if err := json.NewDecoder(response.Body).Decode(&result); err != nil {
+		return result, fmt.Errorf("cannot read the answer of %s: %w", c.baseURL, err)
+	}
+	return result, nil
+}
