@@ -1,0 +1,125 @@
+package dedupe
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+const (
+	// setbackDelay lets other batches go first after an error of the database.
+	setbackDelay = time.Second
+	// handBackTimeout bounds a stopping worker's last call. Without it the lease runs out.
+	handBackTimeout = time.Second
+	// failureLogInterval keeps a broken device from filling the log.
+	failureLogInterval = time.Minute
+)
+
+// process ends the lease in one of three ways. A batch that is done is deleted; one that is itself
+// the trouble goes to heartbeat; and one that met an error of the database is handed back with no
+// attempt counted, so that no outage can drive a message into failed.
+func (w *Worker) process(ctx context.Context, lease *store.Lease, claimedAt time.Time) {
+	hold := w.hold(ctx, lease, claimedAt)
+	counts, err := w.settle(ctx, lease, hold.confirm)
+	lost := hold.end()
+	switch {
+	case lost:
+		err = store.ErrLeaseLost
+	case err == nil:
+		err = w.persist(ctx, func(ctx context.Context) error { return w.store.Complete(ctx, lease, counts[duplicate]) })
+		w.metrics.batchSeconds.Observe(time.Since(claimedAt).Seconds())
+	case errors.Is(err, store.ErrRefused) || isTrouble(err):
+		w.metrics.abandoned.Inc()
+		cause := err.Error()
+		err = w.persist(ctx, func(ctx context.Context) error { return w.store.Abandon(ctx, lease, cause) })
+	default:
+		var delay time.Duration
+		if ctx.Err() == nil {
+			delay = setbackDelay
+			w.metrics.storeErrors.Inc()
+			w.lastSetback.set(time.Now())
+			w.contact.Note(ctx, err)
+		}
+		err = w.persist(ctx, func(ctx context.Context) error { return w.store.Release(ctx, lease, delay) })
+	}
+	if errors.Is(err, store.ErrLeaseLost) {
+		w.metrics.leasesLost.Inc()
+	}
+}
+
+// settle puts every message of the batch where it belongs, as far as it can.
+func (w *Worker) settle(ctx context.Context, lease *store.Lease, mayWrite func() error) (counts [fates]int, err error) {
+	if lease.Unreadable != nil {
+		return counts, trouble{lease.Unreadable}
+	}
+	p := newPile(len(lease.Messages))
+	defer p.recycle()
+	for i := range lease.Messages {
+		p.add(lease.Arrival(i))
+	}
+	if lease.Attempts > 0 {
+		w.sorter.expectDuplicates()
+	}
+	if err := w.sorter.sort(ctx, p, mayWrite); err != nil {
+		return counts, err
+	}
+	var failures []store.Failure
+	var firstTrouble error
+	for i := range p.items {
+		item := &p.items[i]
+		if counts[item.fate]++; item.fate == failed {
+			item.Attempts = lease.Attempts + 1
+			failures = append(failures, item.Failure)
+		} else if item.fate == troubled && firstTrouble == nil {
+			firstTrouble = trouble{errors.New(item.Detail)}
+		}
+	}
+	w.metrics.count(lease.Route, counts)
+	if len(failures) > 0 {
+		if err := mayWrite(); err != nil {
+			return counts, err
+		}
+		if err := w.store.AddFailures(ctx, failures); err != nil {
+			return counts, err
+		}
+		w.reportFailures(failures)
+	}
+	return counts, firstTrouble
+}
+
+func (w *Worker) reportFailures(failures []store.Failure) {
+	for i := range failures {
+		w.metrics.failed.WithLabelValues(failures[i].Route, string(failures[i].Reason)).Inc()
+	}
+	if first := &failures[0]; !w.lastFailures.within(failureLogInterval) {
+		w.lastFailures.set(time.Now())
+		w.logger.Warn(`messages are going to failed; "holdfast failed" lists them`,
+			"route", first.Route, "topic", first.Topic, "reason", first.Reason, "detail", first.Detail)
+	}
+}
+
+// persist repeats a call that ends a lease until the database answers. Once ctx has ended, it makes
+// one short attempt.
+func (w *Worker) persist(ctx context.Context, call func(context.Context) error) error {
+	for running := ctx.Err() == nil; running; running = store.Sleep(ctx, store.RetryInterval) {
+		err := call(ctx)
+		if err == nil || errors.Is(err, store.ErrLeaseLost) {
+			return err
+		}
+		w.lastSetback.set(time.Now())
+		w.contact.Note(ctx, err)
+	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), handBackTimeout)
+	defer cancel()
+	return call(last)
+}
+
+// trouble is an error that lies in a batch, and not in the database.
+type trouble struct{ error }
+
+func isTrouble(err error) bool {
+	_, ok := errors.AsType[trouble](err)
+	return ok
+}

@@ -1,0 +1,81 @@
+package dedupe
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// fate is what became of a message.
+type fate int
+
+const (
+	undecided fate = iota
+	stored
+	duplicate
+	// failed means that it breaks a rule.
+	failed
+	// troubled means that it breaks none and yet could not be stored. It is worth another attempt.
+	troubled
+	fates
+)
+
+// item is a message and its fate. Reason and Detail are set if it is failed or troubled.
+type item struct {
+	store.Failure
+	fate fate
+}
+
+func (i *item) fail(reason store.Reason, detail string) {
+	i.fate, i.Reason, i.Detail = failed, reason, detail
+}
+
+func (i *item) trouble(cause string) {
+	i.fate, i.Reason, i.Detail = troubled, store.ReasonGiveUp, store.ValidText(cause)
+}
+
+// pile is some messages to sort, with the memory for doing so.
+type pile struct {
+	items []item
+	// messages wait to be stored, and owners gives the item of each.
+	messages []store.Message
+	owners   []*item
+}
+
+var piles = sync.Pool{New: func() any { return new(pile) }}
+
+func newPile(room int) *pile {
+	p := piles.Get().(*pile)
+	p.items, p.messages, p.owners = slices.Grow(p.items, room), slices.Grow(p.messages, room), slices.Grow(p.owners, room)
+	return p
+}
+
+func (p *pile) recycle() {
+	p.empty()
+	piles.Put(p)
+}
+
+func (p *pile) empty() {
+	p.keepWaiting(func(int) bool { return false })
+	clear(p.items)
+	p.items = p.items[:0]
+}
+
+func (p *pile) add(arrival store.Arrival) {
+	p.items = append(p.items, item{Failure: store.Failure{Arrival: arrival}})
+}
+
+// keepWaiting drops the other waiting messages.
+func (p *pile) keepWaiting(keep func(index int) bool) {
+	kept := 0
+	for i := range p.messages {
+		if keep(i) {
+			p.messages[kept], p.owners[kept] = p.messages[i], p.owners[i]
+			kept++
+		}
+	}
+	clear(p.messages[kept:])
+	clear(p.owners[kept:])
+	p.messages, p.owners = p.messages[:kept], p.owners[:kept]
+}

@@ -1,0 +1,191 @@
+// Package dedupe moves messages from the inbox to messages, or to failed with the reason why not.
+// The store's unique key decides what is a duplicate, so every step can be repeated.
+package dedupe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// Options configure a Worker.
+type Options struct {
+	// Name should differ between workers, or the status shows them as one.
+	Name  string
+	Store store.Store
+	// Routes give each batch its policy. A route that is not here is strict, except that another
+	// maker's messages are not stored without knowing its tenant level.
+	Routes map[string]config.Route
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger
+	// Metrics may be nil.
+	Metrics prometheus.Registerer
+}
+
+const (
+	// A batch takes three calls here and one in ingest, so keeping up with small batches takes many
+	// lanes. Large ones gain nothing from more than a few: beyond freeLanes, a lane works only
+	// while the others hold less than lightLoad bytes.
+	lanes     = 12
+	freeLanes = 3
+	lightLoad = 256 << 10
+	// Claims all want the oldest batch, and the database runs each loser again. Unbounded, they slow
+	// it down, which starts yet more of them.
+	maxClaims = 2
+
+	// The pause between polls of an empty inbox doubles from the first of these to the second.
+	busyPoll = 10 * time.Millisecond
+	idlePoll = 200 * time.Millisecond
+
+	// drainTimeout is how long the batches in hand get once the worker is told to stop.
+	drainTimeout = 2 * time.Second
+)
+
+// Worker empties the inbox. Any number can share a store.
+type Worker struct {
+	name    string
+	store   store.Store
+	sorter  *sorter
+	logger  *slog.Logger
+	contact *store.Contact
+	metrics *metrics
+	term    time.Duration
+	// pace knows the claims and renewals that succeeded.
+	pace store.Pace
+
+	// wake has one idle lane try a claim.
+	wake         chan struct{}
+	busy, held   atomic.Int64
+	claims       atomic.Int64
+	lastBatch    moment
+	lastSetback  moment
+	lastFailures moment
+}
+
+// New checks the options. It connects to nothing.
+func New(o Options) (*Worker, error) {
+	if o.Name == "" || o.Store == nil {
+		return nil, errors.New("dedupe needs a name and a store")
+	}
+	metrics, err := newMetrics(o.Metrics)
+	if err != nil {
+		return nil, err
+	}
+	for route := range o.Routes {
+		metrics.expect(route)
+	}
+	logger := cmp.Or(o.Logger, slog.Default())
+	return &Worker{
+		name: o.Name, store: o.Store, sorter: &sorter{store: o.Store, routes: o.Routes}, logger: logger,
+		contact: store.NewContact(logger), metrics: metrics, term: store.LeaseTerm, wake: make(chan struct{}, 1),
+	}, nil
+}
+
+// Run works until ctx ends. Then it finishes or hands back its batches within a few seconds, and
+// returns nil. It waits out an absent database, and fails only if the store turns out at the start
+// to need a person.
+func (w *Worker) Run(ctx context.Context) error {
+	if err := w.contact.Await(ctx, w.store); err != nil || ctx.Err() != nil {
+		return err
+	}
+	work, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	var running sync.WaitGroup
+	running.Go(func() { store.Announce(ctx, w.store, "dedupe", w.name, w.Health, w.logger) })
+	for range lanes {
+		running.Go(func() { w.lane(ctx, work) })
+	}
+	for polling := true; polling; polling = store.Sleep(ctx, w.pollInterval()) {
+		w.wakeLane()
+	}
+	defer time.AfterFunc(drainTimeout, abort).Stop()
+	running.Wait()
+	return nil
+}
+
+// Health is nil while the database answers, and otherwise the cause.
+func (w *Worker) Health() error { return w.contact.Err() }
+
+func (w *Worker) pollInterval() time.Duration {
+	if w.Health() != nil {
+		return store.RetryInterval
+	}
+	if last := w.lastBatch.at.Load(); last != nil {
+		return min(max(time.Since(*last), busyPoll), idlePoll)
+	}
+	return idlePoll
+}
+
+func (w *Worker) wakeLane() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+// lane claims batches while ctx lasts, and works on them while work lasts.
+func (w *Worker) lane(ctx, work context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.wake:
+		}
+		for ctx.Err() == nil && w.processNext(work) {
+		}
+	}
+}
+
+// processNext reports whether it got a batch.
+func (w *Worker) processNext(ctx context.Context) bool {
+	defer w.busy.Add(-1)
+	if w.busy.Add(1) > freeLanes && w.held.Load() >= lightLoad {
+		return false
+	}
+	if w.claims.Add(1) > maxClaims {
+		w.claims.Add(-1)
+		return false // a claim that succeeds wakes the next lane
+	}
+	asked := time.Now()
+	lease, err := w.store.Claim(ctx, w.name, w.leaseTerm())
+	w.claims.Add(-1)
+	if err == nil {
+		w.pace.Note(time.Since(asked))
+	}
+	// While one batch keeps meeting an error, a claim that works is no recovery.
+	if err != nil || !w.lastSetback.within(3*setbackDelay) {
+		w.contact.Note(ctx, err)
+	}
+	if lease == nil {
+		return false
+	}
+	var size int64
+	for i := range lease.Messages {
+		size += int64(lease.Messages[i].Size())
+	}
+	w.held.Add(size)
+	defer w.held.Add(-size)
+	w.lastBatch.set(asked)
+	w.wakeLane()
+	w.process(ctx, lease, asked)
+	return true
+}
+
+// moment is a time that goroutines share.
+type moment struct{ at atomic.Pointer[time.Time] }
+
+func (m *moment) set(at time.Time) { m.at.Store(&at) }
+
+func (m *moment) within(d time.Duration) bool {
+	at := m.at.Load()
+	return at != nil && time.Since(*at) < d
+}

@@ -1,0 +1,117 @@
+// Package heartbeat looks after the store: it gives dead workers' batches to live ones, gives up on
+// a message that always fails, applies retention, and forgets workers that are gone.
+package heartbeat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// Options configure a Worker.
+type Options struct {
+	// Name should differ between workers, or the status shows them as one.
+	Name  string
+	Store store.Store
+	// Keep and KeepFailed are how long messages and failed keep an entry. Zero is for ever.
+	Keep, KeepFailed time.Duration
+	// BrokerLag returns the age of the oldest record that a route has yet to read, on any broker.
+	// Keep counts back from there, and no message is deleted while it fails. If it is nil, only
+	// the inbox counts as a backlog.
+	BrokerLag func(context.Context) (time.Duration, error)
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger
+	// Metrics may be nil.
+	Metrics prometheus.Registerer
+}
+
+const (
+	leaseInterval     = 250 * time.Millisecond
+	measureInterval   = 5 * time.Second
+	retentionInterval = 10 * time.Second
+	// forgetAfter is how long a worker that is gone stays in the status.
+	forgetAfter = 24 * time.Hour
+)
+
+// Worker is a heartbeat. Any number can share a store.
+type Worker struct {
+	options Options
+	store   store.Store
+	logger  *slog.Logger
+	contact *store.Contact
+	metrics *metrics
+	// pace keeps a run of bad batches from filling the log.
+	pace logPace
+}
+
+// New checks the options. It connects to nothing.
+func New(o Options) (*Worker, error) {
+	switch {
+	case o.Name == "" || o.Store == nil:
+		return nil, errors.New("heartbeat needs a name and a store")
+	case o.Keep < 0 || o.KeepFailed < 0:
+		return nil, errors.New("store.keep and store.keep_failed cannot be negative; 0 keeps for ever")
+	}
+	metrics, err := newMetrics(o.Metrics)
+	if err != nil {
+		return nil, err
+	}
+	logger := cmp.Or(o.Logger, slog.Default())
+	return &Worker{options: o, store: o.Store, logger: logger, contact: store.NewContact(logger), metrics: metrics, pace: logPace{}}, nil
+}
+
+// Run works until ctx ends, and returns nil. It waits out an absent database, and fails only if the
+// store turns out at the start to need a person.
+func (w *Worker) Run(ctx context.Context) error {
+	if err := w.contact.Await(ctx, w.store); err != nil || ctx.Err() != nil {
+		return err
+	}
+	var running sync.WaitGroup
+	every := func(interval time.Duration, pass func()) {
+		running.Go(func() {
+			for more := true; more; more = store.Sleep(ctx, interval) {
+				pass()
+			}
+		})
+	}
+	every(leaseInterval, func() { w.contact.Note(ctx, w.releaseExpiredLeases(ctx)) })
+	every(measureInterval, func() { w.measure(ctx) })
+	var waiting bool
+	every(retentionInterval, func() {
+		err := w.applyRetention(ctx, time.Now())
+		if ctx.Err() != nil || w.Health() != nil {
+			return // an outage is reported already
+		}
+		if err != nil && !waiting {
+			w.logger.Warn("retention waits, and the store grows meanwhile", "error", err)
+		} else if err == nil && waiting {
+			w.logger.Info("retention goes on")
+		}
+		waiting = err != nil
+	})
+	store.Announce(ctx, w.store, "heartbeat", w.options.Name, w.Health, w.logger)
+	running.Wait()
+	return nil
+}
+
+// Health is nil while the database answers, and otherwise the cause.
+func (w *Worker) Health() error { return w.contact.Err() }
+
+// logPace holds when each kind of line was last logged.
+type logPace map[string]time.Time
+
+func (p logPace) allows(kind string) bool {
+	const interval = 10 * time.Second
+	if time.Since(p[kind]) < interval {
+		return false
+	}
+	p[kind] = time.Now()
+	return true
+}

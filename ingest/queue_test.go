@@ -1,0 +1,49 @@
+package ingest
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/eclipse/paho.golang/packets"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+func TestOnlyASlowSmallWriteLetsTheNextBatchGrow(t *testing.T) {
+	for name, c := range map[string]struct {
+		written, waiting int
+		took, want       time.Duration
+		closed           bool
+	}{
+		"quick":              {written: 1, waiting: 1, took: slowWrite},
+		"slow":               {written: 1, waiting: 1, took: 50 * time.Millisecond, want: 60 * time.Millisecond},
+		"after an outage":    {written: 1, waiting: 1, took: time.Minute, want: maxGather},
+		"slow and large":     {written: smallBatch, waiting: 1, took: time.Second},
+		"a full batch waits": {written: 1, waiting: store.MaxBatchMessages + 1, took: time.Second},
+		"stopping":           {written: 1, waiting: 1, took: time.Second, closed: true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			q := newQueue(prometheus.NewGauge(prometheus.GaugeOpts{Name: "held"}))
+			q.limit = defaultTuning().heldBytes
+			put := func(count int) {
+				for range count {
+					q.put(t.Context(), nil, &packets.Publish{Properties: &packets.Properties{}})
+				}
+			}
+			put(c.written)
+			first := q.take(t.Context())
+			put(c.waiting)
+			time.Sleep(c.took)
+			q.release(first)
+			if c.closed {
+				q.close()
+			}
+			released := time.Now()
+			if next := q.take(t.Context()); next == nil || time.Since(released) != c.want {
+				t.Errorf("%s: the next batch came after %s, not %s", name, time.Since(released), c.want)
+			}
+		})
+	}
+}

@@ -1,0 +1,122 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// A subscriber reads one route from one broker, over one connection after another.
+type subscriber struct {
+	worker   *Worker
+	broker   Broker
+	endpoint endpoint
+	route    string
+	filter   string
+	clientID string
+	logger   *slog.Logger
+	meters   meters
+
+	queue *queue
+	// stalled is signalled when a write has outlasted the worker's patience.
+	stalled chan struct{}
+	// written is closed when the writer has ended, so that no acknowledgement can follow.
+	written chan struct{}
+
+	mu      sync.Mutex
+	problem error
+}
+
+func (s *subscriber) run(ctx context.Context) {
+	s.queue.limit = s.worker.tuning.heldBytes
+	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWriting()
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer close(s.written)
+		s.write(writing)
+	})
+	running.Go(func() { s.stayConnected(ctx) })
+
+	<-ctx.Done()
+	s.queue.close()
+	deadline := time.AfterFunc(s.worker.tuning.drain, stopWriting)
+	defer deadline.Stop()
+	running.Wait()
+	s.setProblem(errStopped)
+}
+
+func (s *subscriber) stayConnected(ctx context.Context) {
+	var pause backoff
+	for s.awaitTurn(ctx) {
+		started := time.Now()
+		err := s.connect(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		s.report(err)
+		if time.Since(started) > maxReconnectPause {
+			pause = backoff{}
+		}
+		wait := pause.next(maxReconnectPause)
+		if errors.Is(err, errNameClash) {
+			wait = jitter(s.worker.tuning.clashPause)
+		}
+		store.Sleep(ctx, wait)
+	}
+}
+
+// awaitTurn waits until it is right to connect.
+//
+// On our brokers a member that cannot store holds up its group, and loses nothing by staying away.
+// On another maker's the session owns its backlog and expires with it, so there it is always right.
+func (s *subscriber) awaitTurn(ctx context.Context) bool {
+	if s.broker.External {
+		return ctx.Err() == nil
+	}
+	select {
+	case <-s.worker.database.ready:
+	case <-ctx.Done():
+	}
+	if !s.queue.awaitEmpty(ctx) {
+		return false
+	}
+	select {
+	case <-s.stalled:
+	default:
+	}
+	return true
+}
+
+// report logs a failure, unless it is the one before over again.
+func (s *subscriber) report(err error) {
+	if errors.Is(err, errNameClash) {
+		s.meters.takeovers.Inc()
+	}
+	before := s.health()
+	s.setProblem(err)
+	if before == nil || kindOf(before) != kindOf(err) {
+		s.logger.Warn("not subscribed; still trying", "address", s.endpoint.address, "error", err)
+	}
+}
+
+func (s *subscriber) setProblem(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.problem = err
+	if err == nil {
+		s.meters.subscribed.Set(1)
+	} else {
+		s.meters.subscribed.Set(0)
+	}
+}
+
+func (s *subscriber) health() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.problem
+}

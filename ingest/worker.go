@@ -1,0 +1,119 @@
+// Package ingest moves messages from the brokers into the store's inbox. It acknowledges a message
+// only once the store has it, and never looks inside a payload.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// Worker subscribes to every route on every broker.
+type Worker struct {
+	name        string
+	database    *database
+	subscribers []*subscriber
+	logger      *slog.Logger
+	tuning      tuning
+	started     atomic.Bool
+}
+
+// New checks the options. It connects to nothing.
+func New(o Options) (*Worker, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	if o.Logger == nil {
+		o.Logger = slog.Default()
+	}
+	w := &Worker{name: o.Name, database: newDatabase(o.Store, o.Logger), logger: o.Logger, tuning: defaultTuning()}
+	metrics := newMetrics()
+	for _, broker := range o.Brokers {
+		endpoint, err := broker.endpoint()
+		if err != nil {
+			return nil, err
+		}
+		for _, route := range slices.Sorted(maps.Keys(o.Routes)) {
+			meters := metrics.of(broker.Name, route)
+			w.subscribers = append(w.subscribers, &subscriber{
+				worker:   w,
+				broker:   broker,
+				endpoint: endpoint,
+				route:    route,
+				filter:   o.Routes[route].Filter,
+				clientID: "ingest-" + o.Name + "-" + route,
+				logger:   o.Logger.With("broker", broker.Name, "route", route),
+				meters:   meters,
+				queue:    newQueue(meters.held),
+				stalled:  make(chan struct{}, 1),
+				written:  make(chan struct{}),
+				problem:  errStarting,
+			})
+		}
+	}
+	if err := metrics.register(o.Metrics); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Run works until ctx ends. Then it takes a few seconds at most to store and acknowledge what it
+// holds, and returns nil; the brokers keep the rest. It waits out an absent broker or database, and
+// fails only if the store turns out at the start to need a person. Call it once.
+func (w *Worker) Run(ctx context.Context) error {
+	if w.started.Swap(true) {
+		return errors.New("an ingest worker runs only once; make a new one")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var running sync.WaitGroup
+	for _, s := range w.subscribers {
+		running.Go(func() { s.run(ctx) })
+	}
+	err := w.database.await(ctx)
+	if err == nil {
+		store.Announce(ctx, w.database, "ingest", w.name, w.Health, w.logger)
+	}
+	cancel()
+	running.Wait()
+	return err
+}
+
+// Health is nil while the database answers and every subscription is up. Otherwise it names each
+// cause.
+func (w *Worker) Health() error {
+	var all problems
+	if err := w.database.contact.Err(); err != nil {
+		all = append(all, fmt.Errorf("database: %w", err))
+	}
+	for _, s := range w.subscribers {
+		if err := s.health(); err != nil {
+			all = append(all, fmt.Errorf("broker %s, route %s: %w", s.broker.Name, s.route, err))
+		}
+	}
+	if all == nil {
+		return nil
+	}
+	return all
+}
+
+// problems stay on one line, for logs and tables.
+type problems []error
+
+func (p problems) Unwrap() []error { return p }
+
+func (p problems) Error() string {
+	texts := make([]string, len(p))
+	for i, err := range p {
+		texts[i] = err.Error()
+	}
+	return strings.Join(texts, " | ")
+}
