@@ -1,0 +1,116 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/eclipse/paho.golang/packets"
+
+	"github.com/holdfast-mqtt/holdfast/client/internal/copies"
+	"github.com/holdfast-mqtt/holdfast/client/internal/payload"
+	"github.com/holdfast-mqtt/holdfast/client/internal/transport"
+	"github.com/holdfast-mqtt/holdfast/envelope"
+)
+
+// Delivery is a message from a subscription. Any MQTT message can be one: what it lacks is zero.
+// The handler may keep it.
+type Delivery struct {
+	// Broker is the URL of the broker whose copy came first.
+	Broker  string
+	Topic   string
+	ID      envelope.ID
+	Created time.Time
+	Version Version
+	// Payload is as it was published, so it may be packed. See Decode.
+	Payload []byte
+	// Properties are all the user properties, in order.
+	Properties []envelope.Property
+	// Log and Offset name the record on that broker. Log is empty unless the topic lies in a channel.
+	Log    string
+	Offset uint64
+}
+
+// Decode unpacks the payload, which is a CBOR map or a JSON object, and reads it into a pointer
+// to a struct or a map. The keys "i" and "c" are among those that it reads.
+func (d Delivery) Decode(into any) error {
+	// With these given, only a fault of the payload leaves the format unset.
+	given := []envelope.Property{{Name: envelope.PropertyID, Value: "0"}, {Name: envelope.PropertyTenant, Value: "0"}}
+	message, err := envelope.Read(given, "", d.Payload)
+	switch message.Format {
+	case envelope.JSON:
+		err = json.Unmarshal(bytes.TrimPrefix(message.Body, []byte("\ufeff")), into)
+	case envelope.CBOR:
+		err = payload.Decode(message.Body, into)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot decode the payload on %.200q: %w", d.Topic, err)
+	}
+	return nil
+}
+
+func readDelivery(broker string, packet *packets.Publish) (Delivery, envelope.Message) {
+	d := Delivery{Broker: broker, Topic: packet.Topic, Payload: packet.Payload}
+	for _, p := range packet.Properties.User {
+		d.Properties = append(d.Properties, envelope.Property{Name: p.Key, Value: p.Value})
+		switch p.Key {
+		case "_j":
+			d.Log = p.Value
+		case "_o":
+			d.Offset, _ = strconv.ParseUint(p.Value, 10, 64)
+		}
+	}
+	// A broken rule is the handler's to judge.
+	message, _ := envelope.Read(d.Properties, packet.Properties.ContentType, d.Payload)
+	d.ID = message.ID
+	if message.HasCreated {
+		d.Created = time.Unix(0, message.CreatedNanos).UTC()
+	}
+	if v, err := strconv.ParseUint(message.Version, 10, 32); err == nil {
+		d.Version = Version{Major: uint16(v >> 16), Minor: uint8(v >> 8), Patch: uint8(v)}
+	}
+	return d, message
+}
+
+// receiver merges the brokers' deliveries into one stream without copies.
+type receiver struct {
+	brokers []string
+	handler func(context.Context, Delivery) error
+	onFloor func(context.Context, Floor)
+
+	// mu is held through the handler, so that a copy is judged only when the first has its outcome.
+	mu     sync.Mutex
+	window *copies.Window
+}
+
+func (r *receiver) deliver(ctx context.Context, broker int, packet *packets.Publish) error {
+	d, message := readDelivery(r.brokers[broker], packet)
+	key := copies.KeyOf(d.Topic, message, d.Payload)
+	arrival := copies.Arrival{Broker: uint16(broker), Record: d.Log != "", Offset: d.Offset, PacketID: packet.PacketID, Redelivery: packet.Duplicate}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.window.Drops(key, arrival) {
+		return nil
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	err := r.handler(ctx, d)
+	// Without an ID, nothing tells a copy from the same command given twice.
+	if err == nil && !d.ID.IsZero() {
+		r.window.Handled(key, arrival)
+	}
+	return err
+}
+
+func (r *receiver) floor(ctx context.Context, notice transport.Floor) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.onFloor != nil && ctx.Err() == nil {
+		r.onFloor(ctx, Floor(notice))
+	}
+}

@@ -1,0 +1,82 @@
+// Package copies tells a message's first delivery from its copies, in bounded memory.
+package copies
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"github.com/holdfast-mqtt/holdfast/envelope"
+)
+
+// Key is the same for the copies of one message.
+type Key [16]byte
+
+// KeyOf covers the content too, because a counter that is used as an ID repeats between devices and boots.
+func KeyOf(topic string, message envelope.Message, payload []byte) (key Key) {
+	head := message.ID.AppendKey(message.Tenant.AppendKey(nil))
+	head = append(binary.AppendUvarint(head, uint64(len(topic))), topic...)
+	if message.Body != nil {
+		payload = message.Body
+	}
+	hash := sha256.New()
+	hash.Write(head)
+	hash.Write(payload)
+	return Key(hash.Sum(nil))
+}
+
+// Arrival is how a message came.
+type Arrival struct {
+	// Offset counts only if the message is a channel's Record.
+	Offset   uint64
+	Broker   uint16
+	PacketID uint16
+	Record   bool
+	// Redelivery is the packet's DUP flag.
+	Redelivery bool
+}
+
+// Window remembers the latest messages. It is for one goroutine at a time.
+//
+// A message that is in it is a copy, unless a broker sends the very same record anew, which is a replay.
+// The arrivals show that, so it holds for an operator's seek too, of which the client is not told.
+type Window struct {
+	size int
+	// arrivals has each broker's first since the message was last handled.
+	arrivals map[Key][]Arrival
+	ring     []Key
+	oldest   int
+}
+
+// New returns a window of at least one message. It takes memory only as it fills.
+func New(size int) *Window { return &Window{size: size, arrivals: map[Key][]Arrival{}} }
+
+// Drops reports whether this is a copy of a message that was handled.
+func (w *Window) Drops(key Key, a Arrival) bool {
+	earlier, known := w.arrivals[key]
+	if !known {
+		return false
+	}
+	index := slices.IndexFunc(earlier, func(e Arrival) bool { return e.Broker == a.Broker })
+	if index < 0 {
+		w.arrivals[key] = append(earlier, a)
+		return true
+	}
+	first := earlier[index]
+	sameRecord := a.Record && first.Record && a.Offset == first.Offset
+	return !sameRecord || a.Redelivery && a.PacketID == first.PacketID
+}
+
+// Handled remembers a message, and forgets the oldest if the window is full.
+func (w *Window) Handled(key Key, a Arrival) {
+	switch _, known := w.arrivals[key]; {
+	case known:
+	case len(w.ring) < w.size:
+		w.ring = append(w.ring, key)
+	default:
+		delete(w.arrivals, w.ring[w.oldest])
+		w.ring[w.oldest] = key
+		w.oldest = (w.oldest + 1) % w.size
+	}
+	w.arrivals[key] = []Arrival{a}
+}

@@ -1,0 +1,201 @@
+// Package outbox keeps a device's messages on disk until a broker acknowledges them or the caller collects them.
+package outbox
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// The client package exports and documents these.
+var (
+	ErrFull    = errors.New("the outbox is full")
+	ErrLocked  = errors.New("another client is using the outbox")
+	ErrDamaged = errors.New("the outbox is damaged")
+	ErrClosed  = errors.New("the client is closed")
+)
+
+// Options has no defaults.
+type Options struct {
+	MaxMessages int
+	MaxBytes    int64
+	// Lifetime is how long a message may be pending.
+	Lifetime time.Duration
+	// Slack is the waste that the file may always hold, so that a small outbox is not rewritten all the time.
+	Slack   int64
+	Salvage bool
+	Logger  *slog.Logger
+}
+
+// Outbox is safe for concurrent use.
+type Outbox struct {
+	options Options
+	// The clock counts only time spent open, and goes on from the last frame. A device's wall
+	// clock may jump or start at 1970, and must not make a message expire.
+	clockAtOpen time.Duration
+	opened      time.Time
+
+	writer    writer
+	wake      chan struct{}
+	available chan struct{}
+	stopped   chan struct{}
+
+	mu      sync.Mutex
+	closed  bool
+	lastSeq uint64
+	// queue holds the synced, pending entries in order, among some that were settled since. Its first is pending.
+	queue   []*Entry
+	pending int
+	givenUp map[uint64]*Entry
+	// used includes what waits for its sync; stuck is the part that was given up on.
+	used, stuck usage
+	causeBytes  int64
+	// notes are outcomes not yet on disk. Losing them only makes a message go out again.
+	notes    []record
+	requests []*request
+	// changed is closed when an entry is settled or leaves. It is nil while nobody waits.
+	changed chan struct{}
+	diskErr error
+}
+
+// Open locks the directory, and returns the entries that it holds, oldest first.
+func Open(path string, options Options) (*Outbox, []*Entry, error) {
+	dir, err := openDirectory(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	return open(dir, options)
+}
+
+func open(dir directory, options Options) (*Outbox, []*Entry, error) {
+	o := &Outbox{
+		options:   options,
+		opened:    time.Now(),
+		writer:    writer{log: logFile{dir: dir}},
+		wake:      make(chan struct{}, 1),
+		available: make(chan struct{}, 1),
+		stopped:   make(chan struct{}),
+		givenUp:   map[uint64]*Entry{},
+	}
+	entries, err := o.load()
+	if err != nil {
+		o.writer.log.close()
+		return nil, nil, errors.Join(err, dir.Close())
+	}
+	go o.run()
+	return o, entries, nil
+}
+
+func (o *Outbox) load() ([]*Entry, error) {
+	log := &o.writer.log
+	_ = log.dir.Remove(tempName) // Only an interrupted rewrite leaves one.
+	data, err := log.dir.Read(logName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, log.rewrite(0, nil)
+	} else if err != nil {
+		return nil, err
+	}
+	found, err := parse(data)
+	if err != nil {
+		return nil, err
+	}
+	o.clockAtOpen, o.lastSeq = found.clock, found.lastSeq
+	var entries []*Entry
+	for _, seq := range slices.Sorted(maps.Keys(found.live)) {
+		r := found.live[seq]
+		e := &Entry{Message: *r.Message, seq: seq, added: r.Added, done: make(chan struct{})}
+		entries = append(entries, e)
+		o.used.add(e)
+		o.enqueue(e)
+		if r.Cause != nil {
+			o.settle(e, r.Cause)
+		}
+	}
+	if len(found.damage) > 0 {
+		return entries, o.salvage(data, found)
+	}
+	if torn := len(data) - found.end; torn > 0 {
+		o.options.Logger.Warn("the outbox ends in an unfinished write, as after a power cut; dropping it", "bytes", torn)
+	}
+	log.salt, log.size = found.salt, int64(found.end)
+	return entries, log.repair()
+}
+
+func (o *Outbox) salvage(data []byte, found contents) error {
+	if !o.options.Salvage {
+		return fmt.Errorf("%w at byte %d; check the storage, then open it with Options.Salvage to go on with the %d messages that are intact",
+			ErrDamaged, found.damage[0], len(found.live))
+	}
+	log := &o.writer.log
+	name := fmt.Sprintf("%s.damaged-%08x", logName, crc32.ChecksumIEEE(data))
+	err := writeFile(log.dir, name, func(f file) error {
+		_, err := f.WriteAt(data, 0)
+		return err
+	})
+	if err = errors.Join(err, log.dir.Sync()); err != nil {
+		return fmt.Errorf("keeping a copy of the damaged outbox: %w", err)
+	}
+	o.options.Logger.Error("the outbox is damaged, and messages may be lost; going on with those that are intact",
+		"places", len(found.damage), "intact", len(found.live), "copy", name)
+	return log.rewrite(o.clock(), o.snapshot())
+}
+
+func (o *Outbox) clock() time.Duration { return o.clockAtOpen + time.Since(o.opened) }
+
+// Close writes what is left to write, and ends every wait.
+func (o *Outbox) Close() error {
+	o.mu.Lock()
+	again := o.closed
+	o.closed = true
+	o.announce()
+	o.mu.Unlock()
+	signal(o.wake)
+	<-o.stopped
+	if again {
+		return nil
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, e := range o.queue {
+		if !e.settled {
+			close(e.done)
+		}
+	}
+	o.writer.log.close()
+	return errors.Join(o.diskErr, o.writer.log.dir.Close())
+}
+
+// Stats is the outbox at one moment.
+type Stats struct {
+	Pending, GivenUp int
+	Bytes            int64
+	// DiskErr is why the last write failed, if it did.
+	DiskErr error
+}
+
+// Stats counts what the outbox holds.
+func (o *Outbox) Stats() Stats {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return Stats{Pending: o.pending, GivenUp: len(o.givenUp), Bytes: o.used.bytes, DiskErr: o.diskErr}
+}
+
+func (o *Outbox) announce() {
+	if o.changed != nil {
+		close(o.changed)
+		o.changed = nil
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,214 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/eclipse/paho.golang/packets"
+
+	"github.com/holdfast-mqtt/holdfast/client/internal/outbox"
+)
+
+// farewell bounds the wait for a broker to take the DISCONNECT.
+const farewell = 250 * time.Millisecond
+
+// link runs the flows over a connection. Reading and writing have their own goroutines,
+// so that neither can block the other, or the watch on both.
+type link struct {
+	*flows
+	watch
+	transport *Transport
+	conn      *conn
+	// alive ends with the link.
+	alive   context.Context
+	handled chan *packets.Publish
+
+	hasTurn bool
+}
+
+type incoming struct {
+	packet *packets.ControlPacket
+	err    error
+}
+
+func newLink(t *Transport, b *broker, c *conn, granted terms) *link {
+	l := &link{flows: newFlows(b, granted, t.outbox, t.options.Logger), watch: newWatch(), transport: t, conn: c}
+	if l.listening() {
+		l.handled = make(chan *packets.Publish, receiveMaximum)
+		l.subscribe()
+	}
+	return l
+}
+
+func (l *link) listening() bool { return l.transport.options.Listener != nil }
+
+func (l *link) run(ctx context.Context) error {
+	var die context.CancelFunc
+	l.alive, die = context.WithCancel(context.WithoutCancel(ctx))
+	reads, writes := make(chan incoming, 256), make(chan []byte)
+	var reader, writer sync.WaitGroup
+	reader.Go(func() { l.read(reads) })
+	writer.Go(func() {
+		for data := range writes {
+			// After a failed write the reader has the better story, such as a DISCONNECT.
+			_, _ = l.conn.stream.Write(data)
+		}
+	})
+
+	err := l.serve(ctx, reads, writes)
+	die()
+	l.end()
+
+	if ctx.Err() == nil && l.leaving == nil {
+		_ = l.conn.socket.Close()
+	}
+	if len(l.handled) > 0 {
+		l.acknowledge(<-l.handled)
+	}
+	_ = l.conn.socket.SetDeadline(time.Now().Add(farewell))
+	writes <- append(l.out.Bytes(), disconnectPacket...)
+	close(writes)
+	writer.Wait()
+	// The broker closes first. Closing on unread input would reset the connection, and could lose the last answers.
+	reader.Wait()
+	_ = l.conn.socket.Close()
+	return err
+}
+
+// read goes on until the connection fails, also once the link has ended.
+func (l *link) read(reads chan<- incoming) {
+	for {
+		packet, err := readPacket(l.conn.reader, l.listening())
+		select {
+		case reads <- incoming{packet, err}:
+		case <-l.alive.Done():
+		}
+		if err != nil {
+			return
+		}
+		if publish, ok := packet.Content.(*packets.Publish); ok && l.listening() {
+			// Only QoS 0, or a broker that ignores Receive Maximum, fills this queue.
+			select {
+			case l.broker.deliveries <- delivery{publish, l}:
+			case <-l.alive.Done():
+			}
+		}
+	}
+}
+
+func (l *link) serve(ctx context.Context, reads <-chan incoming, writes chan<- []byte) error {
+	timer := time.NewTimer(l.transport.options.Timeout)
+	defer timer.Stop()
+	for {
+		now := time.Now()
+		if len(l.open) == 0 {
+			if err := l.whileIdle(now); err != nil {
+				return err
+			}
+		}
+		l.startRequest()
+		if gainingTurn := !l.hasTurn && l.transport.turn.Load() == l.broker; !gainingTurn && !now.Before(l.restUntil) {
+			if err := l.fill(l.takes); err != nil {
+				return err
+			}
+		}
+		next, err := l.check(now)
+		if err != nil {
+			l.broker.silences++
+			return err
+		}
+		timer.Reset(next.Sub(now))
+
+		var ready chan<- []byte
+		if l.out.Len() > 0 {
+			ready = writes
+		}
+		var seeks <-chan *request
+		if len(l.requests) == 0 {
+			seeks = l.broker.seeks
+		}
+		select {
+		case ready <- l.out.Bytes():
+			l.out = bytes.Buffer{}
+		case first := <-reads:
+			if err := l.receive(first, reads); err != nil {
+				return err
+			}
+		case packet := <-l.handled:
+			l.acknowledge(packet)
+		case seek := <-seeks:
+			l.requests = append(l.requests, seek)
+		case <-l.broker.wake:
+		case <-timer.C:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// whileIdle does what has to wait until no flow is open: the turn changes hands, and the outbox is read from its start again.
+func (l *link) whileIdle(now time.Time) error {
+	if l.leaving != nil {
+		if !l.listening() || l.broker.unsure {
+			return l.leaving
+		}
+		// A broker that takes no messages still delivers, so a listener keeps the link.
+		l.restUntil = now.Add(l.transport.failed(l.broker, l.leaving))
+		l.leaving, l.last, l.hasTurn = nil, nil, false
+		l.works, l.began, l.outcomes = false, now, 0
+	}
+	if !l.hasTurn && l.transport.turn.Load() == l.broker {
+		l.hasTurn, l.last = true, nil
+	}
+	l.moved = now
+	if !l.pinged {
+		l.heard = now
+	}
+	return nil
+}
+
+// takes treats a message for a broker that has left the list as one for any.
+func (l *link) takes(e *outbox.Entry) bool {
+	return e.Broker == l.broker.url || l.hasTurn && l.transport.find(e.Broker) == nil
+}
+
+// receive handles all that has arrived, so that the answers share a write.
+func (l *link) receive(in incoming, reads <-chan incoming) error {
+	answers := l.answers
+	defer func() {
+		l.heard, l.pinged = time.Now(), false
+		if l.answers > answers {
+			l.moved = l.heard
+		}
+		if l.outcomes > 0 {
+			l.prove()
+		}
+	}()
+	for waiting := len(reads); ; waiting-- {
+		if in.err != nil {
+			return in.err
+		}
+		if err := l.dispatch(in.packet); err != nil || waiting == 0 {
+			return err
+		}
+		in = <-reads
+	}
+}
+
+// dispatch leaves deliveries unanswered without a listener, so that they stay in the session for a client that wants them.
+func (l *link) dispatch(packet *packets.ControlPacket) error {
+	switch p := packet.Content.(type) {
+	case *packets.Publish:
+		if isFloorNotice(p) {
+			l.noteFloor(p.Payload)
+		}
+	case *packets.Pubrel:
+		// Another program may have left a QoS 2 subscription in the session.
+		writeAnswer(&l.out, packets.PUBCOMP, p.PacketID)
+	default:
+		return l.handle(packet)
+	}
+	return nil
+}

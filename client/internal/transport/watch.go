@@ -1,0 +1,55 @@
+package transport
+
+import (
+	"fmt"
+	"time"
+)
+
+// watch is what a link knows of time.
+type watch struct {
+	began, lastPing time.Time
+	// heard is when the broker last sent anything, and moved when it last answered for a flow.
+	// Both start afresh when the link begins to wait.
+	heard, moved time.Time
+	// restUntil ends the pause after a transient refusal.
+	restUntil     time.Time
+	pinged, works bool
+}
+
+func newWatch() watch {
+	now := time.Now()
+	return watch{began: now, lastPing: now, heard: now, moved: now}
+}
+
+// check pings when that is due, and returns when to look again, or why the link is dead.
+func (l *link) check(now time.Time) (next time.Time, err error) {
+	next = now.Add(l.terms.keepAlive)
+	due := func(at time.Time) bool {
+		if at.After(now) && at.Before(next) {
+			next = at
+		}
+		return !at.After(now)
+	}
+	due(l.restUntil)
+	waiting, patience := len(l.open) > 0, l.transport.options.Timeout<<min(l.broker.silences, 3)
+	if due(l.lastPing.Add(l.terms.keepAlive*3/4)) || waiting && !l.pinged && due(l.heard.Add(patience/3)) {
+		l.out.Write(pingPacket)
+		l.lastPing, l.pinged = now, true
+	}
+	switch {
+	case (waiting || l.pinged) && due(l.heard.Add(patience)):
+		return next, fmt.Errorf("it has been silent for %s", patience)
+	case waiting && due(l.moved.Add(2*patience)):
+		return next, fmt.Errorf("it has acknowledged nothing for %s", 2*patience)
+	case !waiting && !l.works && due(l.began.Add(steadyAfter)):
+		l.prove()
+	}
+	return next, nil
+}
+
+func (l *link) prove() {
+	if !l.works {
+		l.works = true
+		l.transport.recovered(l.broker)
+	}
+}
