@@ -1,0 +1,36 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/listing"
+)
+
+func (a *app) channelsCommand() *cobra.Command {
+	var list listFlags
+	var broker string
+	cmd := &cobra.Command{
+		Use:   "channels",
+		Short: "Show each channel's floor, end and size, and its consumers' lag",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withFleet(broker, func(_ *installation, brokers *fleet.Fleet) error {
+				channels, unreached := brokers.Channels(cmd.Context(), list.limit)
+				err := printAnswers(cmd, listFlags{asJSON: list.asJSON}, "channels", channels, unreached)
+				if consumers := fleet.ConsumersOf(channels); len(consumers) > 0 && !list.asJSON {
+					_, gap := fmt.Fprintln(cmd.OutOrStdout())
+					err = errors.Join(err, gap, listing.Print(cmd.OutOrStdout(), false, 0, consumers))
+				}
+				return err
+			})
+		},
+	}
+	list.register(cmd)
+	cmd.Flag("limit").Usage = "show the `N` consumers of each channel that are furthest behind; 0 is all"
+	brokerFlag(cmd, &broker)
+	return cmd
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/listing"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+func (a *app) failedCommand() *cobra.Command {
+	var list listFlags
+	var query store.FailedQuery
+	cmd := &cobra.Command{
+		Use:   "failed",
+		Short: "List the messages that could not be stored, each with its cause and cure",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			query.Limit = list.limit
+			return a.withStore(func(_ *installation, database store.Store) error {
+				return streamRows(cmd, list, "failed messages", func(rows *listing.List) error {
+					return database.Failed(cmd.Context(), query, func(f store.Failure) error { return rows.Add(listing.Failure(f)) })
+				})
+			})
+		},
+	}
+	list.register(cmd)
+	failedQueryFlags(cmd, &query)
+	cmd.AddCommand(a.failedRetryCommand())
+	return cmd
+}
+
+func failedQueryFlags(cmd *cobra.Command, query *store.FailedQuery) {
+	queryFlags(cmd, &query.Query, "failed")
+	parsedFlag(cmd, &query.Reason, "reason", parseReason, "only this `reason`, such as missing_id")
+	parsedFlag(cmd, &query.Position, "entry", store.ParsePosition, "only the entry with this `_id`, as --json prints it")
+}
+
+func parseReason(text string) (store.Reason, error) {
+	if !slices.Contains(store.Reasons(), store.Reason(text)) {
+		return "", fmt.Errorf("the reasons are %v", store.Reasons())
+	}
+	return store.Reason(text), nil
+}

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/heartbeat"
+	"github.com/holdfast-mqtt/holdfast/internal/service"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+func (a *app) heartbeatCommand() *cobra.Command {
+	return a.workerCommand(&cobra.Command{Use: "heartbeat", Short: "Run one worker that retries stalled batches and applies retention"}, (*process).heartbeat)
+}
+
+func (p *process) heartbeat(database store.Store, name string) (service.Part, error) {
+	options := heartbeat.Options{
+		Name: name, Store: database, Keep: p.Store.Keep, KeepFailed: p.Store.KeepFailed, Logger: p.logOf("heartbeat", name), Metrics: p.metrics,
+	}
+	// Only deleting messages needs the brokers, and with them the admin certificate.
+	if options.Keep > 0 {
+		brokers, err := p.openFleet("")
+		if err != nil {
+			return service.Part{}, err
+		}
+		options.BrokerLag = brokers.Lag
+	}
+	worker, err := heartbeat.New(options)
+	return service.Part{Name: "heartbeat", Role: worker}, usage(err)
+}

@@ -1,0 +1,18 @@
+// Command holdfast runs Holdfast's brokers and workers, and operates an installation.
+// docs/commands.md is the manual.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/holdfast-mqtt/holdfast/internal/service"
+)
+
+func main() {
+	ctx := service.OnSignal(func() {
+		fmt.Fprintln(os.Stderr, "holdfast: stopped at once by a second signal; the next start takes up the unfinished work")
+		os.Exit(exitFailure)
+	})
+	os.Exit(execute(ctx))
+}

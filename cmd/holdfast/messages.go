@@ -1,0 +1,42 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/listing"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+func (a *app) messagesCommand() *cobra.Command {
+	var list listFlags
+	var query store.Query
+	var follow bool
+	cmd := &cobra.Command{
+		Use:     "messages",
+		Short:   "List stored messages, oldest first",
+		Example: "  holdfast messages --tenant 1 --topic '+/sensor-1/#' --since 15m\n  holdfast messages --follow --json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if follow && !query.Until.IsZero() {
+				return usagef("--follow has no end, and --until sets one; leave one out")
+			}
+			query.Limit = list.limit
+			return a.withStore(func(_ *installation, database store.Store) error {
+				return streamRows(cmd, list, "messages", func(rows *listing.List) error {
+					if !follow {
+						return database.Messages(cmd.Context(), query, func(m store.Message) error { return rows.Add(listing.Message(m)) })
+					}
+					return database.Follow(cmd.Context(), query, func(m store.Message) error {
+						return errors.Join(rows.Add(listing.Message(m)), rows.Flush())
+					})
+				})
+			})
+		},
+	}
+	list.register(cmd)
+	queryFlags(cmd, &query, "was stored")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on with each new message, until interrupted")
+	return cmd
+}

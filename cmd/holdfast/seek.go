@@ -1,0 +1,43 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+)
+
+func (a *app) seekCommand() *cobra.Command {
+	var request admin.SeekRequest
+	var list listFlags
+	var broker string
+	cmd := &cobra.Command{
+		Use:     "seek CHANNEL --route ROUTE --to WHERE",
+		Short:   "Move a consumer's position in a channel, on every broker",
+		Example: "  holdfast seek telemetry --route telemetry --to 2h\n  holdfast seek telemetry --group billing --tenant 1 --to floor",
+		Args:    oneArgument("the channel's name, such as telemetry"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if request.Channel = args[0]; request.To == "" {
+				return usagef("say where to go with --to: floor, end, an offset, an RFC 3339 time or a duration ago")
+			}
+			return a.withFleet(broker, func(in *installation, brokers *fleet.Fleet) error {
+				if in.Channels[request.Channel].Type == config.ChannelAppend && request.Route+request.Client+request.Group == "" {
+					return usagef(`say whose position to move, with --route, --client or --group; "holdfast channels" lists them`)
+				}
+				moves, unreached := brokers.Seek(cmd.Context(), request)
+				return printAnswers(cmd, list, "moves", moves, unreached)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&request.Route, "route", "", "move the route with this `name`")
+	cmd.Flags().StringVar(&request.Client, "client", "", "move the session with this client `ID`")
+	cmd.Flags().StringVar(&request.Group, "group", "", "move the shared group with this `name`")
+	cmd.MarkFlagsMutuallyExclusive("route", "client", "group")
+	parsedFlag(cmd, &request.Tenant, "tenant", parseTenant, "the `tenant` of the client or group, where several use its name")
+	cmd.Flags().StringVar(&request.To, "to", "", "`where`: floor, end, an offset, an RFC 3339 time or a duration ago")
+	cmd.Flags().BoolVar(&request.Discard, "discard", false, "allow a route to move forward; what it skips is never stored")
+	brokerFlag(cmd, &broker)
+	jsonFlag(cmd, &list.asJSON)
+	return cmd
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/listing"
+)
+
+type sessionFlags struct {
+	list   listFlags
+	query  admin.SessionQuery
+	broker string
+}
+
+// sessionCommand completes cmd. Its argument, if it takes one, is the client ID.
+func (a *app) sessionCommand(cmd *cobra.Command, run func(*cobra.Command, *fleet.Fleet, sessionFlags) error) *cobra.Command {
+	var flags sessionFlags
+	parsedFlag(cmd, &flags.query.Tenant, "tenant", parseOwner, "only this `tenant`")
+	brokerFlag(cmd, &flags.broker)
+	if cmd.Args == nil {
+		cmd.Args = cobra.NoArgs
+		flags.list.register(cmd)
+	} else {
+		jsonFlag(cmd, &flags.list.asJSON)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if flags.query.Limit = flags.list.limit; len(args) > 0 {
+			flags.query.ClientID = args[0]
+		}
+		return a.withFleet(flags.broker, func(_ *installation, brokers *fleet.Fleet) error { return run(cmd, brokers, flags) })
+	}
+	return cmd
+}
+
+func (a *app) sessionsCommand() *cobra.Command {
+	clientID := oneArgument(`a client ID, as "holdfast sessions" lists it`)
+	cmd := a.sessionCommand(&cobra.Command{Use: "sessions", Short: "List, show and disconnect the brokers' clients"}, listSessions)
+	cmd.AddCommand(
+		a.sessionCommand(&cobra.Command{Use: "list", Short: "List sessions, the latest last"}, listSessions),
+		a.sessionCommand(&cobra.Command{Use: "show CLIENT-ID", Short: "Show a session with its subscriptions", Args: clientID}, showSession),
+		a.sessionCommand(&cobra.Command{Use: "disconnect CLIENT-ID", Short: "End a client's connection; it may connect again", Args: clientID}, disconnectSession),
+	)
+	return cmd
+}
+
+func listSessions(cmd *cobra.Command, brokers *fleet.Fleet, flags sessionFlags) error {
+	sessions, unreached := brokers.Sessions(cmd.Context(), flags.query)
+	return printAnswers(cmd, flags.list, "sessions", sessions, unreached)
+}
+
+func showSession(cmd *cobra.Command, brokers *fleet.Fleet, flags sessionFlags) error {
+	sessions, err := brokers.Find(cmd.Context(), flags.query)
+	if flags.list.asJSON {
+		return printAnswers(cmd, flags.list, "sessions", sessions, err)
+	}
+	for _, session := range sessions {
+		err = errors.Join(err, listing.PrintDetails(cmd.OutOrStdout(), session.Details()))
+	}
+	return err
+}
+
+func disconnectSession(cmd *cobra.Command, brokers *fleet.Fleet, flags sessionFlags) error {
+	sessions, unreached := brokers.Disconnect(cmd.Context(), flags.query)
+	return printAnswers(cmd, flags.list, "connection to end: the client is offline", sessions, unreached)
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/listing"
+	"github.com/holdfast-mqtt/holdfast/internal/status"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show what is up, each route's backlog and lag, and the cause of any trouble",
+		Long: `Show what is up, each route's backlog and lag, and the cause of any trouble.
+The exit status is 0 even when the verdict is "degraded"; scripts use "holdfast health".`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			report, err := a.report(cmd.Context())
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return listing.WriteJSON(cmd.OutOrStdout(), report)
+			default:
+				return report.Print(cmd.OutOrStdout())
+			}
+		},
+	}
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (a *app) report(ctx context.Context) (report status.Report, err error) {
+	err = a.with(func(in *installation) error {
+		sources, err := in.openSources()
+		if err != nil {
+			return err
+		}
+		report = status.Gather(ctx, sources)
+		return ctx.Err()
+	})
+	return report, err
+}
+
+func (in *installation) openSources() (status.Sources, error) {
+	brokers, err := in.openFleet("")
+	if err != nil {
+		return status.Sources{}, err
+	}
+	database, err := in.openStore()
+	return status.Sources{Config: in.Config, Fleet: brokers, Store: database}, err
+}

@@ -1,0 +1,37 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
+)
+
+// Move is what a seek did on one broker.
+type Move struct {
+	Broker string `json:"broker"`
+	admin.SeekResult
+}
+
+// Seek moves a consumer wherever it can, and names the brokers where it could not.
+func (f *Fleet) Seek(ctx context.Context, seek admin.SeekRequest) ([]Move, error) {
+	answers := request(ctx, f, func(ctx context.Context, c *admin.Client) (admin.SeekResult, error) { return c.Seek(ctx, seek) })
+	var moves []Move
+	for _, answer := range answers {
+		if answer.Err == nil {
+			moves = append(moves, Move{answer.Broker, answer.Value})
+		}
+	}
+	// A route is on every broker, but a client or a group only where it has connected.
+	if len(moves) > 0 && seek.Route == "" {
+		answers = slices.DeleteFunc(answers, Answer[admin.SeekResult].isNotFound)
+	}
+	return moves, failures(answers)
+}
+
+func (Move) Header() []string { return []string{"BROKER", "FROM", "TO", "DISCARDED"} }
+
+func (m Move) Cells() []string {
+	return []string{m.Broker, fmt.Sprint(m.From), fmt.Sprint(m.To), fmt.Sprint(m.Discarded)}
+}
