@@ -1,0 +1,42 @@
+# The configuration of docker-compose.yml. The service "setup" checks it and hands it to each
+# container; docs/deploy.md says how to apply a change. Setup also supplies store.url.
+version: 1
+
+store:
+  keep: 0                        # how long messages stay, such as 90d; 0 is for ever
+  keep_failed: 0
+
+# The names that devices dial go in HOLDFAST_HOSTS, and the published ports in HOLDFAST_PORT_A and _B.
+brokers:
+  a:
+    url: mqtts://broker-a:8883
+    admin: 0.0.0.0:9883
+    listeners:
+      mqtts: {address: 0.0.0.0:8883}
+  b:
+    url: mqtts://broker-b:8883
+    admin: 0.0.0.0:9883
+    listeners:
+      mqtts: {address: 0.0.0.0:8883}
+
+channels:
+  telemetry:
+    type: append
+    filter: +/+/telemetry/#
+    retention: {age: 168h, bytes: 10GiB}
+    ack: disk                    # or stored: acknowledge once the database has the message
+
+routes:
+  telemetry:
+    filter: +/+/telemetry/#
+    policy: strict               # or lenient: store a message even if it breaks a rule
+
+roles:
+  device:
+    type: device
+    publish: ["{tenant}/{name}/telemetry/#"]
+    subscribe: ["{tenant}/{name}/commands/#"]
+  application:
+    type: application
+    publish: ["{tenant}/#"]
+    subscribe: ["{tenant}/#"]
