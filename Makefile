@@ -1,0 +1,41 @@
+LINT ?= golangci-lint
+# A command that runs its arguments beside a Docker engine, for a machine that has none.
+WITH_DOCKER ?=
+# The tests start programs that Go's test cache cannot see, hence -count=1.
+TEST = go test -count=1
+LONG_PACKAGES = $(shell go list -tags long ./... | grep -v /test/failover)
+
+.PHONY: build test test-all test-long test-docker lint bench fuzz demo dist
+
+build:
+	go build ./cmd/holdfast
+
+test:
+	$(TEST) ./...
+
+test-all: test-long test-docker
+
+test-long:
+	$(TEST) -tags long -run '^TestLong[A-Z]' -timeout 20m $(LONG_PACKAGES)
+
+test-docker:
+	$(WITH_DOCKER) $(TEST) -tags long -timeout 30m -p 1 -v ./internal/testenv ./test/failover
+
+lint:
+	go vet -tags long ./...
+	$(LINT) run
+
+bench:
+	$(TEST) -run '^$$' -bench Million -p 1 ./broker/internal/topic ./broker/internal/session
+	$(TEST) -run '^$$' -bench . -benchtime 1x -timeout 1h ./test/bench
+
+FUZZTIME ?= 10m
+fuzz:
+	go test -run '^$$' -fuzz FuzzDecode -fuzztime $(FUZZTIME) ./broker/internal/wire
+	go test -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) ./envelope
+
+demo:
+	go run ./examples/demo
+
+dist:
+	go run ./internal/dist
