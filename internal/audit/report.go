@@ -1,0 +1,74 @@
+package audit
+
+import "time"
+
+// Options limit an audit, and follow it. A zero field is no limit.
+type Options struct {
+	Broker, Route string
+	// Since goes by a record's arrival at its broker.
+	Since time.Time
+	// OnMissing hears of each record that has no state. An error from it ends the audit.
+	OnMissing func(Copy) error
+	// OnProgress hears how many offsets have been passed, and how many there are.
+	OnProgress func(done, total uint64)
+}
+
+// Report is the outcome of an audit.
+type Report struct {
+	// Balanced means that every broker answered, and that every record has a state.
+	Balanced  bool      `json:"balanced"`
+	StartedAt time.Time `json:"startedAt"`
+	Seconds   float64   `json:"seconds"`
+	Books     []Book    `json:"books"`
+	Total     Sums      `json:"total"`
+	// Problems say what kept a part from being audited. Notes do not change the verdict.
+	Problems []string `json:"problems"`
+	Notes    []string `json:"notes"`
+}
+
+// Book has one route's records on one broker, at the offsets from From up to but not including Until.
+type Book struct {
+	Broker  string `json:"broker"`
+	Route   string `json:"route"`
+	Channel string `json:"channel"`
+	From    uint64 `json:"from"`
+	Until   uint64 `json:"until"`
+	Sums
+}
+
+// Sums count records by state. The fields from Stored to Missing add up to Records.
+type Sums struct {
+	Records    uint64 `json:"records"`
+	Stored     uint64 `json:"stored"`
+	Duplicates uint64 `json:"duplicates"`
+	Failed     uint64 `json:"failed"`
+	Waiting    uint64 `json:"waiting"`
+	Discarded  uint64 `json:"discarded"`
+	Removed    uint64 `json:"removed"`
+	Missing    uint64 `json:"missing"`
+	// InInbox is the part of Waiting that has left its broker.
+	InInbox uint64 `json:"inInbox"`
+}
+
+func (s *Sums) count(state State) {
+	s.Records++
+	switch state {
+	case Stored:
+		s.Stored++
+	case Duplicate:
+		s.Duplicates++
+	case Failed:
+		s.Failed++
+	case InInbox:
+		s.Waiting++
+		s.InInbox++
+	case Waiting:
+		s.Waiting++
+	case Discarded:
+		s.Discarded++
+	case Removed:
+		s.Removed++
+	default:
+		s.Missing++
+	}
+}

@@ -1,0 +1,46 @@
+package mongo
+
+import (
+	"context"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// Batches implements store.Auditor.
+func (s *Store) Batches(ctx context.Context, visit func(*store.Batch, error) error) error {
+	return s.scan(ctx, func(ctx context.Context, db *database) error {
+		return db.eachSoon(ctx, db.inbox, bson.D{}, options.Find().SetBatchSize(pageSize), func(document bson.Raw) error {
+			lease := decodeLease(document, "")
+			if err := visit(&lease.Batch, lease.Unreadable); err != nil {
+				return visitError{err}
+			}
+			return nil
+		})
+	})
+}
+
+// LookupFailures implements store.Auditor.
+func (s *Store) LookupFailures(ctx context.Context, positions []store.Position, visit func(store.Verdict)) error {
+	fields := bson.D{{Key: "reason", Value: 1}, {Key: "detail", Value: 1}, {Key: "failedAt", Value: 1}}
+	verdicts := options.Find().SetProjection(fields).SetBatchSize(maxCommandDocuments + 1)
+	for positions := range slices.Chunk(positions, maxCommandDocuments) {
+		keys := make([]store.Key, len(positions))
+		for i, position := range positions {
+			keys[i] = store.Key(position[:])
+		}
+		err := s.scan(ctx, func(ctx context.Context, db *database) error {
+			return db.eachSoon(ctx, db.failed, withKeys(keys), verdicts, decoding((*record).failure, func(f store.Failure) error {
+				visit(store.Verdict{Position: f.Position, Reason: f.Reason, Detail: f.Detail, FailedAt: f.FailedAt})
+				return nil
+			}))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

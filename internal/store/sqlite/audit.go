@@ -1,0 +1,60 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// Batches implements store.Auditor. It reads one batch at a time, so that no read stays open during a visit.
+func (s *Store) Batches(ctx context.Context, visit func(*store.Batch, error) error) error {
+	const next = `SELECT _id, route, broker, external, receivedAt, attempts, origin, first, packed
+		FROM inbox JOIN inboxContent USING (content) WHERE _id > ? AND _id <= ? ORDER BY _id LIMIT 1`
+	// Without an end, a steady flow of new batches would make the list endless.
+	var last []byte
+	if err := s.query(ctx, `SELECT max(_id) FROM inbox`, nil, into(&last)); err != nil || last == nil {
+		return err
+	}
+	for after := (store.BatchID{}); ; {
+		var b store.Batch
+		var packed []byte
+		err := s.query(ctx, next, arguments{after[:], last},
+			into(fixed(b.ID[:]), &b.Route, &b.Broker, &b.External, millis{&b.ReceivedAt}, &b.Attempts, fixed(b.Origin[:]), &b.First, &packed))
+		if err != nil || b.ID == (store.BatchID{}) {
+			return err
+		}
+		after = b.ID
+		var unreadable error
+		b.Messages, unreadable = store.Unpack(packed)
+		if err := visit(&b, unreadable); err != nil {
+			return err
+		}
+	}
+}
+
+// LookupFailures implements store.Auditor.
+func (s *Store) LookupFailures(ctx context.Context, positions []store.Position, visit func(store.Verdict)) error {
+	const positionsAtOnce = 250
+	for positions := range slices.Chunk(positions, positionsAtOnce) {
+		args := make(arguments, len(positions))
+		for i := range positions {
+			args[i] = positions[i][:]
+		}
+		statement := `SELECT _id, reason, detail, failedAt FROM failed WHERE _id IN (?` + strings.Repeat(`, ?`, len(args)-1) + `)`
+		err := s.query(ctx, statement, args, func(rows *sql.Rows) error {
+			var v store.Verdict
+			err := rows.Scan(fixed(v.Position[:]), &v.Reason, &v.Detail, millis{&v.FailedAt})
+			if err == nil {
+				visit(v)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
