@@ -66,6 +66,7 @@ func (a *Authority) write(id Identity, hosts []string, write func(Identity, File
 func (a *Authority) sign(id Identity, hosts []string, key crypto.Signer, path string) error {
 	now := time.Now()
 	template := &x509.Certificate{
+		SerialNumber:          newSerial(now),
 		Subject:               pkix.Name{CommonName: id.Name, Organization: []string{id.Tenant}, OrganizationalUnit: []string{id.Role}},
 		NotBefore:             now.Add(-backdate),
 		NotAfter:              now.AddDate(certificateYears, 0, 0),

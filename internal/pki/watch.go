@@ -10,9 +10,6 @@ import (
 	"time"
 )
 
-// expiryWarning is how long before its end a certificate gets a warning when it is loaded.
-const expiryWarning = 30 * 24 * time.Hour
-
 // watchedPair is the last good certificate and key that two files held.
 type watchedPair struct {
 	files Files
@@ -56,7 +53,7 @@ func (w *watchedPair) load(digest [sha256.Size]byte) error {
 	if err := w.check(chain); err != nil {
 		return err
 	}
-	if time.Until(pair.Leaf.NotAfter) < expiryWarning {
+	if ExpiresSoon(pair.Leaf, time.Now()) {
 		w.log.Warn("a certificate expires soon", "file", w.files.Cert, "expires", pair.Leaf.NotAfter, "cure", reissueAdvice(pair.Leaf))
 	}
 	w.pair, w.loaded = pair, digest

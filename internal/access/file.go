@@ -1,0 +1,156 @@
+package access
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/gofrs/flock"
+
+	"github.com/holdfast-mqtt/holdfast/internal/atomicfile"
+)
+
+const (
+	fileVersion = 1
+	// minRewriteBytes is how much may be appended to a small file before it is written anew.
+	minRewriteBytes = 64 << 10
+)
+
+// The file has one JSON object a line. The first is written atomically, and has the version; each
+// later one is a merge that was appended. Only the last can be torn, and was then never confirmed.
+//
+//	{"version":1,"revocations":[...],"credentials":[...]}
+//	{"revocations":[...]}
+type line struct {
+	Version int `json:"version,omitempty"`
+	Records
+}
+
+type file struct {
+	path string
+	// seen is the file as it was last read or written whole and well, or nil. Any other may have
+	// another process's records, or a torn end.
+	seen           fs.FileInfo
+	firstLineBytes int64
+	// behind is set while memory has records that the file lacks.
+	behind bool
+}
+
+func (r *Registry) load() error {
+	f := r.file
+	f.seen = nil
+	opened, err := os.Open(f.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("cannot read the revocations and credentials: %w", err)
+	}
+	defer func() { _ = opened.Close() }()
+	info, err := opened.Stat()
+	if err != nil {
+		return err
+	}
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(opened, data); err != nil {
+		return fmt.Errorf("cannot read the revocations and credentials: %w", err)
+	}
+	for number := 1; number == 1 || len(data) > 0; number++ {
+		text, rest, whole := bytes.Cut(data, []byte("\n"))
+		// A power cut can also leave zeros in place of a part of the last write.
+		if number > 1 && len(rest) == 0 && (!whole || bytes.IndexByte(text, 0) >= 0) {
+			return nil
+		}
+		if err := r.loadLine(number, text); err != nil {
+			return err
+		}
+		if !whole {
+			return nil
+		}
+		data = rest
+	}
+	f.seen = info
+	return nil
+}
+
+func (r *Registry) loadLine(number int, text []byte) error {
+	var read line
+	err := json.Unmarshal(text, &read)
+	if number == 1 {
+		r.file.firstLineBytes = int64(len(text))
+		if read.Version > fileVersion {
+			return fmt.Errorf("%s has the format %d, and this Holdfast reads %d; use the newer release that wrote it", r.file.path, read.Version, fileVersion)
+		}
+		if err == nil && read.Version != fileVersion {
+			err = errors.New("it has no version")
+		}
+	}
+	if err == nil {
+		_, err = r.apply(read.Records)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is damaged in line %d (%w); move it away, and its revocations and credentials are fetched again from the brokers that have them", r.file.path, number, err)
+	}
+	return nil
+}
+
+func (r *Registry) save(taken Records) error {
+	f := r.file
+	if f == nil || taken.Len() == 0 && !f.behind {
+		return nil
+	}
+	lock := flock.New(f.path + ".lock")
+	err := lock.Lock()
+	if err == nil {
+		err = errors.Join(r.write(taken), lock.Unlock())
+	}
+	if f.behind = err != nil; f.behind {
+		return fmt.Errorf("cannot save the revocations and credentials in %s: %w", f.path, err)
+	}
+	return nil
+}
+
+func (r *Registry) write(taken Records) (err error) {
+	f := r.file
+	now, err := os.Stat(f.path)
+	known := err == nil && f.seen != nil && os.SameFile(now, f.seen) && now.Size() == f.seen.Size() && now.ModTime().Equal(f.seen.ModTime())
+	switch {
+	case !known:
+		if err = r.load(); err == nil {
+			err = f.rewrite(r.All())
+		}
+	case f.behind || now.Size() > 2*f.firstLineBytes+minRewriteBytes:
+		err = f.rewrite(r.All())
+	default:
+		err = f.append(taken)
+	}
+	if err == nil {
+		f.seen, err = os.Stat(f.path)
+	}
+	return err
+}
+
+func (f *file) rewrite(all Records) error {
+	text, err := json.Marshal(line{fileVersion, all})
+	if err != nil {
+		return err
+	}
+	f.firstLineBytes = int64(len(text))
+	return atomicfile.Write(f.path, append(text, '\n'), 0o600)
+}
+
+func (f *file) append(taken Records) error {
+	text, err := json.Marshal(line{Records: taken})
+	if err != nil {
+		return err
+	}
+	opened, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = opened.Write(append(text, '\n'))
+	return errors.Join(err, opened.Sync(), opened.Close())
+}

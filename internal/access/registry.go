@@ -1,0 +1,154 @@
+// Package access keeps revocations and credentials, as records that copies can merge in any order.
+package access
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+// maxRecords bounds revocations and credentials each, so that neither can crowd out the other.
+const maxRecords = 500_000
+
+// Records are some of a registry's content, secrets included.
+type Records struct {
+	Revocations []Revocation `json:"revocations,omitempty"`
+	Credentials []Credential `json:"credentials,omitempty"`
+}
+
+// Len counts the records of both kinds.
+func (r Records) Len() int { return len(r.Revocations) + len(r.Credentials) }
+
+// Registry is one copy of the records. It is safe for concurrent use.
+type Registry struct {
+	// writing orders merges, and guards file. Readers never wait for the disk.
+	writing sync.Mutex
+	file    *file // nil for a copy in memory
+	limit   int
+
+	mutex       sync.RWMutex
+	revocations table[Revocation]
+	credentials table[Credential]
+}
+
+// New returns an empty registry that lives in memory.
+func New() *Registry { return &Registry{limit: maxRecords} }
+
+// Open reads the registry at path. The file is made by the first change.
+func Open(path string) (*Registry, error) {
+	r := New()
+	r.file = &file{path: path}
+	if err := r.load(); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Merge takes in the records that outrank those here, and returns them. One bad record refuses all.
+// What it returns is in force even with an error, such as a full disk; Save then tries again.
+func (r *Registry) Merge(records Records) (Records, error) {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	taken, err := r.apply(records)
+	return taken, errors.Join(err, r.save(taken))
+}
+
+// Save writes what an earlier Merge could not. It does nothing where all is on disk.
+func (r *Registry) Save() error {
+	_, err := r.Merge(Records{})
+	return err
+}
+
+func (r *Registry) apply(records Records) (taken Records, err error) {
+	revocations, err := rowsOf(records.Revocations)
+	if err != nil {
+		return taken, err
+	}
+	credentials, err := rowsOf(records.Credentials)
+	if err != nil {
+		return taken, err
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	var refusedRevocations, refusedCredentials int
+	taken.Revocations, refusedRevocations = r.revocations.merge(revocations, r.limit)
+	taken.Credentials, refusedCredentials = r.credentials.merge(credentials, r.limit)
+	if refusedRevocations+refusedCredentials > 0 {
+		err = fmt.Errorf("no room for %d revocations and %d credentials, since %d of each are the most; reuse user names, and revoke further certificates by a CRL",
+			refusedRevocations, refusedCredentials, r.limit)
+	}
+	return taken, err
+}
+
+// Credential finds a credential that is not removed. It may have expired.
+func (r *Registry) Credential(userName string) (Credential, bool) {
+	if c, ok := r.latest(userName); ok && !c.Removed {
+		return c, true
+	}
+	return Credential{}, false
+}
+
+func (r *Registry) latest(userName string) (Credential, bool) {
+	r.mutex.RLock()
+	defer r.mutex.RUnlock()
+	return r.credentials.get(userName)
+}
+
+// Change returns the record that puts c in force, or removes it if c.Removed is set. It outranks
+// what is here even if this machine's clock is behind. Nothing changes until it is merged.
+func (r *Registry) Change(c Credential) (Records, error) {
+	old, _ := r.latest(c.UserName)
+	c.ChangedAt = time.Now()
+	if !c.ChangedAt.After(old.ChangedAt) {
+		c.ChangedAt = old.ChangedAt.Add(time.Nanosecond)
+	}
+	c, err := c.checked()
+	if err != nil {
+		return Records{}, err
+	}
+	return Records{Credentials: []Credential{c}}, nil
+}
+
+// Credentials lists those that are not removed, without their secrets, the latest change last.
+func (r *Registry) Credentials() []Credential {
+	r.mutex.RLock()
+	credentials := r.credentials.in(allBuckets())
+	r.mutex.RUnlock()
+	credentials = slices.DeleteFunc(credentials, func(c Credential) bool { return c.Removed })
+	for i, c := range credentials {
+		credentials[i] = c.Public()
+	}
+	return oldestFirst(credentials)
+}
+
+// Revocations lists them all, the latest last.
+func (r *Registry) Revocations() []Revocation {
+	r.mutex.RLock()
+	revocations := r.revocations.in(allBuckets())
+	r.mutex.RUnlock()
+	return oldestFirst(revocations)
+}
+
+// All returns every record, for another copy to merge.
+func (r *Registry) All() Records { return r.in(allBuckets()) }
+
+func (r *Registry) in(buckets []int) Records {
+	r.mutex.RLock()
+	defer r.mutex.RUnlock()
+	return Records{r.revocations.in(buckets), r.credentials.in(buckets)}
+}
+
+func oldestFirst[R record[R]](records []R) []R {
+	slices.SortFunc(records, func(a, b R) int {
+		first, _ := a.rank()
+		second, _ := b.rank()
+		if order := first.Compare(second); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.key(), b.key())
+	})
+	return records
+}
