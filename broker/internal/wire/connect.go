@@ -1,5 +1,7 @@
 package wire
 
+import "bytes"
+
 const (
 	flagReserved   = 1 << 0
 	flagCleanStart = 1 << 1
@@ -50,11 +52,12 @@ func (d *Decoder) connect(r *reader) *Connect {
 		c.Will = d.will(r, flags)
 	}
 	if flags&flagUserName != 0 {
-		r.text()
+		c.UserName = string(r.text())
 	}
 	if flags&flagPassword != 0 {
-		r.binary()
+		c.Password = bytes.Clone(r.binary())
 	}
+	d.authMethod = c.AuthMethod
 	return c
 }
 
@@ -75,10 +78,34 @@ func connectOptions(r *reader, c *Connect) {
 			c.WantsProblems = found.number == 1
 		case propAuthMethod:
 			c.AuthMethod = string(found.value)
+		case propAuthData:
+			c.AuthData = bytes.Clone(found.value)
 		}
 	})
-	if seen.has(propAuthData) && !seen.has(propAuthMethod) {
+	switch {
+	case seen.has(propAuthData) && !seen.has(propAuthMethod):
 		r.fail(ProtocolError, "authentication data without a method")
+	case seen.has(propAuthMethod) && c.AuthMethod == "":
+		r.fail(BadAuthMethod, "the authentication method is empty")
+	}
+}
+
+func (d *Decoder) auth(r *reader, p *Packet) {
+	if d.authMethod == "" {
+		r.fail(ProtocolError, "AUTH without an authentication method in CONNECT") // [MQTT-4.12.0-7]
+	}
+	var sameMethod bool
+	p.Auth = &Auth{}
+	p.Reason = d.reason(r, authReasons, authProperties, func(found property) {
+		switch found.id {
+		case propAuthMethod:
+			sameMethod = string(found.value) == d.authMethod
+		case propAuthData:
+			p.Auth.Data = bytes.Clone(found.value)
+		}
+	})
+	if !sameMethod {
+		r.fail(ProtocolError, "AUTH must name the authentication method of CONNECT") // [MQTT-4.12.0-5] [MQTT-4.12.1-1]
 	}
 }
 

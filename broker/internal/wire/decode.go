@@ -12,8 +12,9 @@ type Decoder struct {
 	// Version is known once a CONNECT has been read far enough, even one that is then refused.
 	Version Version
 
-	lastTopic string // devices repeat their topic, which saves checking and copying it
-	forwarded []byte
+	authMethod string
+	lastTopic  string // devices repeat their topic, which saves checking and copying it
+	forwarded  []byte
 }
 
 // Decode reads the first packet of data into p and returns its size. If size exceeds len(data),
@@ -35,7 +36,7 @@ func (d *Decoder) Decode(data []byte, p *Packet) (size int, err *Error) {
 	}
 	size = 1 + lengthSize + length
 	if size > d.MaxSize {
-		return 0, &Error{PacketTooLarge, fmt.Sprintf("a packet of %d bytes is over the limit of %d", size, d.MaxSize)}
+		return 0, d.tooLarge(data[0], size, data[1+lengthSize:min(size, len(data))])
 	}
 	if size > len(data) {
 		return size, nil
@@ -49,14 +50,27 @@ func (d *Decoder) Decode(data []byte, p *Packet) (size int, err *Error) {
 	return size, r.err
 }
 
+// tooLarge describes a packet by as much of its body as has arrived.
+func (d *Decoder) tooLarge(first byte, size int, arrived []byte) *Error {
+	err := &Error{Reason: PacketTooLarge, Detail: fmt.Sprintf("a packet of %d bytes is over the limit of %d", size, d.MaxSize)}
+	if Type(first>>4) == TypePublish {
+		err.Publish, err.QoS = true, min(first>>1&3, 2)
+		r := reader{rest: arrived}
+		if topic := r.text(); r.err == nil {
+			err.Topic = string(topic)
+		}
+	}
+	return err
+}
+
 func (d *Decoder) checkFirstByte(first byte) *Error {
 	kind, flags := Type(first>>4), first&0x0F
 	var want byte
 	switch kind {
 	case 0:
-		return &Error{MalformedPacket, "packet type 0 is reserved"}
+		return &Error{Reason: MalformedPacket, Detail: "packet type 0 is reserved"}
 	case TypeConnack, TypeSuback, TypeUnsuback, TypePingresp:
-		return &Error{ProtocolError, fmt.Sprintf("only a server sends packet type %d", kind)}
+		return &Error{Reason: ProtocolError, Detail: fmt.Sprintf("only a server sends packet type %d", kind)}
 	case TypePublish:
 		want = flags
 	case TypePubrel, TypeSubscribe, TypeUnsubscribe:
@@ -65,11 +79,11 @@ func (d *Decoder) checkFirstByte(first byte) *Error {
 	}
 	switch {
 	case flags != want:
-		return &Error{MalformedPacket, "reserved flags are set in the fixed header"} // [MQTT-2.1.3-1]
+		return &Error{Reason: MalformedPacket, Detail: "reserved flags are set in the fixed header"} // [MQTT-2.1.3-1]
 	case d.Version == 0 && kind != TypeConnect:
-		return &Error{ProtocolError, "the first packet is not CONNECT"} // [MQTT-3.1.0-1]
+		return &Error{Reason: ProtocolError, Detail: "the first packet is not CONNECT"} // [MQTT-3.1.0-1]
 	case d.Version != 0 && kind == TypeConnect:
-		return &Error{ProtocolError, "a second CONNECT"} // [MQTT-3.1.0-2]
+		return &Error{Reason: ProtocolError, Detail: "a second CONNECT"} // [MQTT-3.1.0-2]
 	}
 	return nil
 }
@@ -95,7 +109,7 @@ func (d *Decoder) body(r *reader, flags byte, p *Packet) {
 			}
 		})
 	case TypeAuth:
-		r.fail(ProtocolError, "AUTH without an authentication method in CONNECT") // [MQTT-4.12.0-7]
+		d.auth(r, p)
 	default:
 	}
 }

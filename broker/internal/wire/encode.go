@@ -26,6 +26,8 @@ type Connack struct {
 	AliasMaximum     uint16
 	AssignedClientID string
 	ServerKeepAlive  uint16 // zero accepts the client's
+	AuthMethod       string
+	AuthData         []byte
 }
 
 // Connack appends a successful CONNACK.
@@ -43,7 +45,23 @@ func (e Encoder) Connack(out []byte, c Connack) []byte {
 	if c.ServerKeepAlive != 0 {
 		properties = binary.BigEndian.AppendUint16(append(properties, propServerKeepAlive), c.ServerKeepAlive)
 	}
+	if c.AuthMethod != "" {
+		properties = appendAuth(properties, c.AuthMethod, c.AuthData) // [MQTT-4.12.0-5]
+	}
 	return e.packet(out, byte(TypeConnack)<<4, head, properties, nil)
+}
+
+// Auth appends an AUTH.
+func (e Encoder) Auth(out []byte, reason Reason, method string, data []byte) []byte {
+	return e.packet(out, byte(TypeAuth)<<4, []byte{byte(reason)}, appendAuth(nil, method, data), nil)
+}
+
+func appendAuth(properties []byte, method string, data []byte) []byte {
+	properties = appendString(append(properties, propAuthMethod), method)
+	if len(data) > 0 {
+		properties = appendString(append(properties, propAuthData), data)
+	}
+	return properties
 }
 
 // Refuse appends a failing CONNACK, where the version has one for the reason.

@@ -36,7 +36,7 @@ const (
 // Packet is one packet from a client. Type says which other fields are set.
 type Packet struct {
 	Type   Type
-	Reason Reason // of an acknowledgement or DISCONNECT
+	Reason Reason // of an acknowledgement, DISCONNECT or AUTH
 	ID     uint16
 
 	Alias   uint16
@@ -45,6 +45,7 @@ type Packet struct {
 	Connect       *Connect
 	Subscriptions []Subscription // UNSUBSCRIBE sets only their filters
 	SessionExpiry *uint32        // DISCONNECT
+	Auth          *Auth
 }
 
 // Message is what a publisher hands over and a subscriber receives.
@@ -71,8 +72,14 @@ type Connect struct {
 	AliasMaximum   uint16
 	WantsProblems  bool
 	AuthMethod     string
+	AuthData       []byte
+	UserName       string
+	Password       []byte
 	Will           *Will
 }
+
+// Auth is a step of an enhanced authentication, by the method that CONNECT named.
+type Auth struct{ Data []byte }
 
 // NeverExpires is the session expiry of a session that stays for ever.
 const NeverExpires = 1<<32 - 1

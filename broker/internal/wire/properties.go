@@ -45,6 +45,7 @@ const (
 	ackProperties         propertySet = 1<<propReasonString | 1<<propUser
 	subscribeProperties   propertySet = 1<<propSubscriptionID | 1<<propUser
 	unsubscribeProperties propertySet = 1 << propUser
+	authProperties        propertySet = ackProperties | 1<<propAuthMethod | 1<<propAuthData
 	disconnectProperties  propertySet = ackProperties | 1<<propSessionExpiry | 1<<propServerReference
 )
 

@@ -15,7 +15,7 @@ type reader struct {
 
 func (r *reader) fail(reason Reason, detail string) {
 	if r.err == nil {
-		r.err = &Error{reason, detail}
+		r.err = &Error{Reason: reason, Detail: detail}
 	}
 	r.rest = nil
 }
@@ -92,11 +92,11 @@ func readVarint(data []byte) (value, size int, err *Error) {
 		value |= int(b&0x7F) << (7 * i)
 		switch {
 		case b == 0 && i > 0:
-			return 0, 0, &Error{MalformedPacket, "a length is not in its shortest form"} // [MQTT-1.5.5-1]
+			return 0, 0, &Error{Reason: MalformedPacket, Detail: "a length is not in its shortest form"} // [MQTT-1.5.5-1]
 		case b < 0x80:
 			return value, i + 1, nil
 		case i == 3:
-			return 0, 0, &Error{MalformedPacket, "a length takes more than four bytes"}
+			return 0, 0, &Error{Reason: MalformedPacket, Detail: "a length takes more than four bytes"}
 		}
 	}
 	return 0, 0, nil

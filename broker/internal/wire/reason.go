@@ -11,6 +11,8 @@ const (
 	DisconnectWithWill    Reason = 0x04
 	NoMatchingSubscribers Reason = 0x10
 	NoSubscriptionExisted Reason = 0x11
+	ContinueAuth          Reason = 0x18
+	Reauthenticate        Reason = 0x19
 	Unspecified           Reason = 0x80
 	MalformedPacket       Reason = 0x81
 	ProtocolError         Reason = 0x82
@@ -43,6 +45,11 @@ func (r Reason) String() string { return fmt.Sprintf("0x%02X", byte(r)) }
 type Error struct {
 	Reason Reason
 	Detail string
+
+	// Publish is set for a PUBLISH that is too large. Its Topic is empty if it had not arrived yet.
+	Publish bool
+	Topic   string
+	QoS     byte
 }
 
 func (e *Error) Error() string { return e.Detail + " (" + e.Reason.String() + ")" }
@@ -51,6 +58,7 @@ func (e *Error) Error() string { return e.Detail + " (" + e.Reason.String() + ")
 const (
 	publishAckReasons = "\x00\x10\x80\x83\x87\x90\x91\x97\x99"
 	releaseReasons    = "\x00\x92"
+	authReasons       = "\x18\x19"
 	disconnectReasons = "\x00\x04\x80\x81\x82\x83\x90\x93\x94\x95\x96\x97\x98\x99"
 )
 

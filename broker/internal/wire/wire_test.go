@@ -146,8 +146,13 @@ var legal = []struct {
 	}},
 	{"an empty will and a password alone", fresh, connect5 + "6c 003c 00 0001'c' 05 1800000009 0001'w' 0000 0000", wire.Packet{
 		Type: wire.TypeConnect, Connect: &wire.Connect{
-			Version: wire.V5, ClientID: "c", KeepAlive: 60, ReceiveMaximum: 65535, WantsProblems: true,
+			Version: wire.V5, ClientID: "c", KeepAlive: 60, ReceiveMaximum: 65535, WantsProblems: true, Password: []byte{},
 			Will: &wire.Will{Delay: 9, Message: wire.Message{Topic: "w", QoS: 1, Retain: true, Properties: []byte{}, Payload: []byte{}}},
+		},
+	}},
+	{"every kind of credentials", fresh, connect5 + "c0 0000 08 150001'm' 160001'd' 0000 0001'u' 0002 ff00", wire.Packet{
+		Type: wire.TypeConnect, Connect: &wire.Connect{
+			Version: wire.V5, ReceiveMaximum: 65535, WantsProblems: true, AuthMethod: "m", AuthData: []byte("d"), UserName: "u", Password: []byte{0xFF, 0},
 		},
 	}},
 	{"a persistent 3.1.1 session never expires", fresh, connect4 + "00 0000 0001'c'", wire.Packet{
@@ -173,6 +178,46 @@ func TestLegalPackets(t *testing.T) {
 				t.Errorf("got %+v, size %d, error %v", got, size, err)
 			}
 		})
+	}
+}
+
+const connectWithMethod = connect5 + "02 0000 04 150001'm' 0000"
+
+var authPackets = map[string]wire.Reason{
+	"f0| 18 08 150001'm' 160001'd'": wire.Success,
+	"f0| 19 08 160001'd' 150001'm'": wire.Success,
+	"f0| 18 04 150001'x'":           wire.ProtocolError, // MQTT-4.12.0-5
+	"f0| 18 04 160001'd'":           wire.ProtocolError,
+	"f0| 00 04 150001'm'":           wire.ProtocolError, // only a server says Success
+	"f0 00":                         wire.ProtocolError,
+	"f1| 18 04 150001'm'":           wire.MalformedPacket, // MQTT-3.15.1-1
+}
+
+func TestAuth(t *testing.T) {
+	for packet, want := range authPackets {
+		decoder, data := wire.Decoder{MaxSize: 1024}, framed(t, packet)
+		var got wire.Packet
+		if _, err := decoder.Decode(framed(t, connectWithMethod), &got); err != nil {
+			t.Fatal(err)
+		}
+		_, err := decoder.Decode(data, &got)
+		if clear(data); err != nil && err.Reason != want || err == nil && (want != wire.Success || string(got.Auth.Data) != "d") {
+			t.Errorf("%s: got %+v and error %v, want %v", packet, got.Auth, err, want)
+		}
+	}
+}
+
+func TestAnOversizePacketIsDescribedByWhatHasArrived(t *testing.T) {
+	for packet, want := range map[string]wire.Error{
+		"34 ff7f 0003'a/b' 00": {Publish: true, Topic: "a/b", QoS: 2},
+		"32 ff7f 0003'a/'":     {Publish: true, QoS: 1},
+		"30 ff7f 0001 ff":      {Publish: true},
+		"82 ff7f 0001'a'":      {},
+	} {
+		_, got := (&wire.Decoder{MaxSize: 1024, Version: wire.V5}).Decode(unhex(t, packet), new(wire.Packet))
+		if want.Reason, want.Detail = wire.PacketTooLarge, got.Detail; *got != want {
+			t.Errorf("%s: got %+v", packet, *got)
+		}
 	}
 }
 
@@ -230,6 +275,7 @@ func TestAnswers(t *testing.T) {
 		"a refusal in 3.1.1":                              {v311.Refuse(nil, cause), "20| 00 05"},
 		"3.1.1 has no code for a malformed CONNECT":       {v311.Refuse(nil, &wire.Error{Reason: wire.MalformedPacket}), ""},
 		"3.1.1 has no DISCONNECT from a server":           {v311.Disconnect(nil, cause), ""},
+		"3.15 AUTH":                                       {v5.Auth(nil, wire.ContinueAuth, "m", []byte("d")), "f0| 18 08 150001'm' 160001'd'"},
 		"SUBACK in 3.1.1":                                 {v311.Results(nil, wire.TypeSuback, 1, results, "no"), "90| 0001 02 80"},
 		"UNSUBACK in 3.1.1":                               {v311.Results(nil, wire.TypeUnsuback, 1, results, ""), "b0| 0001"},
 	} {
@@ -246,6 +292,9 @@ func FuzzDecode(f *testing.F) {
 	}
 	for _, c := range legal {
 		f.Add(byte(c.version), framed(f, c.packet))
+	}
+	for packet := range authPackets {
+		f.Add(byte(2), append(framed(f, connectWithMethod), framed(f, packet)...))
 	}
 	f.Fuzz(func(t *testing.T, version byte, data []byte) {
 		decoder := wire.Decoder{MaxSize: 4096, Version: []wire.Version{wire.V311, wire.V5, fresh, fresh}[version%4]}
