@@ -4,7 +4,6 @@ package broker
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -34,6 +33,18 @@ type Options struct {
 	Channels map[string]config.Channel
 	Routes   map[string]config.Route
 	Roles    map[string]config.Role
+	Auth     config.Auth
+	Tenants  map[string]config.Tenant
+	// Serves lists the only tenants that may connect. Empty is all.
+	Serves []string
+	Drops  config.Drops
+	// Peers are the admin URLs of the other brokers, by name, and PeerTLS is how to reach them.
+	Peers   map[string]string
+	PeerTLS *tls.Config
+	// AccessFile is where commands on this host record revocations and credentials. It may be empty.
+	AccessFile string
+	// Reload, if set, gives the options anew whenever the broker is asked to reload.
+	Reload func() (Options, error)
 	// Logger and Metrics may be nil.
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
@@ -41,7 +52,11 @@ type Options struct {
 
 // Broker owns a journal and its ports from New until Run returns, or until Close.
 type Broker struct {
-	options   Options
+	options   Options // as at the start; current has what a reload changes
+	settings  atomic.Pointer[settings]
+	reloading sync.Mutex
+	access    access
+	logins    logins
 	startedAt time.Time
 	journal   *journal.Journal
 	hub       *session.Hub // only the loop touches it
@@ -60,9 +75,6 @@ type Broker struct {
 
 // New opens the journal and binds the ports. Clients are served once Run is called.
 func New(options Options) (*Broker, error) {
-	if options.TLS == nil || options.TLS.ClientAuth != tls.RequireAndVerifyClientCert {
-		return nil, errors.New("a broker needs a TLS configuration that requires and verifies client certificates")
-	}
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
@@ -81,11 +93,19 @@ func (b *Broker) open() (err error) {
 	if b.journal, err = journal.Open(o.Dir, nil, o.Logger); err != nil {
 		return err
 	}
+	if err := b.openAccess(); err != nil {
+		return err
+	}
+	first, err := b.prepare(*o)
+	if err != nil {
+		return err
+	}
+	b.settings.Store(first)
 	if err := b.listen(); err != nil {
 		return err
 	}
 	b.hub, err = session.Open(b.journal, session.Config{
-		Limits: o.Limits, Channels: o.Channels, Routes: o.Routes, Roles: o.Roles,
+		Rules: first.rules(), Channels: o.Channels, Routes: o.Routes,
 		Logger: o.Logger, Random: rand.Uint64, OnDrop: b.metrics.countDrop,
 	}, time.Now())
 	if err != nil {
@@ -98,10 +118,15 @@ func (b *Broker) open() (err error) {
 // Run serves until ctx ends, which returns nil, or until the journal fails. It closes the broker.
 func (b *Broker) Run(ctx context.Context) error {
 	defer b.Close()
-	for _, l := range b.listeners {
-		b.goroutines.Go(func() { b.accept(l) })
-	}
 	b.goroutines.Go(b.serveAdmin)
+	b.goroutines.Go(b.followPeers)
+	b.goroutines.Go(b.watchLogins)
+	for _, l := range b.listeners {
+		b.goroutines.Go(func() {
+			b.awaitPeers()
+			b.accept(l)
+		})
+	}
 	if err := b.loop(ctx); err != nil {
 		return fmt.Errorf("broker %s stopped, and has acknowledged nothing that is not on disk: %w", b.options.Name, err)
 	}
@@ -115,6 +140,10 @@ func (b *Broker) Close() {
 		b.markStopped()
 		b.goroutines.Wait()
 		b.metrics.unregister()
+		if last := b.current(); last != nil {
+			last.providers.close()
+		}
+		b.closeAccess()
 		if b.journal == nil {
 			return
 		}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/auth"
@@ -20,8 +19,9 @@ import (
 // connectTimeout is how long a client has for its handshakes and its CONNECT.
 const connectTimeout = 10 * time.Second
 
-// serve runs one connection from its handshake to its end.
-func (b *Broker) serve(socket net.Conn, on config.Listener) {
+// serve runs one connection from its handshake to its end. It calls signedIn once the client is known.
+func (b *Broker) serve(socket net.Conn, listener string, signedIn func()) {
+	on := b.current().Listeners[listener]
 	defer func() { _ = socket.Close() }()
 	_ = socket.SetDeadline(time.Now().Add(connectTimeout))
 	stream, identity, refusal, err := b.handshake(socket, on)
@@ -30,13 +30,14 @@ func (b *Broker) serve(socket net.Conn, on config.Listener) {
 		return
 	}
 	out := newWriter(b, socket, stream)
-	out.conn = session.NewConn(out, identity, socket.RemoteAddr().String())
+	out.conn = session.NewConn(out, identity, session.Origin{Address: socket.RemoteAddr().String()})
 	defer context.AfterFunc(b.stopped, func() { out.Send(session.Reply{Close: true}) })()
 
-	in := &reader{stream: stream, decoder: wire.Decoder{MaxSize: int(b.options.Limits.MaxPacketSize)}}
+	in := &reader{stream: stream, decoder: wire.Decoder{MaxSize: int(b.current().Limits.MaxPacketSize)}}
 	batch, violation, err := in.next()
 	if batch != nil && refusal == nil {
-		cause := b.relay(socket, in, out.conn, batch, violation)
+		signedIn()
+		cause := b.relay(client{socket: socket, in: in, conn: out.conn, identity: identity}, batch, violation)
 		b.post(event{run: func(h *session.Hub) { h.Close(out.conn, cause) }})
 	} else {
 		var connack []byte
@@ -63,7 +64,7 @@ func (b *Broker) handshake(socket net.Conn, on config.Listener) (stream net.Conn
 	defer context.AfterFunc(b.stopped, func() { _ = socket.Close() })()
 	stream, id = socket, auth.Anonymous
 	if on.TLS != config.TLSNone {
-		secure := tls.Server(socket, b.options.TLS)
+		secure := tls.Server(socket, b.current().TLS)
 		if err := secure.Handshake(); err != nil {
 			return nil, id, nil, fmt.Errorf("TLS handshake: %w", err)
 		}
@@ -90,23 +91,4 @@ func (b *Broker) logRefusal(socket net.Conn, err error) {
 	if !errors.Is(err, io.EOF) && b.stopped.Err() == nil {
 		b.options.Logger.Info("refused a connection", "address", socket.RemoteAddr().String(), "cause", err)
 	}
-}
-
-// relay passes packets to the hub, starting with the batch that holds CONNECT. It returns what the
-// client did wrong, or nil if the connection just ended.
-func (b *Broker) relay(socket net.Conn, in *reader, conn *session.Conn, batch *packetBatch, violation *wire.Error) *wire.Error {
-	keepAlive := time.Duration(session.KeepAlive(b.options.Limits, batch.packets[0].Connect)) * time.Second
-	_ = socket.SetReadDeadline(time.Time{})
-	var err error
-	queued := make(chan struct{}, queuedBatches)
-	for batch != nil && b.postPackets(event{conn: conn, packets: batch, queued: queued}) && violation == nil {
-		if keepAlive > 0 {
-			_ = socket.SetReadDeadline(time.Now().Add(keepAlive * 3 / 2)) // [MQTT-3.1.2-22]
-		}
-		batch, violation, err = in.next()
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return &wire.Error{Reason: wire.KeepAliveTimeout, Detail: fmt.Sprintf("no packet came within 1.5 times the keep-alive of %s", keepAlive)}
-	}
-	return violation
 }

@@ -60,7 +60,7 @@ func (b *Broker) accept(l listener) {
 			b.options.Logger.Warn("cannot accept a connection", "listener", l.name, "error", err)
 			time.Sleep(acceptPause)
 		default:
-			b.goroutines.Go(func() { b.serve(socket, l.config) })
+			b.goroutines.Go(func() { b.serve(socket, l.name, func() {}) })
 		}
 	}
 }

@@ -21,6 +21,7 @@ type metrics struct {
 	registry prometheus.Registerer
 	rounds   prometheus.Histogram
 	drops    *prometheus.CounterVec
+	logins   *prometheus.CounterVec
 
 	received, delivered, connections, sessions *prometheus.Desc
 	diskUsed, diskFree, refusing, channelBytes *prometheus.Desc
@@ -39,6 +40,9 @@ func newMetrics(b *Broker) *metrics {
 		drops: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: metricPrefix + "drops_total", Help: "Messages refused, or given up for one subscriber.", ConstLabels: own,
 		}, []string{"reason", "direction"}),
+		logins: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: metricPrefix + "logins_total", Help: "Attempts to sign in.", ConstLabels: own,
+		}, []string{"method", "result"}),
 	}
 	describe := func(name, help string, labels ...string) *prometheus.Desc {
 		description := prometheus.NewDesc(metricPrefix+name, help, labels, own)
@@ -80,9 +84,18 @@ func (m *metrics) countDrop(drop session.Drop) {
 	m.drops.WithLabelValues(string(drop.Reason), string(drop.Direction)).Add(float64(drop.Count))
 }
 
+func (m *metrics) countLogin(method string, ok bool) {
+	result := "refused"
+	if ok {
+		result = "accepted"
+	}
+	m.logins.WithLabelValues(method, result).Inc()
+}
+
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	m.rounds.Describe(out)
 	m.drops.Describe(out)
+	m.logins.Describe(out)
 	for _, description := range m.descriptions {
 		out <- description
 	}
@@ -91,18 +104,18 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	m.rounds.Collect(out)
 	m.drops.Collect(out)
+	m.logins.Collect(out)
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	var status admin.Status
-	var totals session.Totals
-	if m.broker.call(ctx, func(h *session.Hub) { status, totals = h.Status(), h.Totals() }) != nil {
+	if m.broker.call(ctx, func(h *session.Hub) { status = h.Status() }) != nil {
 		return
 	}
 	gauge := func(description *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, labels...)
 	}
-	out <- prometheus.MustNewConstMetric(m.received, prometheus.CounterValue, float64(totals.Received))
-	out <- prometheus.MustNewConstMetric(m.delivered, prometheus.CounterValue, float64(totals.Delivered))
+	out <- prometheus.MustNewConstMetric(m.received, prometheus.CounterValue, float64(status.Received))
+	out <- prometheus.MustNewConstMetric(m.delivered, prometheus.CounterValue, float64(status.Delivered))
 	gauge(m.connections, float64(status.Connections))
 	gauge(m.sessions, float64(status.Sessions))
 	gauge(m.diskUsed, float64(status.Disk.UsedBytes))

@@ -40,8 +40,8 @@ func (r *reader) next() (batch *packetBatch, violation *wire.Error, err error) {
 				batch = packetBatches.Get().(*packetBatch)
 			}
 			batch.packets, batch.bytes, r.start = append(batch.packets, packet), batch.bytes+size, r.start+size
-			// These can search the disk, so each takes a turn of its own.
-			if packet.Type == wire.TypeSubscribe || r.mayBeSeek(&packet) {
+			// Each of these takes a turn of its own: it signs in, or can search the disk.
+			if packet.Type == wire.TypeConnect || packet.Type == wire.TypeAuth || packet.Type == wire.TypeSubscribe || r.mayBeSeek(&packet) {
 				return batch, nil, nil
 			}
 		case batch != nil:

@@ -49,7 +49,7 @@ func (w *writer) Send(reply session.Reply) {
 	if w.closing != nil {
 		return
 	}
-	if w.backlog.Load() > session.UnpacedBytes+replyBytes+2*int64(w.broker.options.Limits.MaxPacketSize) {
+	if w.backlog.Load() > session.UnpacedBytes+replyBytes+2*int64(w.broker.current().Limits.MaxPacketSize) {
 		reply = session.Reply{Close: true}
 	}
 	if len(reply.Data) > 0 {

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"log/slog"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-mqtt/holdfast/broker"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 	"github.com/holdfast-mqtt/holdfast/internal/service"
 )
@@ -37,18 +39,40 @@ func (a *app) brokerCommand() *cobra.Command {
 
 // broker opens the journal and binds the ports.
 func (p *process) broker(name string) (service.Part, error) {
-	settings, log := p.Brokers[name], p.logOf("broker", name)
-	tlsConfig, err := pki.BrokerConfig(p.files(pki.Broker(name)), settings.RequiredHosts(), log)
+	options, err := p.brokerOptions(p.Config, name)
 	if err != nil {
 		return service.Part{}, usagef("broker %s: %w", name, err)
 	}
-	b, err := broker.New(broker.Options{
-		Name: name, Dir: p.dir.Journal(name), Listeners: settings.Listeners, Admin: settings.Admin, TLS: tlsConfig,
-		Limits: p.Limits, Channels: p.Channels, Routes: p.Routes, Roles: p.Roles, Logger: log, Metrics: p.metrics,
-	})
+	options.Reload = func() (broker.Options, error) {
+		loaded, _, err := config.Load(p.source)
+		if err != nil {
+			return broker.Options{}, err
+		}
+		return p.brokerOptions(loaded, name)
+	}
+	b, err := broker.New(options)
 	if err != nil {
 		return service.Part{}, err
 	}
 	p.onClose(b.Close)
 	return service.Part{Name: "broker " + name, Role: b}, nil
+}
+
+func (p *process) brokerOptions(c *config.Config, name string) (o broker.Options, err error) {
+	own, files := c.Brokers[name], p.files(pki.Broker(name))
+	o = broker.Options{
+		Name: name, Dir: p.dir.Journal(name), Listeners: own.Listeners, Admin: own.Admin, Serves: own.Tenants,
+		Limits: c.Limits, Channels: c.Channels, Routes: c.Routes, Roles: c.Roles, Auth: c.Auth, Tenants: c.Tenants, Drops: c.Drops,
+		Peers: map[string]string{}, AccessFile: p.dir.AccessFile(), Logger: p.logOf("broker", name), Metrics: p.metrics,
+	}
+	for _, peer := range c.OwnBrokerNames() {
+		if peer != name {
+			o.Peers[peer] = c.Brokers[peer].AdminDialURL()
+		}
+	}
+	if o.TLS, err = pki.BrokerConfig(files, own.RequiredHosts(), o.Logger); err != nil {
+		return o, err
+	}
+	o.PeerTLS, err = pki.WorkerConfig(files, slog.New(slog.DiscardHandler)) // the line above reports on these files
+	return o, err
 }

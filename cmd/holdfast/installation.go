@@ -16,6 +16,7 @@ import (
 // for, so that each needs no keys but its own.
 type installation struct {
 	*config.Config
+	source   config.Source
 	dir      config.Dir
 	warnings config.Problems
 	log      *slog.Logger
@@ -32,7 +33,7 @@ func (a *app) with(use func(*installation) error) error {
 	if err != nil {
 		return err
 	}
-	in := &installation{Config: loaded, dir: config.Dir(a.dir), warnings: warnings, log: a.log}
+	in := &installation{Config: loaded, source: a.source(), dir: config.Dir(a.dir), warnings: warnings, log: a.log}
 	defer func() {
 		for _, closer := range slices.Backward(in.closers) {
 			closer()

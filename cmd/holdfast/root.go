@@ -43,9 +43,9 @@ Each flag can also be a variable: --log-level is HOLDFAST_LOG_LEVEL. The flag wi
 	flags.StringVar(&a.logFormat, "log-format", "text", "text or json")
 	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
 
-	addGroup(root, "Run:", a.upCommand(), a.brokerCommand(), a.ingestCommand(), a.dedupeCommand(), a.heartbeatCommand())
-	addGroup(root, "Set up:", a.initCommand(), a.certsCommand(), a.configCommand())
-	addGroup(root, "Messages:", a.pubCommand(), a.messagesCommand(), a.failedCommand())
+	addGroup(root, "Run:", a.upCommand(), a.brokerCommand(), a.ingestCommand(), a.dedupeCommand(), a.heartbeatCommand(), a.consoleCommand())
+	addGroup(root, "Set up:", a.initCommand(), a.certsCommand(), a.credentialsCommand(), a.configCommand())
+	addGroup(root, "Messages:", a.pubCommand(), a.messagesCommand(), a.failedCommand(), a.traceCommand(), a.auditCommand())
 	addGroup(root, "Operate:", a.statusCommand(), a.healthCommand(), a.channelsCommand(), a.sessionsCommand(), a.seekCommand())
 	root.AddCommand(versionCommand())
 	root.InitDefaultCompletionCmd()

@@ -8,6 +8,8 @@ const (
 	PathStatus = "/v1/status" // GET: Status
 	PathSeek   = "/v1/seek"   // POST SeekRequest: SeekResult
 
+	PathReload = "/v1/reload" // POST: Reloaded
+
 	PathChannels   = "/v1/channels"            // GET ?limit=: []ChannelStatus with their consumers
 	PathSessions   = "/v1/sessions"            // GET ?tenant=&client=&limit=: []Session
 	PathDisconnect = "/v1/sessions/disconnect" // POST SessionQuery: the []Session that were disconnected
@@ -27,6 +29,18 @@ type Status struct {
 	Disk        DiskStatus      `json:"disk"`
 	Channels    []ChannelStatus `json:"channels"`
 	Routes      []RouteStatus   `json:"routes"`
+	// Received, Delivered and Dropped count messages since StartedAt.
+	Received  uint64 `json:"received"`
+	Delivered uint64 `json:"delivered"`
+	Dropped   uint64 `json:"dropped"`
+	// Degraded says what is wrong with a broker that still serves. Warnings are of what will be.
+	Degraded []string `json:"degraded,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Reloaded names the parts of the configuration that a reload changed.
+type Reloaded struct {
+	Changed []string `json:"changed"`
 }
 
 // DiskStatus compares the journal with limits.disk.

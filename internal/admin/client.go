@@ -32,7 +32,7 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Cause }
 
-// NewClient returns a client for https://host:port. The certificate must be an administrator's.
+// NewClient returns a client for https://host:port. The certificate must be an administrator's, a viewer's or a broker's.
 func NewClient(baseURL string, config *tls.Config) *Client {
 	transport := &http.Transport{TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: time.Minute}
 	return &Client{baseURL: strings.TrimSuffix(baseURL, "/"), http: http.Client{Transport: transport}}
@@ -67,11 +67,22 @@ func (c *Client) Seek(ctx context.Context, request SeekRequest) (SeekResult, err
 	return post[SeekResult](ctx, c, PathSeek, request)
 }
 
-type answer interface {
-	Status | SeekResult | []ChannelStatus | []Session
+// Reload has the broker read its configuration and its certificates again.
+func (c *Client) Reload(ctx context.Context) (Reloaded, error) {
+	return call[Reloaded](ctx, c, http.MethodPost, PathReload, nil)
 }
 
-func post[A answer, Q SeekRequest | SessionQuery](ctx context.Context, c *Client, path string, question Q) (result A, err error) {
+// HeaderUser names, URL-escaped, the person for whom the certificate's holder asks.
+const HeaderUser = "Holdfast-User"
+
+type userKey struct{}
+
+// ForUser returns a context whose requests the brokers log under that person's name too.
+func ForUser(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, userKey{}, name)
+}
+
+func post[A, Q any](ctx context.Context, c *Client, path string, question Q) (result A, err error) {
 	body, err := json.Marshal(question)
 	if err != nil {
 		return result, err
@@ -79,12 +90,15 @@ func post[A answer, Q SeekRequest | SessionQuery](ctx context.Context, c *Client
 	return call[A](ctx, c, http.MethodPost, path, body)
 }
 
-func call[A answer](ctx context.Context, c *Client, method, path string, body []byte) (result A, err error) {
+func call[A any](ctx context.Context, c *Client, method, path string, body []byte) (result A, err error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.baseURL+path, bytes.NewReader(body))
 	if err != nil {
 		return result, err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	if user, ok := ctx.Value(userKey{}).(string); ok {
+		request.Header.Set(HeaderUser, url.QueryEscape(user))
+	}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return result, err

@@ -5,7 +5,11 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"io"
 	"log/slog"
+	"maps"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,7 +25,9 @@ type Broker struct {
 	t       testing.TB
 	options broker.Options
 	admin   *admin.Client
+	running *broker.Broker
 	stop    func()
+	logs    logs
 }
 
 // Start runs a broker with the channel, route and roles that init writes, until the test ends.
@@ -42,8 +48,9 @@ func Start(t testing.TB, authority *Authority, adjust func(*broker.Options)) *Br
 			"device":      {Type: config.ClientDevice, Publish: []string{"{tenant}/{name}/telemetry/#"}, Subscribe: []string{"{tenant}/{name}/commands/#"}},
 			"application": {Type: config.ClientApplication, Publish: []string{"{tenant}/#"}, Subscribe: []string{"{tenant}/#"}},
 		},
-		Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}}
+	b.options.Logger = slog.New(slog.NewTextHandler(io.MultiWriter(t.Output(), &b.logs), nil))
+	b.options.Reload = func() (broker.Options, error) { return detached(b.options), nil }
 	b.admin = admin.NewClient("https://"+b.options.Admin, authority.client(t, pki.Admin()))
 	t.Cleanup(b.Stop)
 	b.Restart(adjust)
@@ -87,10 +94,11 @@ func (b *Broker) Restart(adjust func(*broker.Options)) {
 	if b.Stop(); adjust != nil {
 		adjust(&b.options)
 	}
-	running, err := broker.New(b.options)
+	running, err := broker.New(detached(b.options))
 	if err != nil {
 		b.t.Fatal(err)
 	}
+	b.running = running
 	ctx, cancel := context.WithCancel(context.Background())
 	result := make(chan error, 1)
 	go func() { result <- running.Run(ctx) }()
@@ -100,6 +108,37 @@ func (b *Broker) Restart(adjust func(*broker.Options)) {
 			b.t.Error(err)
 		}
 	}
+}
+
+// Reload has the running broker take the options that adjust leaves.
+func (b *Broker) Reload(adjust func(*broker.Options)) error {
+	adjust(&b.options)
+	return b.running.Reload(context.Background())
+}
+
+// detached lets a test change the options' maps while a broker reads them.
+func detached(o broker.Options) broker.Options {
+	o.Listeners, o.Channels, o.Routes = maps.Clone(o.Listeners), maps.Clone(o.Channels), maps.Clone(o.Routes)
+	o.Roles, o.Tenants, o.Peers = maps.Clone(o.Roles), maps.Clone(o.Tenants), maps.Clone(o.Peers)
+	return o
+}
+
+// Logs returns all that the broker has logged.
+func (b *Broker) Logs() string {
+	b.logs.mutex.Lock()
+	defer b.logs.mutex.Unlock()
+	return b.logs.text.String()
+}
+
+type logs struct {
+	mutex sync.Mutex
+	text  strings.Builder
+}
+
+func (l *logs) Write(line []byte) (int, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.text.Write(line)
 }
 
 // Authority is a CA in a temporary folder.

@@ -10,6 +10,9 @@ import (
 const (
 	minPacketSize Size = 128
 	maxPacketSize Size = 8 << 20
+
+	maxClientBuffer Size = 1 << 30
+	maxPatience          = time.Minute
 )
 
 // checker finds the settings that are well formed but cannot work, alone or together.
@@ -30,6 +33,10 @@ func (c checker) check() {
 	c.checkChannels()
 	c.checkRoutes()
 	c.checkRoles()
+	c.checkProviders()
+	c.checkTenants()
+	c.checkTenantStores()
+	c.checkConsole()
 	if len(c.problems) == 0 {
 		c.checkTopicDesign()
 	}
@@ -49,7 +56,17 @@ func (c checker) checkLimits() {
 	if limits.Disk.Budget != 0 && limits.Disk.Budget < limits.MaxPacketSize {
 		c.add("limits.disk.budget", "this is less than one packet of max_packet_size; give it a unit, as in 10GiB, or write 0 for whatever the disk holds")
 	}
+	if limits.ClientBuffer < limits.MaxPacketSize && c.has("limits.client_buffer") || limits.ClientBuffer > maxClientBuffer {
+		c.add("limits.client_buffer", "this is out of range; choose from limits.max_packet_size (%s) to %s", limits.MaxPacketSize, maxClientBuffer)
+	}
+	if limits.Rate.Patience > maxPatience {
+		c.add("limits.rate.patience", "a client that waits this long takes the broker for dead; write %s or less", maxPatience)
+	}
+	if c.Drops.Keep < time.Second {
+		c.add("drops.keep", "the ledger would forget each entry at once; write a duration such as 7d")
+	}
 	for key, value := range map[string]int{
+		"drops.entries":                c.Drops.Entries,
 		"limits.sessions":              limits.Sessions,
 		"limits.identity_sessions":     limits.IdentitySessions,
 		"limits.subscriptions":         limits.Subscriptions,

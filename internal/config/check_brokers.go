@@ -34,7 +34,7 @@ func (c checker) checkBrokers() {
 }
 
 func (c checker) checkExternalBroker(key string, broker Broker) {
-	for _, own := range []string{"admin", "admin_url", "hosts", "listeners"} {
+	for _, own := range []string{"admin", "admin_url", "hosts", "listeners", "tenants"} {
 		if c.has(child(key, own)) {
 			c.add(child(key, own), "an external broker has only a url; remove this key, or set it to null in a --config file")
 		}
@@ -76,19 +76,6 @@ func (c checker) checkOwnBroker(key string, broker Broker) []binding {
 		c.add(key+".listeners", "ingest cannot read the routes, since it connects with a certificate; add a listener with tls: mutual and protocol: mqtt")
 	}
 	return bindings
-}
-
-func (c checker) checkAuth(key string, listener Listener) {
-	checkChoice(c, key+".tls", listener.TLS, TLSMutual, TLSNone)
-	for i, method := range listener.Auth {
-		checkChoice(c, element(key+".auth", i), method, AuthX509, AuthAnonymous)
-	}
-	switch {
-	case listener.TLS == TLSNone && (len(listener.Auth) == 0 || slices.Contains(listener.Auth, AuthX509)):
-		c.add(key+".auth", "with tls: none there is no certificate to identify a client; write auth: [anonymous], or use tls: mutual")
-	case listener.TLS == TLSMutual && (len(listener.Auth) == 0 || slices.Contains(listener.Auth, AuthAnonymous)):
-		c.add(key+".auth", "with tls: mutual every client has a certificate; write auth: [x509], or use tls: none for anonymous clients")
-	}
 }
 
 func (c checker) checkProtocol(key string, listener Listener) {

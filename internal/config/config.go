@@ -13,6 +13,9 @@ type Config struct {
 	Channels map[string]Channel `yaml:"channels"`
 	Routes   map[string]Route   `yaml:"routes"`
 	Roles    map[string]Role    `yaml:"roles"`
+	Auth     Auth               `yaml:"auth"`
+	Tenants  map[string]Tenant  `yaml:"tenants"`
+	Drops    Drops              `yaml:"drops"`
 }
 
 // Store names the database and how long it keeps things. Zero is for ever.
@@ -30,6 +33,8 @@ type Broker struct {
 	Hosts     []string            `yaml:"hosts"`
 	External  bool                `yaml:"external"`
 	Listeners map[string]Listener `yaml:"listeners"`
+	// Tenants are the only ones that may connect. Empty is all.
+	Tenants []string `yaml:"tenants"`
 }
 
 // Listener is one MQTT port.
@@ -40,6 +45,11 @@ type Listener struct {
 	Auth     []AuthMethod `yaml:"auth"`
 	// Origins are the other sites whose pages may open a WebSocket.
 	Origins []string `yaml:"origins"`
+	// Allow, unless it is empty, has the only addresses that may connect. Deny wins over it.
+	Allow Networks `yaml:"allow"`
+	Deny  Networks `yaml:"deny"`
+	// Proxies are the load balancers, whose connections start with a PROXY header.
+	Proxies Networks `yaml:"proxies"`
 }
 
 // Protocol says what carries a listener's packets.
@@ -50,75 +60,6 @@ const (
 	ProtocolMQTT      Protocol = "mqtt"
 	ProtocolWebSocket Protocol = "websocket"
 )
-
-// servesIngest reports whether Holdfast's own clients can use the listener.
-func (l Listener) servesIngest() bool { return l.TLS == TLSMutual && l.Protocol != ProtocolWebSocket }
-
-// TLSMode says who presents a certificate.
-type TLSMode string
-
-// The TLS modes.
-const (
-	TLSMutual TLSMode = "mutual"
-	TLSNone   TLSMode = "none"
-)
-
-// AuthMethod is a way to learn a client's identity.
-type AuthMethod string
-
-// The authentication methods.
-const (
-	AuthX509      AuthMethod = "x509"
-	AuthAnonymous AuthMethod = "anonymous"
-)
-
-// Console says where the web console listens.
-type Console struct {
-	Address string `yaml:"address"`
-}
-
-// Size is a number of bytes.
-type Size int64
-
-// Limits bound what clients can make one broker hold.
-type Limits struct {
-	MaxPacketSize    Size          `yaml:"max_packet_size"`
-	ReceiveMaximum   int           `yaml:"receive_maximum"`
-	MaxKeepAlive     time.Duration `yaml:"max_keep_alive"`
-	Applications     int           `yaml:"applications"`
-	Sessions         int           `yaml:"sessions"`
-	IdentitySessions int           `yaml:"identity_sessions"`
-	Subscriptions    int           `yaml:"subscriptions"`
-	Retained         int           `yaml:"retained"`
-	DeviceQueue      DeviceQueue   `yaml:"device_queue"`
-	Disk             Disk          `yaml:"disk"`
-}
-
-// DeviceQueue bounds what waits for one device outside the channels.
-type DeviceQueue struct {
-	Messages int           `yaml:"messages"`
-	TTL      time.Duration `yaml:"ttl"`
-}
-
-// Disk says when a broker starts to refuse publishes. A zero Budget is whatever the disk holds.
-type Disk struct {
-	Budget   Size `yaml:"budget"`
-	KeepFree Size `yaml:"keep_free"`
-}
-
-// DefaultLimits returns the limits that apply where the configuration is silent.
-func DefaultLimits() Limits {
-	return Limits{
-		MaxPacketSize:    64 << 10,
-		ReceiveMaximum:   1000,
-		Sessions:         1_000_000,
-		IdentitySessions: 100_000,
-		Subscriptions:    1000,
-		Retained:         100_000,
-		DeviceQueue:      DeviceQueue{Messages: 10_000, TTL: 168 * time.Hour},
-		Disk:             Disk{KeepFree: 128 << 20},
-	}
-}
 
 // Channel claims a part of the topic space.
 type Channel struct {
@@ -189,6 +130,8 @@ type Role struct {
 	Publish   []string   `yaml:"publish"`
 	Subscribe []string   `yaml:"subscribe"`
 	Deny      []string   `yaml:"deny"`
+	// Rate, where it is not zero, replaces limits.rate.client.
+	Rate Rate `yaml:"rate"`
 }
 
 // ClientType decides how a client's backlog is kept.
@@ -200,11 +143,11 @@ const (
 	ClientApplication ClientType = "application"
 )
 
-// The roles that need no configuration. RoleIngest, RoleAdmin and RoleBroker count only in a
-// certificate whose tenant is SystemTenant.
+// The roles that need no configuration. All but RoleAnonymous count only in SystemTenant.
 const (
 	RoleIngest    = "ingest"
 	RoleAdmin     = "admin"
+	RoleViewer    = "viewer"
 	RoleBroker    = "broker"
 	RoleAnonymous = "anonymous"
 )

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"net/netip"
 	"reflect"
 	"strconv"
 	"strings"
@@ -17,12 +18,12 @@ type decoder struct {
 
 func (d decoder) decode(n *node, key string, target reflect.Value) {
 	d.positions[key] = n.position
-	switch target.Kind() {
-	case reflect.Struct:
+	switch kind := target.Kind(); {
+	case kind == reflect.Struct && target.Type() != reflect.TypeFor[netip.Prefix]():
 		d.decodeStruct(n, key, target)
-	case reflect.Map:
+	case kind == reflect.Map:
 		d.decodeMap(n, key, target)
-	case reflect.Slice:
+	case kind == reflect.Slice:
 		d.decodeList(n, key, target)
 	default:
 		d.decodeScalar(n, key, target)
@@ -128,6 +129,8 @@ func setScalar(target reflect.Value, key, text string) (err error) {
 			text += "s"
 		}
 		*value, err = ParseDuration(text)
+	case *netip.Prefix:
+		*value, err = parseNetwork(text)
 	case *bool:
 		*value, err = parseBool(text)
 	case *int, *int64:

@@ -29,6 +29,9 @@ func (d Dir) PKI() string { return filepath.Join(string(d), "pki") }
 // Journal is the folder of one broker's journal.
 func (d Dir) Journal(broker string) string { return filepath.Join(string(d), "journal", broker) }
 
+// AccessFile is where commands record revocations and credentials before they send them.
+func (d Dir) AccessFile() string { return filepath.Join(string(d), "access.jsonl") }
+
 // Source says where a configuration comes from.
 type Source struct {
 	Dir Dir
@@ -67,7 +70,7 @@ func Load(source Source) (c *Config, warnings Problems, err error) {
 	if !readable {
 		return nil, nil, r.sorted(files)
 	}
-	c = &Config{Version: Version, Store: Store{URL: defaultStoreURL}, Console: Console{Address: defaultConsole}, Limits: DefaultLimits()}
+	c = &Config{Version: Version, Store: Store{URL: defaultStoreURL}, Console: Console{Address: defaultConsole}, Limits: DefaultLimits(), Drops: DefaultDrops()}
 	decoder{r, os.LookupEnv}.decode(root, "", reflect.ValueOf(c).Elem())
 	fillDefaults(c, r)
 	checker{r, c}.check()
@@ -75,6 +78,8 @@ func Load(source Source) (c *Config, warnings Problems, err error) {
 		return nil, nil, r.sorted(files)
 	}
 	c.Store.URL = source.Dir.ResolveStoreURL(c.Store.URL)
+	c.Auth.resolvePaths(source.Dir)
+	c.spellTenants()
 	return c, r.warnings, nil
 }
 

@@ -30,5 +30,5 @@ func CheckHost(host string) error {
 
 // IsSystemRole reports whether role is one of those that only SystemTenant has.
 func IsSystemRole(role string) bool {
-	return role == RoleIngest || role == RoleAdmin || role == RoleBroker
+	return role == RoleIngest || role == RoleAdmin || role == RoleViewer || role == RoleBroker
 }

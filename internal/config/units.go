@@ -26,6 +26,9 @@ var (
 
 const day = 24 * time.Hour
 
+// Size is a number of bytes.
+type Size int64
+
 // ParseSize reads a number of bytes, such as 65536, 64KiB or 1.5GB.
 func ParseSize(text string) (Size, error) {
 	plain := strings.ToLower(strings.ReplaceAll(strings.TrimSpace(text), "_", ""))

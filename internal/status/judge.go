@@ -92,6 +92,13 @@ func (r *Report) addBroker(loaded *config.Config, answer fleet.Answer[admin.Stat
 		broker.State = refusing
 		r.degrade("broker %s refuses publishes: %s", name, status.Disk.Refusing)
 	}
+	for _, cause := range status.Degraded {
+		r.degrade("broker %s: %s", name, cause)
+	}
+	for _, warning := range status.Warnings {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("broker %s: %s", name, warning))
+	}
+	broker.Received, broker.Delivered, broker.Dropped = status.Received, status.Delivered, status.Dropped
 	r.Brokers = append(r.Brokers, broker)
 	for _, route := range status.Routes {
 		r.Routes = append(r.Routes, Route{name, route})

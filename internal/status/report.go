@@ -46,6 +46,9 @@ type Broker struct {
 	URL         string            `json:"url"`
 	Connections int               `json:"connections"`
 	Sessions    int               `json:"sessions"`
+	Received    uint64            `json:"received"`
+	Delivered   uint64            `json:"delivered"`
+	Dropped     uint64            `json:"dropped"`
 	Disk        *admin.DiskStatus `json:"disk,omitempty"`
 }
 

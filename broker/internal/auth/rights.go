@@ -2,6 +2,7 @@
 package auth
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,8 @@ import (
 // Identity is who a client proved to be. An anonymous client has only a role.
 type Identity struct {
 	Tenant, Name, Role string
+	// Type, if the credentials set it, replaces the role's.
+	Type config.ClientType
 }
 
 // Anonymous is the identity of every client of a listener without authentication.
@@ -20,8 +23,14 @@ var Anonymous = Identity{Role: config.RoleAnonymous}
 // IsIngest reports whether the identity may read routes.
 func (id Identity) IsIngest() bool { return id.hasBuiltIn(config.RoleIngest) }
 
-// IsAdmin reports whether the identity may use the admin API.
+// IsAdmin reports whether the identity may change things through the admin API.
 func (id Identity) IsAdmin() bool { return id.hasBuiltIn(config.RoleAdmin) }
+
+// IsViewer reports whether the identity may read through the admin API.
+func (id Identity) IsViewer() bool { return id.IsAdmin() || id.hasBuiltIn(config.RoleViewer) }
+
+// IsPeer reports whether the identity is another broker's.
+func (id Identity) IsPeer() bool { return id.hasBuiltIn(config.RoleBroker) }
 
 func (id Identity) hasBuiltIn(role string) bool {
 	return id.Tenant == config.SystemTenant && id.Role == role
@@ -42,10 +51,7 @@ func RightsOf(id Identity, roles map[string]config.Role) Rights {
 		return Rights{Type: config.ClientApplication, subscribe: []string{"#"}}
 	}
 	role := roles[id.Role]
-	rights := Rights{Type: config.ClientDevice}
-	if role.Type == config.ClientApplication {
-		rights.Type = role.Type
-	}
+	rights := Rights{Type: cmp.Or(id.Type, role.Type, config.ClientDevice)}
 	rights.publish = fillAll(role.Publish, id, false)
 	rights.subscribe = fillAll(role.Subscribe, id, false)
 	rights.deny = fillAll(role.Deny, id, true)

@@ -53,7 +53,7 @@ func sample() (*Snapshot, []Record) {
 		Logs:     []LogState{{1, 9, 5, 7, 100, 169, &ChannelState{"t", "append", "#", 1, 2, 3, 4}, 8}},
 		Cursors:  []CursorState{{2, 1, 3, 6, true, []Span{{First: 5, Count: 1, Attempts: 2}}, []RouteFilter{{"a", 1, NoEnd}}, []Discard{{1, 2, 3, "me"}}}},
 		Groups:   []GroupState{{3, GroupRoute, "7", "g", "a"}},
-		Sessions: []SessionState{{4, "7", "d", "device", "c", 60, 8, AppendBlock(nil, records[:1]), 9}},
+		Sessions: []SessionState{{4, "7", "d", "device", "c", 60, 8, AppendBlock(nil, records[:1]), 9, ""}},
 
 		Subscriptions: []SubscriptionState{{4, "a", 300, 2, true, true, new("b")}},
 		Held:          map[uint64][]Held{4: {{33, 1 << 63, 2, 5}}},

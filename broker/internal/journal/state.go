@@ -108,6 +108,8 @@ type SessionState struct {
 	// Will is a block of one record.
 	Will      []byte `cbor:"8,keyasint,omitempty"`
 	WillDelay uint32 `cbor:"9,keyasint,omitempty"`
+	// Type is set where the credentials, and not the role, chose the client type.
+	Type string `cbor:"10,keyasint,omitempty"`
 }
 
 // SubscriptionState is one subscription. Filter includes any $share prefix.

@@ -38,7 +38,7 @@ type Reply struct {
 type Conn struct {
 	link     Link
 	identity auth.Identity
-	address  string
+	origin   Origin
 	session  *session
 	encoder  wire.Encoder
 	closed   bool
@@ -66,9 +66,25 @@ type Conn struct {
 	overdue      int
 }
 
+// Origin says how a client came in.
+type Origin struct {
+	Address string
+	// UserName and CertificateName are what it signed in with, where it used them.
+	UserName, CertificateName string
+	// AuthData ends an enhanced authentication, in the CONNACK.
+	AuthData []byte
+}
+
 // NewConn returns the hub's side of a connection whose first packet will be CONNECT.
-func NewConn(link Link, identity auth.Identity, address string) *Conn {
-	return &Conn{link: link, identity: identity, address: address}
+func NewConn(link Link, identity auth.Identity, origin Origin) *Conn {
+	return &Conn{link: link, identity: identity, origin: origin}
+}
+
+// Forward sends an encoded packet, in order with the hub's own.
+func (h *Hub) Forward(c *Conn, packet []byte) {
+	if !c.closed {
+		h.write(c, append(h.buffer(c), packet...))
+	}
 }
 
 // buffer returns the connection's output for this round, to append to and pass to write.

@@ -28,6 +28,7 @@ func (h *Hub) connect(c *Conn, request *wire.Connect) {
 	c.encoder = wire.Encoder{Version: request.Version, MaxSize: request.MaxPacketSize, WantsProblems: request.WantsProblems}
 	limits := h.config.Limits
 	connack := wire.Connack{ReceiveMaximum: uint16(limits.ReceiveMaximum), MaxPacketSize: uint32(limits.MaxPacketSize), AliasMaximum: maxAliases}
+	connack.AuthMethod, connack.AuthData, c.origin.AuthData = request.AuthMethod, c.origin.AuthData, nil
 	if keepAlive := KeepAlive(limits, request); keepAlive != request.KeepAlive {
 		connack.ServerKeepAlive = keepAlive
 	}
@@ -56,7 +57,7 @@ func (h *Hub) connect(c *Conn, request *wire.Connect) {
 		s = h.addSession(h.newSerial(), key, request.SessionExpiry > 0)
 	}
 	h.timers.remove(s)
-	h.setRole(s, c.identity.Role)
+	h.setRole(s, c.identity.Role, c.identity.Type)
 	s.conn, s.since, s.expiry, s.will = c, h.now.UnixNano(), request.SessionExpiry, request.Will // [MQTT-3.1.3-9]
 	c.session, c.window, c.aliasRoom = s, min(int(request.ReceiveMaximum), maxWindow), min(request.AliasMaximum, maxAliases)
 	h.connections++
@@ -80,8 +81,6 @@ func (h *Hub) checkConnect(c *Conn, key *sessionKey, request *wire.Connect) *wir
 		key:    key, role: c.identity.Role, rights: auth.RightsOf(c.identity, h.config.Roles),
 	}
 	switch {
-	case request.AuthMethod != "":
-		return &wire.Error{Reason: wire.BadAuthMethod, Detail: "this listener has no enhanced authentication; leave the authentication method out"}
 	case request.ClientID == "" && request.Version == wire.V311 && !request.CleanStart:
 		return &wire.Error{Reason: wire.ClientIDNotValid, Detail: "a persistent MQTT 3.1.1 session needs a client ID"}
 	case old == nil && limits.Sessions > 0 && len(h.sessions) >= limits.Sessions && !c.identity.IsIngest():
@@ -133,6 +132,14 @@ func (h *Hub) Close(c *Conn, cause *wire.Error) {
 	}
 }
 
+// Expel is Close for a client whose credentials no longer hold, so its will is not published.
+func (h *Hub) Expel(c *Conn, cause *wire.Error) {
+	if !c.closed && c.session != nil {
+		c.session.will = nil
+	}
+	h.Close(c, cause)
+}
+
 func (h *Hub) hangUp(c *Conn, cause *wire.Error) {
 	c.closed, c.waiting = true, nil
 	delete(h.waiters, c)
@@ -164,5 +171,5 @@ func (h *Hub) Shutdown() error {
 
 func (h *Hub) logEnd(c *Conn, key *sessionKey, cause *wire.Error) {
 	h.config.Logger.Info("ended a connection", "tenant", key.Tenant, "identity", key.Name, "client", key.ClientID,
-		"address", c.address, "reason", cause.Reason.String(), "cause", cause.Detail)
+		"address", c.origin.Address, "reason", cause.Reason.String(), "cause", cause.Detail)
 }

@@ -17,10 +17,9 @@ import (
 
 // Config is what a hub needs beside its journal.
 type Config struct {
-	Limits   config.Limits
+	Rules
 	Channels map[string]config.Channel
 	Routes   map[string]config.Route
-	Roles    map[string]config.Role
 	Logger   *slog.Logger
 	// Random supplies the identities of new logs, and assigned client IDs.
 	Random func() uint64
@@ -40,7 +39,7 @@ type Hub struct {
 
 	counters      journal.Counters
 	savedCounters journal.Counters
-	totals        Totals
+	totals        totals
 	disk          disk
 
 	sessions     map[sessionKey]*session

@@ -8,11 +8,12 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/channel"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
 
 // Open returns the hub that the journal describes, brought in line with the configuration. Sessions
 // that were connected count as disconnected at now. After an error the journal is unchanged.
-func Open(j *journal.Journal, config Config, now time.Time) (*Hub, error) {
+func Open(j *journal.Journal, settings Config, now time.Time) (*Hub, error) {
 	saved, err := j.Load()
 	if err != nil {
 		return nil, err
@@ -22,7 +23,7 @@ func Open(j *journal.Journal, config Config, now time.Time) (*Hub, error) {
 		return nil, fmt.Errorf("cannot measure the journal's free disk space: %w", err)
 	}
 	h := &Hub{
-		config: config, journal: j, now: now, counters: saved.Counters, savedCounters: saved.Counters,
+		config: settings, journal: j, now: now, counters: saved.Counters, savedCounters: saved.Counters,
 		disk:     disk{used: saved.Counters.RetainedBytes, free: free},
 		sessions: map[sessionKey]*session{}, groups: map[groupKey]*group{}, consumers: map[uint64]*consumer{},
 		waiters: map[*Conn]struct{}{}, workers: map[*Conn]struct{}{}, retainedChanges: map[string]*journal.Record{},
@@ -59,7 +60,7 @@ func (h *Hub) restoreSessions(saved *journal.Snapshot) (map[uint64]*session, err
 		// Even one that is here only for its will counts as durable, so that all of it is erased.
 		s := h.addSession(state.Serial, sessionKey{Tenant: state.Tenant, Name: state.Name, ClientID: state.ClientID}, true)
 		sessions[s.serial] = s
-		h.setRole(s, state.Role)
+		h.setRole(s, state.Role, config.ClientType(state.Type))
 		s.expiry, s.since, s.unsaved.inJournal = state.Expiry, state.DisconnectedAt, true
 		if state.Will != nil {
 			will, err := journal.DecodeBlock(nil, state.Will)

@@ -145,7 +145,7 @@ func (w witness) Send(reply session.Reply) {
 
 func (p *powerRun) connect(identity auth.Identity, hear func(*told, received)) *peer {
 	client := &peer{rig: p.rig, version: wire.V5}
-	client.conn = session.NewConn(witness{client, p, hear}, identity, "test")
+	client.conn = session.NewConn(witness{client, p, hear}, identity, session.Origin{})
 	client.send(wire.Packet{Type: wire.TypeConnect, Connect: &wire.Connect{Version: wire.V5, ClientID: "c", SessionExpiry: 3600, ReceiveMaximum: 4}})
 	return client
 }

@@ -83,13 +83,18 @@ func (r *rig) open() (err error) {
 	}
 	c := r.config
 	r.hub, err = session.Open(r.journal, session.Config{
-		Limits: c.Limits, Channels: c.Channels, Routes: c.Routes, Roles: c.Roles, Logger: logger,
+		Rules: r.rules(), Channels: c.Channels, Routes: c.Routes, Logger: logger,
 		Random: r.random.Uint64, OnDrop: func(d session.Drop) { r.drops = append(r.drops, d) },
 	}, r.now)
 	if err != nil {
 		r.close()
 	}
 	return err
+}
+
+func (r *rig) rules() session.Rules {
+	c := r.config
+	return session.Rules{Limits: c.Limits, Roles: c.Roles, Tenants: c.Tenants, Serves: c.Brokers["a"].Tenants}
 }
 
 func (r *rig) close() {
@@ -145,7 +150,7 @@ func (r *rig) dial(identity auth.Identity, request wire.Connect) *peer {
 	}
 	request.WantsProblems = true
 	p := &peer{rig: r, version: request.Version}
-	p.conn = session.NewConn(p, identity, "test")
+	p.conn = session.NewConn(p, identity, session.Origin{Address: "test"})
 	p.send(wire.Packet{Type: wire.TypeConnect, Connect: &request})
 	return p
 }

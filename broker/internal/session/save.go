@@ -114,7 +114,7 @@ func saveSession(batch *journal.Batch, s *session) {
 }
 
 func (s *session) state() *journal.SessionState {
-	state := &journal.SessionState{Serial: s.serial, Tenant: s.key.Tenant, Name: s.key.Name, Role: s.role, ClientID: s.key.ClientID, Expiry: s.expiry}
+	state := &journal.SessionState{Serial: s.serial, Tenant: s.key.Tenant, Name: s.key.Name, Role: s.role, Type: string(s.ownType), ClientID: s.key.ClientID, Expiry: s.expiry}
 	if s.conn == nil {
 		state.DisconnectedAt = s.since
 	}

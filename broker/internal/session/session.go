@@ -19,14 +19,16 @@ func holderOf(key *sessionKey) holder { return holder{key.Tenant, key.Name} }
 
 type session struct {
 	reader
-	key    *sessionKey
-	role   string
-	rights auth.Rights
-	conn   *Conn
-	since  int64 // when it connected or disconnected
-	expiry uint32
-	will   *wire.Will
-	ended  bool
+	key  *sessionKey
+	role string
+	// ownType is the client type that the credentials set, if they did.
+	ownType config.ClientType
+	rights  auth.Rights
+	conn    *Conn
+	since   int64 // when it connected or disconnected
+	expiry  uint32
+	will    *wire.Will
+	ended   bool
 
 	subscriptions []*subscription // by filter; a map would cost each one 40 bytes more
 	filterBytes   int
@@ -46,7 +48,7 @@ type session struct {
 }
 
 func (s *session) identity() auth.Identity {
-	return auth.Identity{Tenant: s.key.Tenant, Name: s.key.Name, Role: s.role}
+	return auth.Identity{Tenant: s.key.Tenant, Name: s.key.Name, Role: s.role, Type: s.ownType}
 }
 
 // keepsBacklog reports whether the session is a persistent APPLICATION's, which is never trimmed.
@@ -64,11 +66,11 @@ func (h *Hub) addSession(serial uint64, key sessionKey, durable bool) *session {
 	return s
 }
 
-func (h *Hub) setRole(s *session, role string) {
+func (h *Hub) setRole(s *session, role string, ownType config.ClientType) {
 	if s.countsAsApplication() {
 		h.applications--
 	}
-	s.role = role
+	s.role, s.ownType = role, ownType
 	s.rights = auth.RightsOf(s.identity(), h.config.Roles)
 	if s.countsAsApplication() {
 		h.applications++

@@ -12,18 +12,16 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
 
-// Totals count since the hub opened.
-type Totals struct {
-	Received, Delivered uint64
+// totals count messages since the hub opened.
+type totals struct {
+	Received, Delivered, Dropped uint64
 }
-
-// Totals returns the running counts.
-func (h *Hub) Totals() Totals { return h.totals }
 
 // Status describes the hub. The caller adds the broker's name and start.
 func (h *Hub) Status() admin.Status {
 	status := admin.Status{
 		Connections: h.connections, Sessions: len(h.sessions),
+		Received: h.totals.Received, Delivered: h.totals.Delivered, Dropped: h.totals.Dropped,
 		Disk:     admin.DiskStatus{UsedBytes: h.disk.used, BudgetBytes: int64(h.config.Limits.Disk.Budget), FreeBytes: h.disk.free, Refusing: h.Refusal()},
 		Channels: []admin.ChannelStatus{}, Routes: []admin.RouteStatus{},
 	}
@@ -142,7 +140,7 @@ func (s *session) describe() admin.Session {
 		InFlight: len(s.flows), Subscriptions: []admin.Subscription{},
 	}
 	if s.conn != nil {
-		if described.Address, described.Protocol = s.conn.address, "5"; s.conn.encoder.Version == wire.V311 {
+		if described.Address, described.Protocol = s.conn.origin.Address, "5"; s.conn.encoder.Version == wire.V311 {
 			described.Protocol = "3.1.1"
 		}
 	}

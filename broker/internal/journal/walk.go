@@ -1,0 +1,69 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// Walk is some of a log's offsets, from From up to but not including Until, and an order.
+type Walk struct {
+	Log, From, Until uint64
+	NewestFirst      bool
+}
+
+// Walk visits records until visit returns false. A record is valid only during its visit. It is an
+// error if one is not there, also if retention has just removed it.
+//
+// Walk is safe beside the journal's owner, but not beside Close. It sees what is not synced too, so
+// the owner has to say how far it may go.
+func (j *Journal) Walk(w Walk, visit func(*Record) (more bool)) error {
+	if w.From >= w.Until {
+		return nil
+	}
+	blocks, err := j.db.NewIter(&pebble.IterOptions{LowerBound: blockKey(w.Log, w.From), UpperBound: serialKey(keyBlock, w.Log+1)})
+	if err != nil {
+		return damaged(j.dir, err)
+	}
+	if err := errors.Join(w.over(blocks, visit), blocks.Close()); err != nil {
+		return damaged(j.dir, err)
+	}
+	return nil
+}
+
+func (w Walk) over(blocks *pebble.Iterator, visit func(*Record) bool) error {
+	due, last, step := w.From, w.Until-1, blocks.Next
+	if w.NewestFirst {
+		due, last, step = last, due, blocks.Prev
+	}
+	var records []Record
+	for found := blocks.SeekGE(blockKey(w.Log, due)); found; found = step() {
+		block, err := blocks.ValueAndErr()
+		if err != nil {
+			return err
+		}
+		if records, err = DecodeBlock(records[:0], block); err != nil {
+			return err
+		}
+		if w.NewestFirst {
+			slices.Reverse(records)
+		}
+		first := slices.IndexFunc(records, func(r Record) bool { return r.Offset == due })
+		if first < 0 {
+			break
+		}
+		for i := first; i < len(records); i++ {
+			if !visit(&records[i]) || due == last {
+				return nil
+			}
+			if w.NewestFirst {
+				due--
+			} else {
+				due++
+			}
+		}
+	}
+	return fmt.Errorf("log %d has a gap at offset %d", w.Log, due)
+}

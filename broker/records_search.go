@@ -1,0 +1,53 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
+	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
+)
+
+// recordSearch has its tenant in the spelling of identities.
+type recordSearch struct {
+	admin.RecordQuery
+	id envelope.ID
+}
+
+func readSearch(r *http.Request) (recordSearch, error) {
+	query, err := admin.ParseRecordQuery(r.URL.Query())
+	tenant, tenantErr := envelope.ParseTenant(query.Tenant)
+	id, idErr := envelope.ParseID(query.ID)
+	query.Tenant, query.Route = tenant.String(), ""
+	return recordSearch{query, id}, errors.Join(err, tenantErr, idErr)
+}
+
+func (r recordReader) search(ctx context.Context, s recordSearch, _ string) (admin.Page, error) {
+	return r.read(ctx, s.RecordQuery, true, func(_ *session.Reading, record *journal.Record) bool {
+		// On a channel, the property t is always the publisher's tenant.
+		return record.Publisher.Tenant == s.Tenant && hasID(record, s.id)
+	})
+}
+
+// hasID opens the payload only where no property gives an ID. A message with two has both.
+func hasID(r *journal.Record, wanted envelope.ID) bool {
+	inPayload := true
+	for name, value := range wire.UserProperties(r.Properties) {
+		if string(name) != envelope.PropertyID {
+			continue
+		}
+		if id, _ := envelope.ParseID(string(value)); id == wanted {
+			return true
+		}
+		inPayload = false
+	}
+	if !inPayload {
+		return false
+	}
+	read, _ := envelope.Read(nil, string(wire.Describe(r.Properties).ContentType), r.Payload) // it reads what it can
+	return read.ID == wanted
+}

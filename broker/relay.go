@@ -1,0 +1,52 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/broker/internal/auth"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
+)
+
+// client is a connection that has signed in.
+type client struct {
+	socket   net.Conn
+	in       *reader
+	conn     *session.Conn
+	identity auth.Identity
+	// onAuth takes an AUTH packet, on the connection's own goroutine. An error ends the connection.
+	onAuth func(*wire.Packet) *wire.Error
+}
+
+// relay passes packets to the hub, starting with the batch that holds CONNECT. It returns what the
+// client did wrong, or nil if the connection just ended.
+func (b *Broker) relay(c client, batch *packetBatch, violation *wire.Error) *wire.Error {
+	keepAlive := time.Duration(session.KeepAlive(b.current().Limits, batch.packets[0].Connect)) * time.Second
+	_ = c.socket.SetReadDeadline(time.Time{})
+	var err error
+	queued := make(chan struct{}, queuedBatches)
+	for batch != nil {
+		last := batch.packets[len(batch.packets)-1] // the reader ends a batch at AUTH
+		if !b.postPackets(event{conn: c.conn, packets: batch, queued: queued}) {
+			break
+		}
+		if last.Type == wire.TypeAuth && violation == nil {
+			violation = c.onAuth(&last)
+		}
+		if violation != nil {
+			break
+		}
+		if keepAlive > 0 {
+			_ = c.socket.SetReadDeadline(time.Now().Add(keepAlive * 3 / 2)) // [MQTT-3.1.2-22]
+		}
+		batch, violation, err = c.in.next()
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return &wire.Error{Reason: wire.KeepAliveTimeout, Detail: fmt.Sprintf("no packet came within 1.5 times the keep-alive of %s", keepAlive)}
+	}
+	return violation
+}
