@@ -1,43 +1,114 @@
 package broker
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"sync/atomic"
 
+	"github.com/holdfast-mqtt/holdfast/broker/internal/auth"
 	registry "github.com/holdfast-mqtt/holdfast/internal/access"
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
 )
+
+const (
+	// accessFile lies among the journal's files, which Pebble tolerates.
+	accessFile = "access.jsonl"
+	// loggedRecords is how many records of one merge get a line each in the log.
+	loggedRecords = 100
+)
+
+// Its routes log their changes themselves, since their requests hold password hashes.
+var forAdminsAndPeers = audience{func(id auth.Identity) bool { return id.IsAdmin() || id.IsPeer() }, "admin or broker", false}
 
 // access is the broker's copy of the revocations and credentials.
 type access struct {
 	registry *registry.Registry
+	// unsaved says why the copy on disk is behind.
+	unsaved atomic.Pointer[error]
+	peers   accessPeers
 }
 
 // openAccess runs once the journal's folder is locked, before the providers are built.
 func (b *Broker) openAccess() (err error) {
-	if b.access.registry, err = registry.Open(filepath.Join(b.options.Dir, "access.jsonl")); err != nil || b.options.AccessFile == "" {
+	b.access.peers.byName, b.access.peers.asked = map[string]*accessPeer{}, make(chan struct{})
+	if b.access.registry, err = registry.Open(filepath.Join(b.options.Dir, accessFile)); err != nil || b.options.AccessFile == "" {
 		return err
 	}
 	recorded, err := registry.Open(b.options.AccessFile)
 	if errors.Is(err, fs.ErrPermission) {
+		b.options.Logger.Info("leaving out what commands recorded on this host, since another user owns it", "file", b.options.AccessFile)
 		return nil
 	} else if err != nil {
 		return err
 	}
-	_, err = b.access.registry.Merge(recorded.All())
+	taken, err := b.access.registry.Merge(recorded.All())
+	b.logAccess(taken, b.options.AccessFile)
+	if errors.Is(err, registry.ErrNotSaved) {
+		b.access.unsaved.Store(&err)
+		return nil
+	}
 	return err
 }
 
 // closeAccess runs after every goroutine has ended, also where openAccess failed or never ran.
-func (b *Broker) closeAccess() {}
+func (b *Broker) closeAccess() { b.access.peers.close() }
 
-// followPeers runs until b.stopped ends.
-func (b *Broker) followPeers() {}
+// mergeAccess puts records in force, and ends the connections that they forbid.
+func (b *Broker) mergeAccess(records registry.Records, by string) (registry.Records, error) {
+	taken, err := b.access.registry.Merge(records)
+	if errors.Is(err, registry.ErrNotSaved) {
+		b.access.unsaved.Store(&err)
+	}
+	if taken.Len() > 0 {
+		b.logAccess(taken, by)
+		b.recheckLogins()
+	}
+	return taken, err
+}
 
-// awaitPeers holds the listeners back until the first exchange with the peers has ended.
-func (b *Broker) awaitPeers() {}
+// saveAccess catches up once the disk has room again.
+func (b *Broker) saveAccess() {
+	if cause := b.access.unsaved.Load(); cause != nil && b.access.registry.Save() == nil {
+		b.access.unsaved.CompareAndSwap(cause, nil)
+	}
+}
+
+func (b *Broker) logAccess(taken registry.Records, by string) {
+	var changes []string
+	for _, revocation := range taken.Revocations[:min(len(taken.Revocations), loggedRecords)] {
+		changes = append(changes, revocation.String())
+	}
+	for _, credential := range taken.Credentials[:min(len(taken.Credentials), loggedRecords)] {
+		changes = append(changes, credential.String())
+	}
+	for _, change := range changes {
+		b.options.Logger.Info("admin change", "by", by, "change", change)
+	}
+	if more := taken.Len() - len(changes); more > 0 {
+		b.options.Logger.Info("admin change", "by", by, "change", "further revocations and credentials", "count", more)
+	}
+}
 
 // accessFaults says why the broker is degraded.
-func (b *Broker) accessFaults() []string { return nil }
+func (b *Broker) accessFaults() []string {
+	faults := b.peerFaults()
+	if cause := b.access.unsaved.Load(); cause != nil {
+		faults = append(faults, (*cause).Error()+"; they are in force until the broker stops, so make room on the disk")
+	}
+	return faults
+}
 
-func (b *Broker) routeAccess(api) {}
+func (b *Broker) routeAccess(api api) {
+	route(api, "GET "+admin.PathAccessDigest, forAdminsAndPeers, readNothing, func(context.Context, struct{}, string) (admin.AccessDigest, error) {
+		return admin.AccessDigest{Broker: b.options.Name, Digest: b.access.registry.Digest()}, nil
+	})
+	route(api, "POST "+admin.PathAccessRead, forAdminsAndPeers, readBody[admin.AccessQuery], func(_ context.Context, query admin.AccessQuery, _ string) (registry.Records, error) {
+		return b.access.registry.Buckets(query.Buckets)
+	})
+	route(api, "POST "+admin.PathAccessMerge, forAdminsAndPeers, readBody[registry.Records], func(_ context.Context, records registry.Records, by string) (admin.AccessMerged, error) {
+		taken, err := b.mergeAccess(records, by)
+		return admin.AccessMerged{Taken: taken.Len()}, err
+	})
+}

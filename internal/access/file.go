@@ -20,6 +20,9 @@ const (
 	minRewriteBytes = 64 << 10
 )
 
+// ErrNotSaved marks records that are in force, but only in memory.
+var ErrNotSaved = errors.New("cannot save the revocations and credentials")
+
 // The file has one JSON object a line. The first is written atomically, and has the version; each
 // later one is a merge that was appended. Only the last can be torn, and was then never confirmed.
 //
@@ -108,7 +111,7 @@ func (r *Registry) save(taken Records) error {
 		err = errors.Join(r.write(taken), lock.Unlock())
 	}
 	if f.behind = err != nil; f.behind {
-		return fmt.Errorf("cannot save the revocations and credentials in %s: %w", f.path, err)
+		return fmt.Errorf("%w in %s: %w", ErrNotSaved, f.path, err)
 	}
 	return nil
 }

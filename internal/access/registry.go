@@ -3,7 +3,6 @@ package access
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -48,12 +47,12 @@ func Open(path string) (*Registry, error) {
 }
 
 // Merge takes in the records that outrank those here, and returns them. One bad record refuses all.
-// What it returns is in force even with an error, such as a full disk; Save then tries again.
+// What it returns is in force even with an error. After ErrNotSaved, Save tries again.
 func (r *Registry) Merge(records Records) (Records, error) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	taken, err := r.apply(records)
-	return taken, errors.Join(err, r.save(taken))
+	return taken, cmp.Or(err, r.save(taken))
 }
 
 // Save writes what an earlier Merge could not. It does nothing where all is on disk.

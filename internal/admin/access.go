@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptrace"
@@ -85,7 +86,8 @@ func (e Exchange) compare(ctx context.Context, sendBack bool) error {
 		if err != nil {
 			return err
 		}
-		if _, err := e.Merge(theirs); err != nil {
+		// A full disk here must not keep a revocation from travelling.
+		if _, err := e.Merge(theirs); err != nil && !errors.Is(err, access.ErrNotSaved) {
 			return err
 		}
 		if !sendBack {

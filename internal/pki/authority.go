@@ -34,6 +34,8 @@ type Authority struct {
 	dir    string
 	key    crypto.Signer
 	issuer *x509.Certificate
+	// trusted is all of ca.pem.
+	trusted []*x509.Certificate
 	// intermediates is the PEM that follows each new certificate, for peers that trust only the root.
 	intermediates []byte
 }
@@ -65,7 +67,7 @@ func OpenAuthority(dir string) (*Authority, error) {
 	if index < 0 {
 		return nil, fmt.Errorf("%s is not the key of any certificate in %s; put the issuing CA's certificate and its own key there", caKeyPath(dir), caPath(dir))
 	}
-	authority := &Authority{dir: dir, key: key, issuer: certificates[index]}
+	authority := &Authority{dir: dir, key: key, issuer: certificates[index], trusted: certificates}
 	if !authority.issuer.IsCA {
 		return nil, fmt.Errorf("the certificate in %s is not a CA's; it needs the basic constraint CA:TRUE", caPath(dir))
 	}
@@ -91,9 +93,17 @@ func createAuthority(dir string) error {
 	if err != nil {
 		return err
 	}
-	public, err := x509.MarshalPKIXPublicKey(key.Public())
+	root, err := selfSign(key)
 	if err != nil {
 		return err
+	}
+	return atomicfile.Write(caPath(dir), root, 0o644)
+}
+
+func selfSign(key crypto.Signer) ([]byte, error) {
+	public, err := x509.MarshalPKIXPublicKey(key.Public())
+	if err != nil {
+		return nil, err
 	}
 	// The name comes from the key, so a lost ca.pem is rebuilt as the same issuer.
 	digest := sha256.Sum256(public)
@@ -108,9 +118,9 @@ func createAuthority(dir string) error {
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return atomicfile.Write(caPath(dir), encodeCertificate(der), 0o644)
+	return encodeCertificate(der), nil
 }
 
 // ensureKey keeps a key that is there. A key is written before its certificate, so that is

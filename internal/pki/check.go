@@ -16,7 +16,7 @@ func checkDates(path string, certificate *x509.Certificate) error {
 	switch now := time.Now(); {
 	case now.After(certificate.NotAfter):
 		return fmt.Errorf("the certificate of %q in %s expired at %s; %s",
-			certificate.Subject.CommonName, path, certificate.NotAfter.UTC().Format(time.RFC3339), reissueAdvice(certificate))
+			certificate.Subject.CommonName, path, certificate.NotAfter.UTC().Format(time.RFC3339), renewalAdvice(certificate))
 	case now.Before(certificate.NotBefore):
 		return fmt.Errorf("the certificate of %q in %s is not valid before %s; check this machine's clock",
 			certificate.Subject.CommonName, path, certificate.NotBefore.UTC().Format(time.RFC3339))
@@ -31,7 +31,7 @@ func checkHosts(path string, certificate *x509.Certificate, hosts []string) erro
 	for _, host := range hosts {
 		if certificate.VerifyHostname(host) != nil {
 			return fmt.Errorf("the certificate %s has no name matching %q, only [%s]; set the broker's hosts to the names that it should have, and %s",
-				path, host, strings.Join(names, ", "), reissueAdvice(certificate))
+				path, host, strings.Join(names, ", "), renewalAdvice(certificate))
 		}
 	}
 	return nil
@@ -50,7 +50,7 @@ func checkServer(files Files, chain []*x509.Certificate, roots *x509.CertPool, h
 	leaf := chain[0]
 	if len(hostsOf(leaf)) == 0 {
 		return fmt.Errorf("the certificate %s has the CN %q but no subject alternative name (SAN), and clients do not look at the CN; it needs one such as subjectAltName=DNS:mqtt.example.com: %s",
-			files.Cert, leaf.Subject.CommonName, reissueAdvice(leaf))
+			files.Cert, leaf.Subject.CommonName, renewalAdvice(leaf))
 	}
 	if err := checkHosts(files.Cert, leaf, hosts); err != nil {
 		return err
@@ -66,12 +66,15 @@ func checkServer(files Files, chain []*x509.Certificate, roots *x509.CertPool, h
 	return nil
 }
 
-func reissueAdvice(certificate *x509.Certificate) string {
+func renewalAdvice(certificate *x509.Certificate) string {
 	id, err := IdentityOf(certificate)
-	if err != nil || config.CheckName(id.Name) != nil || config.CheckName(id.Role) != nil {
+	if certificate.IsCA {
+		return `replace the CA, starting with "holdfast certs rotate start"`
+	}
+	if err != nil || config.CheckName(id.Name) != nil {
 		return "get a new certificate from its CA"
 	}
-	return fmt.Sprintf("run \"holdfast certs issue %s --tenant %s --role %s --force\", or get a new certificate from your own CA", id.Name, id.Tenant, id.Role)
+	return fmt.Sprintf("run \"holdfast certs renew %s --tenant %s\", or get a new certificate from your own CA", id.Name, id.Tenant)
 }
 
 func explainMissing(err error) error {

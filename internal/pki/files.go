@@ -112,8 +112,7 @@ func readKey(path string) (crypto.Signer, error) {
 }
 
 func belongsTo(key crypto.Signer, certificate *x509.Certificate) bool {
-	public, ok := key.Public().(interface{ Equal(crypto.PublicKey) bool })
-	return ok && public.Equal(certificate.PublicKey)
+	return Certifies(certificate, key.Public())
 }
 
 func encodeCertificate(der []byte) []byte {

@@ -1,6 +1,8 @@
 package pki
 
 import (
+	"cmp"
+	"context"
 	"crypto"
 	"crypto/rand"
 	"crypto/x509"
@@ -9,89 +11,160 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-mqtt/holdfast/internal/atomicfile"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
 
+// parallelWrites lets the file system join the syncs of many small files.
+const parallelWrites = 32
+
+// Order asks for one certificate.
+type Order struct {
+	Identity
+	// Hosts make it a server's too.
+	Hosts []string
+	// Lifetime is ten years if zero. No certificate outlives its CA.
+	Lifetime time.Duration
+	// IssuedAt is what revocations are compared with, and now if zero.
+	IssuedAt time.Time
+	// PublicKey is certified if set. Otherwise it is the key file's, which is made if it is
+	// missing, or if NewKey is set.
+	PublicKey crypto.PublicKey
+	NewKey    bool
+	// Replace allows writing over a certificate, which stays valid.
+	Replace bool
+}
+
 // Issue writes a certificate and its key. With hosts, it is a server's too. It overwrites nothing:
 // a certificate that is there is kept if it has this identity and these hosts, and is an error if not.
 func (a *Authority) Issue(id Identity, hosts ...string) (Files, error) {
-	return a.write(id, hosts, func(id Identity, files Files) error {
+	order, err := Order{Identity: id, Hosts: hosts}.checked()
+	if err != nil {
+		return Files{}, err
+	}
+	files := FilesOf(a.dir, order.Identity)
+	return files, locked(a.dir, func() error {
 		if files.Exists() {
-			return checkSame(files.Cert, id, hosts)
+			return checkSame(files.Cert, order.Identity, hosts)
 		}
-		key, err := ensureKey(files.Key)
-		if err != nil {
-			return err
-		}
-		return a.sign(id, hosts, key, files.Cert)
+		return a.write(order)
 	})
 }
 
 // Replace is Issue with a new key, over whatever is there. The old certificate stays valid.
 func (a *Authority) Replace(id Identity, hosts ...string) (Files, error) {
-	return a.write(id, hosts, func(id Identity, files Files) error {
-		key, err := newKey(files.Key)
-		if err != nil {
-			return err
-		}
-		return a.sign(id, hosts, key, files.Cert)
-	})
-}
-
-func (a *Authority) write(id Identity, hosts []string, write func(Identity, Files) error) (Files, error) {
-	id, err := id.Canonical()
+	order, err := Order{Identity: id, Hosts: hosts, NewKey: true}.checked()
 	if err != nil {
 		return Files{}, err
 	}
-	if !filepath.IsLocal(id.Name) {
-		return Files{}, fmt.Errorf("the name %q cannot be a file's name on this system; choose another", id.Name)
-	}
-	for _, host := range hosts {
-		if err := config.CheckHost(host); err != nil {
-			return Files{}, err
+	return FilesOf(a.dir, order.Identity), locked(a.dir, func() error { return a.write(order) })
+}
+
+// Fill writes the certificates of different identities. If one order is wrong, it writes none.
+func (a *Authority) Fill(ctx context.Context, orders []Order) error {
+	orders = slices.Clone(orders)
+	return locked(a.dir, func() (err error) {
+		for i, order := range orders {
+			if orders[i], err = order.checked(); err != nil {
+				return err
+			}
+			if files := FilesOf(a.dir, orders[i].Identity); files.Exists() && !order.Replace {
+				return fmt.Errorf("%s exists; give each device its own name, or add --force to replace the certificate and its key", files.Cert)
+			}
 		}
-	}
-	files := FilesOf(a.dir, id)
-	return files, locked(a.dir, func() error {
-		if err := os.MkdirAll(filepath.Dir(files.Cert), 0o755); err != nil {
-			return err
+		writes, ctx := errgroup.WithContext(ctx)
+		writes.SetLimit(parallelWrites)
+		for _, order := range orders {
+			writes.Go(func() error {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				return a.write(order)
+			})
 		}
-		return write(id, files)
+		return writes.Wait()
 	})
 }
 
-func (a *Authority) sign(id Identity, hosts []string, key crypto.Signer, path string) error {
+// LifetimeOf is the lifetime that a certificate was ordered with, or zero if its CA's end cut it short.
+func (a *Authority) LifetimeOf(leaf *x509.Certificate) time.Duration {
+	if slices.ContainsFunc(a.trusted, func(ca *x509.Certificate) bool { return ca.NotAfter.Equal(leaf.NotAfter) }) {
+		return 0
+	}
+	return max(0, leaf.NotAfter.Sub(IssuedAt(leaf).Truncate(time.Second)))
+}
+
+func (o Order) checked() (_ Order, err error) {
+	if o.Identity, err = o.Canonical(); err != nil {
+		return o, err
+	}
+	if !filepath.IsLocal(o.Name) {
+		return o, fmt.Errorf("the name %q cannot be a file's name on this system; choose another", o.Name)
+	}
+	for _, host := range o.Hosts {
+		if err := config.CheckHost(host); err != nil {
+			return o, err
+		}
+	}
+	return o, nil
+}
+
+func (a *Authority) write(order Order) error {
+	files := FilesOf(a.dir, order.Identity)
+	if err := os.MkdirAll(filepath.Dir(files.Cert), 0o755); err != nil {
+		return err
+	}
+	if order.PublicKey == nil {
+		obtain := ensureKey
+		if order.NewKey {
+			obtain = newKey
+		}
+		key, err := obtain(files.Key)
+		if err != nil {
+			return err
+		}
+		order.PublicKey = key.Public()
+	}
+	der, err := x509.CreateCertificate(rand.Reader, a.template(order), a.issuer, order.PublicKey, a.key)
+	if err != nil {
+		return fmt.Errorf("sign %s: %w", files.Cert, err)
+	}
+	return atomicfile.Write(files.Cert, append(encodeCertificate(der), a.intermediates...), 0o644)
+}
+
+func (a *Authority) template(order Order) *x509.Certificate {
 	now := time.Now()
 	template := &x509.Certificate{
-		SerialNumber:          newSerial(now),
-		Subject:               pkix.Name{CommonName: id.Name, Organization: []string{id.Tenant}, OrganizationalUnit: []string{id.Role}},
+		SerialNumber:          newSerial(cmp.Or(order.IssuedAt, now)),
+		Subject:               pkix.Name{CommonName: order.Name, Organization: []string{order.Tenant}, OrganizationalUnit: []string{order.Role}},
 		NotBefore:             now.Add(-backdate),
 		NotAfter:              now.AddDate(certificateYears, 0, 0),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 		BasicConstraintsValid: true,
 	}
+	if order.Lifetime > 0 {
+		template.NotAfter = now.Add(order.Lifetime)
+	}
 	if template.NotAfter.After(a.issuer.NotAfter) {
 		template.NotAfter = a.issuer.NotAfter
 	}
-	if len(hosts) > 0 {
+	if len(order.Hosts) > 0 {
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 	}
-	for _, host := range hosts {
+	for _, host := range order.Hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
 		} else {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, a.issuer, key.Public(), a.key)
-	if err != nil {
-		return fmt.Errorf("sign %s: %w", path, err)
-	}
-	return atomicfile.Write(path, append(encodeCertificate(der), a.intermediates...), 0o644)
+	return template
 }
 
 func checkSame(path string, want Identity, hosts []string) error {

@@ -17,6 +17,8 @@ type Entry struct {
 	Serial    string
 	NotBefore time.Time
 	NotAfter  time.Time
+	// Leaf is nil if the file cannot be read.
+	Leaf *x509.Certificate
 	// Problem says why the certificate cannot be used, and is nil if it can.
 	Problem error
 }
@@ -46,6 +48,11 @@ func List(dir string) ([]Entry, error) {
 	return entries, nil
 }
 
+// InPlace reports whether the file is where its identity's belongs, and so is no stray copy.
+func (e Entry) InPlace() bool {
+	return e.Name != "" && e.Files == FilesOf(filepath.Dir(e.Files.CA), e.Identity)
+}
+
 // Describe reads the certificate in files.
 func Describe(files Files) Entry {
 	entry := Entry{Files: files}
@@ -54,7 +61,7 @@ func Describe(files Files) Entry {
 		entry.Problem = err
 		return entry
 	}
-	entry.Hosts, entry.Serial = hostsOf(leaf), leaf.SerialNumber.Text(16)
+	entry.Leaf, entry.Hosts, entry.Serial = leaf, hostsOf(leaf), SerialOf(leaf)
 	entry.NotBefore, entry.NotAfter = leaf.NotBefore.UTC(), leaf.NotAfter.UTC()
 	if entry.Identity, entry.Problem = IdentityOf(leaf); entry.Problem == nil {
 		entry.Problem = checkDates(files.Cert, leaf)

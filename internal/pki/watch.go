@@ -54,8 +54,9 @@ func (w *watchedPair) load(digest [sha256.Size]byte) error {
 		return err
 	}
 	if ExpiresSoon(pair.Leaf, time.Now()) {
-		w.log.Warn("a certificate expires soon", "file", w.files.Cert, "expires", pair.Leaf.NotAfter, "cure", reissueAdvice(pair.Leaf))
+		w.log.Warn("a certificate expires soon", "file", w.files.Cert, "expires", pair.Leaf.NotAfter, "cure", renewalAdvice(pair.Leaf))
 	}
+	WarnIfExposed(w.log, w.files.Key)
 	w.pair, w.loaded = pair, digest
 	return nil
 }

@@ -1,0 +1,20 @@
+package admin
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http"
+)
+
+// Trusting makes each new connection ask roots whom to trust. Call it before the first request.
+func (c *Client) Trusting(roots func() *x509.CertPool) *Client {
+	transport := c.http.Transport.(*http.Transport)
+	transport.DialTLSContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: transport.TLSHandshakeTimeout}, Config: transport.TLSClientConfig.Clone()}
+		dialer.Config.RootCAs = roots()
+		return dialer.DialContext(ctx, network, address)
+	}
+	return c
+}
