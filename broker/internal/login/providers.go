@@ -1,0 +1,218 @@
+// Package login decides who a client is, and whether that still holds later. It knows no MQTT.
+// Its errors are for the operator: they name the cause, and never quote a password or a token.
+package login
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/broker/internal/auth"
+	"github.com/holdfast-mqtt/holdfast/internal/access"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/pki"
+)
+
+// Options are what the providers judge by.
+type Options struct {
+	Auth  config.Auth
+	Roles map[string]config.Role
+	// Roots are the CAs of ca.pem, which is at CAFile. CAFile may be empty.
+	Roots    *x509.CertPool
+	CAFile   string
+	Registry *access.Registry
+	Logger   *slog.Logger
+	// Previous hands what it has fetched and verified over a reload. It may be nil.
+	Previous *Providers
+}
+
+// Providers are the authentication methods under one configuration. They are safe for concurrent use.
+type Providers struct {
+	registry     *access.Registry
+	roles        map[string]config.Role
+	certificates *certificates
+	passwords    *passwords
+	issuers      map[string]*issuer // by their iss claim
+	service      *service
+	// changed is set when a CRL or a key set has.
+	changed *atomic.Bool
+}
+
+// New reads every file that the options name. It uses no network.
+func New(o Options) (p *Providers, err error) {
+	p = &Providers{registry: o.Registry, roles: o.Roles, issuers: map[string]*issuer{}}
+	if o.Previous == nil {
+		o.Previous = &Providers{passwords: newPasswords(o.Registry), changed: new(atomic.Bool)}
+	}
+	p.passwords, p.changed = o.Previous.passwords, o.Previous.changed
+	if p.certificates, err = newCertificates(o); err != nil {
+		return nil, err
+	}
+	for name, settings := range o.Auth.JWT {
+		if p.issuers[settings.Issuer], err = newIssuer(name, settings, o); err != nil {
+			return nil, fmt.Errorf("auth.jwt.%s: %w", name, err)
+		}
+	}
+	if p.service, err = newService(o.Auth.HTTP); err != nil {
+		return nil, fmt.Errorf("auth.http: %w", err)
+	}
+	return p, nil
+}
+
+// Close releases idle connections. The providers go on working.
+func (p *Providers) Close() {
+	p.service.client.CloseIdleConnections()
+}
+
+// ClientCAs are all the CAs whose certificates may sign in.
+func (p *Providers) ClientCAs() *x509.CertPool { return p.certificates.pool }
+
+// RefreshFiles takes in the CRLs whose files have changed. It is for one goroutine at a time.
+func (p *Providers) RefreshFiles() {
+	for _, file := range p.certificates.crls {
+		if file.refresh() {
+			p.changed.Store(true)
+		}
+	}
+}
+
+// RefreshKeys fetches the key sets that are due.
+func (p *Providers) RefreshKeys(ctx context.Context) {
+	var fetching sync.WaitGroup
+	for _, issuer := range p.issuers {
+		if issuer.remote != nil && issuer.remote.isDue() {
+			fetching.Go(func() { issuer.remote.fetch(ctx) })
+		}
+	}
+	fetching.Wait()
+}
+
+// Changed reports whether a CRL or a key set has changed since it was last called.
+func (p *Providers) Changed() bool { return p.changed.Swap(false) }
+
+// Request is what a client presents.
+type Request struct {
+	ListenerName string
+	Listener     config.Listener
+	Address      string
+	// TLS is nil on a plain connection.
+	TLS      *tls.ConnectionState
+	ClientID string
+	UserName string
+	Password []byte
+}
+
+func (r Request) chains() [][]*x509.Certificate {
+	if r.TLS == nil {
+		return nil
+	}
+	return r.TLS.VerifiedChains
+}
+
+// SignIn judges a request by the one method that fits it. A refusal's grant has only that Method.
+func (p *Providers) SignIn(ctx context.Context, r Request) (Grant, error) {
+	grant, err := p.begin(r, p.methodFor(r))
+	if err != nil {
+		return Grant{Method: grant.Method}, err
+	}
+	switch grant.Method {
+	case config.AuthX509:
+		grant.Identity = grant.holder
+	case config.AuthBasic:
+		err = p.passwords.signIn(ctx, r, &grant)
+	case config.AuthJWT:
+		err = p.signInByToken(ctx, string(r.Password), &grant)
+	case config.AuthHTTP:
+		err = p.service.signIn(ctx, r, &grant)
+	case config.AuthAnonymous:
+		grant.Identity = auth.Anonymous
+	default:
+		err = fmt.Errorf("the client sent nothing that fits the listener's methods %v", r.Listener.Auth)
+	}
+	if err != nil {
+		return Grant{Method: grant.Method}, err
+	}
+	return grant, nil
+}
+
+// NoMethod is the Method of a request that fits none.
+const NoMethod config.AuthMethod = "none"
+
+// methodFor goes by the form of a request alone, so a refusal never leads to a second try.
+func (p *Providers) methodFor(r Request) config.AuthMethod {
+	allows := r.Listener.Allows
+	if len(r.Password) > 0 {
+		issuer, isToken := issuerOf(string(r.Password))
+		_, isUser := p.registry.Credential(r.UserName)
+		switch {
+		case allows(config.AuthJWT) && isToken && (p.issuers[issuer] != nil || !allows(config.AuthHTTP)):
+			return config.AuthJWT
+		case allows(config.AuthBasic) && (isUser || !allows(config.AuthHTTP)):
+			return config.AuthBasic
+		case allows(config.AuthHTTP):
+			return config.AuthHTTP
+		case allows(config.AuthJWT):
+			return config.AuthJWT
+		}
+	}
+	switch {
+	case allows(config.AuthX509) && len(r.chains()) > 0:
+		return config.AuthX509
+	case allows(config.AuthAnonymous) && (len(r.Listener.Auth) == 1 || len(r.UserName)+len(r.Password) == 0):
+		return config.AuthAnonymous
+	case allows(config.AuthHTTP):
+		return config.AuthHTTP
+	default:
+		return NoMethod
+	}
+}
+
+// begin checks the certificate, if there is one. It has to be good whichever method judges.
+func (p *Providers) begin(r Request, method config.AuthMethod) (grant Grant, err error) {
+	grant = Grant{Method: method, secure: r.TLS != nil, chains: r.chains()}
+	if len(grant.chains) == 0 {
+		return grant, nil
+	}
+	now := time.Now()
+	if grant.holder, _, err = p.certificates.judge(grant.chains, now); err != nil {
+		return grant, err
+	}
+	// An old list must not stop ingest, or keep the operator from asking what is wrong.
+	if grant.holder.Tenant == config.SystemTenant {
+		return grant, nil
+	}
+	return grant, p.certificates.checkListsAreCurrent(grant.chains, now)
+}
+
+// Operator says whose certificate a request to the admin API came with.
+func (p *Providers) Operator(state *tls.ConnectionState) (auth.Identity, error) {
+	if state == nil || len(state.VerifiedChains) == 0 {
+		return auth.Identity{}, errors.New("the client has no certificate")
+	}
+	id, _, err := p.certificates.judge(state.VerifiedChains, time.Now())
+	if err == nil && id.Tenant != config.SystemTenant {
+		return auth.Identity{}, fmt.Errorf("%s of tenant %s has the role %s", id.Name, id.Tenant, id.Role)
+	}
+	return id, err
+}
+
+// tenantIdentity makes an identity canonical. It refuses the tenant of Holdfast's own parts.
+func tenantIdentity(id pki.Identity, kind config.ClientType) (auth.Identity, error) {
+	if id.Tenant == config.SystemTenant {
+		return auth.Identity{}, fmt.Errorf("only a certificate from ca.pem can have the tenant %s on an MQTT listener", config.SystemTenant)
+	}
+	id, err := id.Canonical()
+	return auth.Identity{Tenant: id.Tenant, Name: id.Name, Role: id.Role, Type: kind}, err
+}
+
+func subjectOf(id auth.Identity) pki.Identity {
+	return pki.Identity{Tenant: id.Tenant, Name: id.Name, Role: id.Role}
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -1,0 +1,147 @@
+package login
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/pki"
+)
+
+const (
+	defaultServiceTimeout = 3 * time.Second
+	defaultConcurrency    = 64
+	maxAnswerBytes        = 64 << 10
+	questionVersion       = 1
+)
+
+// service asks an HTTP service about each login.
+type service struct {
+	settings config.AuthService
+	client   *http.Client
+	calls    *turns
+	outage   atomic.Pointer[outage] // nil after an answer
+}
+
+type outage struct {
+	at    time.Time
+	cause error
+}
+
+type question struct {
+	Version  int    `json:"version"`
+	Listener string `json:"listener"`
+	Address  string `json:"address"`
+	ClientID string `json:"clientId"`
+	UserName string `json:"userName"`
+	// Text is the password, and Bytes has it instead if it is not UTF-8.
+	Text        string  `json:"password"`
+	Bytes       []byte  `json:"passwordBase64,omitempty"`
+	Certificate *holder `json:"certificate,omitempty"`
+}
+
+type holder struct {
+	Name   string `json:"name"`
+	Tenant string `json:"tenant"`
+	Role   string `json:"role"`
+}
+
+type answer struct {
+	Allow      bool      `json:"allow"`
+	Name       word      `json:"name"`
+	Tenant     word      `json:"tenant"`
+	Role       word      `json:"role"`
+	ClientType word      `json:"clientType"`
+	ExpiresAt  time.Time `json:"expiresAt"`
+}
+
+// word is a JSON string, or a number as it was written. Any other value is empty.
+type word string
+
+func (w *word) UnmarshalJSON(data []byte) error {
+	var number json.Number
+	if json.Unmarshal(data, (*string)(w)) != nil && json.Unmarshal(data, &number) == nil {
+		*w = word(number)
+	}
+	return nil
+}
+
+func newService(settings config.AuthService) (*service, error) {
+	settings.Timeout, settings.Concurrency = cmp.Or(settings.Timeout, defaultServiceTimeout), cmp.Or(settings.Concurrency, defaultConcurrency)
+	client, err := newHTTPClient(settings.CA, settings.Concurrency)
+	return &service{settings: settings, client: client, calls: newTurns(settings.Concurrency)}, err
+}
+
+func (s *service) signIn(ctx context.Context, r Request, grant *Grant) (err error) {
+	asked := question{Version: questionVersion, Listener: r.ListenerName, Address: r.Address, ClientID: r.ClientID, UserName: r.UserName}
+	if utf8.Valid(r.Password) {
+		asked.Text = string(r.Password)
+	} else {
+		asked.Bytes = r.Password
+	}
+	if id := grant.holder; len(grant.chains) > 0 {
+		asked.Certificate = &holder{Name: id.Name, Tenant: id.Tenant, Role: id.Role}
+	}
+	var said answer
+	if busy := s.calls.take(ctx, r.Address, func() {
+		grant.issuedAt = time.Now()
+		said, err = s.ask(ctx, asked)
+	}); busy != nil {
+		return fmt.Errorf("auth.http was not asked about %s: %w", describeUser(r.UserName), busy)
+	}
+	if err != nil {
+		if ctx.Err() == nil {
+			s.outage.Store(&outage{time.Now(), err})
+		}
+		return fmt.Errorf("auth.http failed for %s: %w", describeUser(r.UserName), err)
+	}
+	if s.outage.Store(nil); !said.Allow {
+		return fmt.Errorf("auth.http did not allow %s", describeUser(r.UserName))
+	}
+	grant.UserName, grant.expires = r.UserName, said.ExpiresAt
+	if _, isToken := issuerOf(r.UserName); isToken {
+		grant.UserName = ""
+	}
+	subject := pki.Identity{Name: string(said.Name), Tenant: string(said.Tenant), Role: string(said.Role)}
+	if grant.Identity, err = tenantIdentity(subject, cmp.Or(typeNamed(string(said.ClientType)), s.settings.Type)); err != nil {
+		return fmt.Errorf("the answer of auth.http for %s is not usable: %w", describeUser(r.UserName), err)
+	}
+	return nil
+}
+
+func (s *service) ask(ctx context.Context, asked question) (said answer, _ error) {
+	encoded, err := json.Marshal(asked)
+	if err != nil {
+		return said, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.settings.URL, bytes.NewReader(encoded))
+	if err != nil {
+		return said, errBadURL
+	}
+	request.Header.Set("Content-Type", "application/json")
+	for name, value := range s.settings.Headers {
+		request.Header.Set(name, value)
+	}
+	// This lets the transport try again when the service has just closed an idle connection. It is not sent.
+	request.Header["Idempotency-Key"] = nil
+	switch status, body, err := call(s.client, request, s.settings.Timeout, maxAnswerBytes); {
+	case err != nil:
+		return said, err
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return said, nil
+	case status != http.StatusOK:
+		return said, fmt.Errorf("it answered with status %d, and only 200, 401 and 403 count", status)
+	case json.Unmarshal(body, &said) != nil:
+		return answer{}, errors.New("its answer is not a JSON object with allow as true or false, and any expiresAt in RFC 3339")
+	default:
+		return said, nil
+	}
+}
