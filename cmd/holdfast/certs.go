@@ -1,9 +1,78 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/access"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/pki"
+	"github.com/holdfast-mqtt/holdfast/internal/setup"
+)
 
 func (a *app) certsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "certs", Short: "Issue and list certificates", Args: cobra.NoArgs}
-	cmd.AddCommand(a.certsIssueCommand(), a.certsListCommand())
+	cmd := &cobra.Command{Use: "certs", Short: "Issue, list, renew and revoke certificates", Args: cobra.NoArgs}
+	cmd.AddCommand(a.certsIssueCommand(), a.certsListCommand(), a.certsRenewCommand(), a.certsRevokeCommand(), a.certsRotateCommand())
 	return cmd
+}
+
+func (in *installation) certificates(registry *access.Registry) setup.Certificates {
+	return setup.Certificates{Dir: in.dir, Config: in.Config, Registry: registry, Log: in.log}
+}
+
+func parseSpan(text string) (time.Duration, error) {
+	span, err := config.ParseDuration(text)
+	if err == nil && span < time.Second {
+		err = errors.New("give a second or more, such as 90d")
+	}
+	return span, err
+}
+
+func namesFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVar(path, "names", "", "a `file` with one name a line; - is standard input")
+}
+
+// gatherNames returns the arguments, and the names in the file at path if there is one.
+func gatherNames(cmd *cobra.Command, args []string, path string) ([]string, error) {
+	if path == "" {
+		return args, nil
+	}
+	input := cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, usagef("--names: %w", err)
+		}
+		defer func() { _ = file.Close() }()
+		input = file
+	}
+	names, err := setup.ReadNames(input)
+	if err != nil {
+		return nil, usagef("--names %s: %w; nothing was written", path, err)
+	}
+	return append(args, names...), nil
+}
+
+// printWritten names the files of one certificate, and only counts those of several.
+func printWritten(out io.Writer, written []pki.Files) (err error) {
+	if len(written) != 1 {
+		folder := ""
+		if len(written) > 0 {
+			folder = " in " + filepath.Dir(written[0].CA)
+		}
+		_, err = fmt.Fprintf(out, "wrote %d certificates%s\n", len(written), folder)
+		return err
+	}
+	files := written[0]
+	if _, err := os.Stat(files.Key); err != nil {
+		files.Key = "with its holder"
+	}
+	_, err = fmt.Fprintf(out, "certificate  %s\nkey          %s\nCA           %s\n", files.Cert, files.Key, files.CA)
+	return err
 }

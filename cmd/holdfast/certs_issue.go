@@ -1,40 +1,60 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-mqtt/holdfast/internal/access"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 	"github.com/holdfast-mqtt/holdfast/internal/setup"
 )
 
 func (a *app) certsIssueCommand() *cobra.Command {
-	var id pki.Identity
-	var hosts []string
-	var force bool
+	var asked setup.Issuance
+	var namesFile, requestFile string
 	cmd := &cobra.Command{
-		Use:     "issue NAME --tenant TENANT",
-		Short:   "Write a certificate and its key to DIR/pki/TENANT",
-		Example: "  holdfast certs issue sensor-1 --tenant 1\n  holdfast certs issue billing --tenant 1 --role application",
-		Args:    oneArgument("the holder's name, such as sensor-1"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if id.Name = args[0]; id.Tenant == "" {
+		Use:   "issue NAME... --tenant TENANT",
+		Short: "Write certificates and their keys to DIR/pki/TENANT",
+		Example: `  holdfast certs issue sensor-1 --tenant 1
+  holdfast certs issue billing --tenant 1 --role application
+  holdfast certs issue --names devices.txt --tenant 1 --lifetime 365d
+  holdfast certs issue pump --tenant 1 --csr pump.csr`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if len(args) == 0 && namesFile == "" {
+				return usagef("give one argument or more, or --names: the holder's name, such as sensor-1")
+			}
+			if asked.Tenant == "" {
 				return usagef("say whose certificate this is with --tenant, an integer or a UUID, as in --tenant 1")
 			}
+			if asked.Names, err = gatherNames(cmd, args, namesFile); err != nil {
+				return err
+			}
+			if requestFile != "" {
+				if asked.PublicKey, err = pki.ReadRequestKey(requestFile); err != nil {
+					return usagef("--csr: %w", err)
+				}
+			}
+			asked.Hosts = splitHosts(asked.Hosts)
 			return a.with(func(in *installation) error {
-				files, err := setup.Issue(in.dir, in.Config, id, splitHosts(hosts), force)
+				registry, err := access.Open(in.dir.AccessFile())
 				if err != nil {
 					return err
 				}
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "certificate  %s\nkey          %s\nCA           %s\n", files.Cert, files.Key, files.CA)
-				return err
+				written, err := in.certificates(registry).Issue(cmd.Context(), asked)
+				if err != nil {
+					return err
+				}
+				return printWritten(cmd.OutOrStdout(), written)
 			})
 		},
 	}
-	cmd.Flags().StringVar(&id.Tenant, "tenant", "", "the holder's `tenant`: an integer or a UUID")
-	cmd.Flags().StringVar(&id.Role, "role", "device", "a `role` from the configuration")
-	cmd.Flags().BoolVar(&force, "force", false, "replace the files of this name; the old certificate stays valid")
-	hostsFlag(cmd, &hosts)
+	cmd.Flags().StringVar(&asked.Tenant, "tenant", "", "the holder's `tenant`: an integer or a UUID")
+	cmd.Flags().StringVar(&asked.Role, "role", "device", "a `role` from the configuration; with the tenant system, admin or viewer")
+	cmd.Flags().StringVar(&requestFile, "csr", "", "certify the key of the signing request in this `file`, and write no key")
+	cmd.Flags().BoolVar(&asked.Replace, "force", false, "replace the files of this name; the old certificate stays valid")
+	cmd.Flags().BoolVar(&asked.SkipExisting, "skip-existing", false, "leave out the names that have a certificate")
+	cmd.MarkFlagsMutuallyExclusive("force", "skip-existing")
+	parsedFlag(cmd, &asked.Lifetime, "lifetime", parseSpan, "the `duration` until it expires, such as 90d (default ten years)")
+	namesFlag(cmd, &namesFile)
+	hostsFlag(cmd, &asked.Hosts)
 	return cmd
 }

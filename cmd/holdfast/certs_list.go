@@ -1,29 +1,35 @@
 package main
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/listing"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 )
 
 func (a *app) certsListCommand() *cobra.Command {
 	var list listFlags
-	var tenant string
+	var tenant, state string
 	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List the certificates in DIR/pki, oldest first",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the certificates in DIR/pki and the revocations, oldest first",
+		Example: "  holdfast certs list --tenant 1\n  holdfast certs list --state expiring --limit 0",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			entries, err := pki.List(config.Dir(a.dir).PKI())
-			if err != nil {
-				return usage(err)
-			}
-			return printRows(cmd, list, "certificates", listing.Certificates(entries, tenant))
+			return a.withRecords(cmd, func(r *accessRecords) error {
+				entries, err := pki.List(r.dir.PKI())
+				if err != nil {
+					return usage(err)
+				}
+				r.fetchOrWarn()
+				return printRows(cmd, list, "certificates", listing.Certificates(entries, r.registry, tenant, state, time.Now()))
+			})
 		},
 	}
 	list.register(cmd)
 	parsedFlag(cmd, &tenant, "tenant", parseOwner, "only this `tenant`")
+	parsedFlag(cmd, &state, "state", checked(listing.CheckCertificateState), "only this `state`: valid, expiring, expired, revoked or unusable")
 	return cmd
 }

@@ -90,6 +90,12 @@ func (r *Registry) Credential(userName string) (Credential, bool) {
 	return Credential{}, false
 }
 
+// WasRemoved tells a removed credential from one that never was.
+func (r *Registry) WasRemoved(userName string) bool {
+	c, _ := r.latest(userName)
+	return c.Removed
+}
+
 func (r *Registry) latest(userName string) (Credential, bool) {
 	r.mutex.RLock()
 	defer r.mutex.RUnlock()

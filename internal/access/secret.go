@@ -41,9 +41,9 @@ type Secret struct {
 func (c *Credential) SetPassword(password string) error {
 	switch {
 	case password == "":
-		return errors.New("the password is empty")
+		return errors.New("the password is empty; give one line of text")
 	case len(password) > MaxPasswordBytes:
-		return fmt.Errorf("the password is longer than %d bytes", MaxPasswordBytes)
+		return fmt.Errorf("the password is longer than %d bytes; choose a shorter one", MaxPasswordBytes)
 	case !utf8.ValidString(password) || strings.ContainsFunc(password, unicode.IsControl):
 		return errors.New("the password has a line break, a control character or bytes that are not UTF-8; give one line of text")
 	}

@@ -1,39 +1,98 @@
 package listing
 
 import (
-	"cmp"
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/access"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 )
 
-// Certificate is a row of "certs list".
+const (
+	stateValid    = "valid"
+	stateExpiring = "expiring"
+	stateExpired  = "expired"
+	stateRevoked  = "revoked"
+	stateUnusable = "unusable"
+)
+
+// CheckCertificateState says why no certificate can have this state.
+func CheckCertificateState(state string) error {
+	if states := []string{stateValid, stateExpiring, stateExpired, stateRevoked, stateUnusable}; !slices.Contains(states, state) {
+		return fmt.Errorf("choose from [%s]", strings.Join(states, ", "))
+	}
+	return nil
+}
+
+// Certificate is a row of "certs list": a file, or a revocation of certificates that have none here.
 type Certificate struct {
 	Name      string    `json:"name"`
 	Tenant    string    `json:"tenant"`
 	Role      string    `json:"role"`
 	Serial    string    `json:"serial"`
+	Issuer    string    `json:"issuer,omitempty"`
 	NotBefore time.Time `json:"notBefore,omitzero"`
 	NotAfter  time.Time `json:"notAfter,omitzero"`
 	Hosts     []string  `json:"hosts,omitempty"`
 	File      string    `json:"file"`
+	State     string    `json:"state"`
+	RevokedAt time.Time `json:"revokedAt,omitzero"`
 	Problem   string    `json:"problem,omitempty"`
+
+	// changed is when it was issued or revoked.
+	changed time.Time
 }
 
-// Certificates returns the rows of one tenant, or of all if tenant is empty.
-func Certificates(entries []pki.Entry, tenant string) []Certificate {
+// Certificates returns the rows of one tenant and state, the latest change last. Empty is any.
+func Certificates(entries []pki.Entry, registry *access.Registry, tenant, state string, now time.Time) []Certificate {
 	var rows []Certificate
-	for _, e := range entries {
-		row := Certificate{e.Name, e.Tenant, e.Role, e.Serial, e.NotBefore, e.NotAfter, e.Hosts, e.Files.Cert, ""}
-		if e.Problem != nil {
-			row.Problem = e.Problem.Error()
+	shown := map[access.Revocation]bool{}
+	for _, entry := range entries {
+		row := certificateOf(entry, registry, now)
+		if row.State == stateRevoked {
+			shown[access.Revocation{Tenant: row.Tenant, Name: row.Name}] = true
+			shown[access.Revocation{Tenant: row.Tenant, Name: row.Name, Serial: row.Serial}] = true
 		}
-		if tenant == "" || tenant == e.Tenant {
-			rows = append(rows, row)
+		rows = append(rows, row)
+	}
+	for _, r := range registry.Revocations() {
+		if !shown[access.Revocation{Tenant: r.Tenant, Name: r.Name, Serial: r.Serial}] {
+			rows = append(rows, Certificate{Name: r.Name, Tenant: r.Tenant, Serial: r.Serial, State: stateRevoked, RevokedAt: r.At, changed: r.At})
 		}
 	}
-	return rows
+	slices.SortStableFunc(rows, func(a, b Certificate) int { return a.changed.Compare(b.changed) })
+	return slices.DeleteFunc(rows, func(c Certificate) bool {
+		return tenant != "" && c.Tenant != tenant || state != "" && c.State != state
+	})
+}
+
+func certificateOf(e pki.Entry, registry *access.Registry, now time.Time) Certificate {
+	row := Certificate{
+		Name: e.Name, Tenant: e.Tenant, Role: e.Role, Serial: e.Serial, NotBefore: e.NotBefore, NotAfter: e.NotAfter,
+		Hosts: e.Hosts, File: e.Files.Cert, State: stateUnusable,
+	}
+	if e.Problem != nil {
+		row.Problem = e.Problem.Error()
+	}
+	if e.Leaf == nil {
+		return row
+	}
+	row.Issuer, row.changed = e.Leaf.Issuer.CommonName, pki.IssuedAt(e.Leaf)
+	switch revoked, isRevoked := errors.AsType[*access.RevokedError](registry.CheckCertificate(e.Identity, e.Leaf)); {
+	case isRevoked:
+		row.State, row.RevokedAt, row.changed, row.Problem = stateRevoked, revoked.At, revoked.At, ""
+	case now.After(e.NotAfter):
+		row.State = stateExpired
+	case e.Problem != nil:
+	case pki.ExpiresSoon(e.Leaf, now):
+		row.State = stateExpiring
+	default:
+		row.State = stateValid
+	}
+	return row
 }
 
 func (Certificate) Header() []string {
@@ -41,5 +100,16 @@ func (Certificate) Header() []string {
 }
 
 func (c Certificate) Cells() []string {
-	return []string{c.Name, c.Tenant, c.Role, Time(c.NotAfter), strings.Join(c.Hosts, ","), cmp.Or(c.Problem, "valid")}
+	state := c.State
+	switch {
+	case c.Problem != "":
+		state = c.Problem
+	case c.State == stateRevoked && c.File != "":
+		state = "revoked at " + Time(c.RevokedAt)
+	case c.State == stateRevoked && c.Serial != "":
+		state = fmt.Sprintf("revoked at %s: serial %s", Time(c.RevokedAt), c.Serial)
+	case c.State == stateRevoked:
+		state = "revoked: all issued up to " + Time(c.RevokedAt)
+	}
+	return []string{c.Name, c.Tenant, c.Role, Time(c.NotAfter), strings.Join(c.Hosts, ","), state}
 }

@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -91,30 +90,4 @@ func hostsFor(loaded *config.Config, id pki.Identity, extra []string) []string {
 		return config.JoinHosts(config.DefaultHosts(), extra)
 	}
 	return config.JoinHosts(broker.CertificateHosts(), extra)
-}
-
-// Issue writes the certificate of an identity whose role the configuration knows. A broker's gets
-// its configured hosts, and extraHosts.
-func Issue(dir config.Dir, loaded *config.Config, id pki.Identity, extraHosts []string, replace bool) (pki.Files, error) {
-	id, err := id.Canonical()
-	if err == nil {
-		err = id.CheckRole(loaded.Roles)
-	}
-	for _, host := range extraHosts {
-		err = errors.Join(err, config.CheckHost(host))
-	}
-	if err != nil {
-		return pki.Files{}, RequestError{err}
-	}
-	if files := pki.FilesOf(dir.PKI(), id); files.Exists() && !replace {
-		return files, fmt.Errorf("%s exists; give each device its own name, or add --force to replace the certificate and its key", files.Cert)
-	}
-	authority, err := pki.EnsureAuthority(dir.PKI())
-	if err != nil {
-		return pki.Files{}, err
-	}
-	if replace {
-		return authority.Replace(id, hostsFor(loaded, id, extraHosts)...)
-	}
-	return authority.Issue(id, hostsFor(loaded, id, extraHosts)...)
 }

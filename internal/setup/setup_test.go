@@ -161,24 +161,3 @@ func TestStoreFromAVariableStaysOutOfTheFile(t *testing.T) {
 		t.Errorf("the store is %s, from\n%s", got, text)
 	}
 }
-
-func TestIssue(t *testing.T) {
-	request := newRequest(t)
-	dir, loaded := request.Source.Dir, ensure(t, request).Config
-	id := pki.Identity{Name: "sensor-1", Tenant: "007", Role: "device"}
-	files, err := setup.Issue(dir, loaded, id, []string{"mqtt.example.com"}, false)
-	first := pki.Describe(files)
-	if err != nil || files.Cert != filepath.Join(dir.PKI(), "7", "sensor-1.pem") || len(first.Hosts) > 0 {
-		t.Fatalf("got %+v, %v; want tenant 7, and no host that would let a device pass for a broker", first, err)
-	}
-	if _, err := setup.Issue(dir, loaded, id, nil, false); err == nil || pki.Describe(files).Serial != first.Serial {
-		t.Errorf("a name that is taken gave %v", err)
-	}
-	if _, err := setup.Issue(dir, loaded, id, nil, true); err != nil || pki.Describe(files).Serial == first.Serial {
-		t.Errorf("not replaced: %v", err)
-	}
-	_, err = setup.Issue(dir, loaded, pki.Identity{Name: "x", Tenant: "1", Role: "devcie"}, nil, false)
-	wantRefusal(t, err, "application, device")
-	_, err = setup.Issue(dir, loaded, pki.Identity{Name: "x", Tenant: "acme", Role: "device"}, nil, false)
-	wantRefusal(t, err, "UUID")
-}

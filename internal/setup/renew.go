@@ -1,0 +1,122 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/pki"
+)
+
+// Renewal selects certificates of the folder. Empty fields select all.
+type Renewal struct {
+	// Names need a canonical Tenant.
+	Names  []string
+	Tenant string
+	// Within selects those that have expired by that much from now.
+	Within time.Duration
+	// Hosts are added to a broker's old and configured ones.
+	Hosts []string
+	// Lifetime is each certificate's own if zero.
+	Lifetime time.Duration
+	NewKey   bool
+	// Began is a time from before the revocations were read. The new certificates count as issued
+	// then, so that a revocation which is made meanwhile ends them too.
+	Began time.Time
+}
+
+// Renewed lists the new certificates, and why others were left as they are.
+type Renewed struct {
+	Written []pki.Files
+	// Revoked ones are to be expected in a folder. Unusable ones are not.
+	Revoked, Unusable []error
+}
+
+// Renew gives certificates a new life; the old ones stay valid. Of named ones it renews all or none.
+func (c Certificates) Renew(ctx context.Context, asked Renewal) (result Renewed, err error) {
+	if err := checkHosts(asked.Hosts); err != nil {
+		return result, RequestError{err}
+	}
+	entries, err := c.selectEntries(asked)
+	if err != nil {
+		return result, err
+	}
+	authority, err := pki.OpenAuthority(c.Dir.PKI())
+	if err != nil {
+		return result, err
+	}
+	var orders []pki.Order
+	for _, old := range entries {
+		if asked.Within > 0 && old.NotAfter.After(asked.Began.Add(asked.Within)) {
+			continue
+		}
+		if err := c.revocationOf(old); err != nil {
+			result.Revoked = append(result.Revoked, fmt.Errorf(`%w, and is not renewed; "holdfast certs issue" gives the name a new key and certificate`, err))
+		} else if err := checkRenewable(old, asked.NewKey); err != nil {
+			result.Unusable = append(result.Unusable, err)
+		} else {
+			orders = append(orders, c.renewalOf(old, asked, authority))
+		}
+	}
+	if refusal := errors.Join(slices.Concat(result.Revoked, result.Unusable)...); refusal != nil && len(asked.Names) > 0 {
+		return Renewed{}, refusal
+	}
+	result.Written, err = c.fill(ctx, authority, orders)
+	return result, err
+}
+
+func (c Certificates) selectEntries(asked Renewal) (entries []pki.Entry, err error) {
+	if len(asked.Names) == 0 {
+		entries, err = pki.List(c.Dir.PKI())
+		return slices.DeleteFunc(entries, func(e pki.Entry) bool { return asked.Tenant != "" && e.Tenant != asked.Tenant }), err
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(asked.Names))) {
+		if err := pki.CheckName("name", name); err != nil {
+			return nil, RequestError{err}
+		}
+		entry := c.describe(pki.Identity{Name: name, Tenant: asked.Tenant})
+		if !entry.Files.Exists() {
+			return nil, RequestError{fmt.Errorf(`there is no %s to renew; see "holdfast certs list", or make one with "holdfast certs issue"`, entry.Files.Cert)}
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+func checkRenewable(old pki.Entry, newKey bool) error {
+	switch {
+	case old.Name == "":
+		return old.Problem
+	case !old.InPlace():
+		return fmt.Errorf("%s is the certificate of %s of tenant %s, whose file has another name; rename it, or move it out of the folder", old.Files.Cert, old.Name, old.Tenant)
+	case !newKey && old.HasOtherKey():
+		return fmt.Errorf("%s is not the key of %s; renew it with --new-key", old.Files.Key, old.Files.Cert)
+	default:
+		return nil
+	}
+}
+
+func (c Certificates) renewalOf(old pki.Entry, asked Renewal, authority *pki.Authority) pki.Order {
+	order := pki.Order{Identity: old.Identity, Lifetime: asked.Lifetime, IssuedAt: asked.Began, NewKey: asked.NewKey, Replace: true}
+	// Another clock may have been ahead of this one, and revoked or issued at a time that is yet to come.
+	if issued := pki.IssuedAt(old.Leaf); issued.After(asked.Began) && old.NotBefore.Before(asked.Began) {
+		order.IssuedAt = after(asked.Began, issued)
+	}
+	if order.Lifetime == 0 {
+		order.Lifetime = authority.LifetimeOf(old.Leaf)
+	}
+	if !asked.NewKey {
+		order.PublicKey = old.Leaf.PublicKey
+	}
+	if old.Role == config.RoleBroker {
+		// Devices in the field may dial any name that the old certificate has.
+		order.Hosts = config.JoinHosts(old.Hosts, asked.Hosts)
+		if broker, known := brokerOf(c.Config, old.Identity); known {
+			order.Hosts = config.JoinHosts(order.Hosts, broker.CertificateHosts())
+		}
+	}
+	return order
+}
