@@ -52,7 +52,7 @@ type site struct {
 
 func newSite(t *testing.T) site {
 	t.Parallel()
-	return site{t: t, cwd: t.TempDir(), offset: testenv.PortOffset(t, config.DefaultMQTTPort, config.DefaultMQTTPort+1, config.DefaultAdminPort, config.DefaultAdminPort+1)}
+	return site{t: t, cwd: t.TempDir(), offset: testenv.PortOffset(t, config.DefaultMQTTPort, config.DefaultMQTTPort+1, config.DefaultAdminPort, config.DefaultAdminPort+1, config.DefaultConsolePort)}
 }
 
 func (s site) initialized(flags ...string) site {

@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-mqtt/holdfast/internal/console"
 	"github.com/holdfast-mqtt/holdfast/internal/service"
 	"github.com/holdfast-mqtt/holdfast/internal/setup"
 	"github.com/holdfast-mqtt/holdfast/internal/status"
@@ -17,6 +19,7 @@ const upWorker = "local"
 func (a *app) upCommand() *cobra.Command {
 	flags := initFlags{request: setup.Request{NeedPorts: true}}
 	var monitor string
+	var noConsole, noLink bool
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Run init where needed, then every role in one process",
@@ -30,10 +33,24 @@ func (a *app) upCommand() *cobra.Command {
 				a.log.Info("set up", "wrote", result.Written)
 			}
 			return a.serve(cmd.Context(), monitor, func(p *process) (service.Process, error) {
-				all, err := p.everyRole()
+				sources, err := p.openSources()
+				if err != nil {
+					return service.Process{}, err
+				}
+				var site *console.Console
+				if !noConsole {
+					if site, err = p.console(sources); err != nil {
+						return service.Process{}, err
+					}
+				}
+				all, err := p.everyRole(sources, site)
 				all.OnReady = func() {
-					// The log says so too.
-					_, _ = io.WriteString(cmd.OutOrStdout(), setup.Welcome(p.dir, p.Config, a.invocation()))
+					welcome := setup.Welcome(p.dir, p.Config, a.invocation())
+					if site != nil {
+						// The console follows the brokers' addresses, which an empty line ends.
+						welcome = strings.Replace(welcome, "\n\n", "\n"+a.invitation(site, noLink)+"\n", 1)
+					}
+					_, _ = io.WriteString(cmd.OutOrStdout(), welcome) // the log says so too
 				}
 				return all, err
 			})
@@ -41,14 +58,13 @@ func (a *app) upCommand() *cobra.Command {
 	}
 	flags.register(cmd)
 	metricsFlag(cmd, &monitor)
+	cmd.Flags().BoolVar(&noConsole, "no-console", false, "run without the web console")
+	noLinkFlag(cmd, &noLink)
 	return cmd
 }
 
-func (p *process) everyRole() (service.Process, error) {
-	sources, err := p.openSources()
-	if err != nil {
-		return service.Process{}, err
-	}
+// everyRole leaves out the console if site is nil.
+func (p *process) everyRole(sources status.Sources, site *console.Console) (service.Process, error) {
 	var brokers, workers []service.Part
 	for _, name := range p.OwnBrokerNames() {
 		part, err := p.broker(name)
@@ -68,6 +84,9 @@ func (p *process) everyRole() (service.Process, error) {
 			return service.Process{}, err
 		}
 		workers, roles = append(workers, part), append(roles, part.Name)
+	}
+	if site != nil {
+		workers = append(workers, service.Part{Name: "console", Role: site})
 	}
 	return service.Process{
 		// The brokers stop last, so that they hear ingest's final acknowledgements.

@@ -16,7 +16,7 @@ import (
 const (
 	DefaultMQTTPort    = 8883
 	DefaultAdminPort   = 9883
-	defaultConsolePort = 8080
+	DefaultConsolePort = 8080
 )
 
 //go:embed initial.yaml.tmpl
@@ -34,7 +34,7 @@ type Initial struct {
 
 // Render returns the commented configuration that init writes.
 func (i Initial) Render() ([]byte, error) {
-	if lowest, highest := 1-defaultConsolePort, math.MaxUint16-DefaultAdminPort-1; i.PortOffset < lowest || i.PortOffset > highest {
+	if lowest, highest := 1-DefaultConsolePort, math.MaxUint16-DefaultAdminPort-1; i.PortOffset < lowest || i.PortOffset > highest {
 		return nil, fmt.Errorf("--port-offset %d moves a port out of 1 to 65535; choose from %d to %d", i.PortOffset, lowest, highest)
 	}
 	type broker struct {
@@ -45,7 +45,7 @@ func (i Initial) Render() ([]byte, error) {
 		StoreURL, Hosts string
 		Brokers         []broker
 		ConsolePort     int
-	}{StoreURL: cmp.Or(i.StoreURL, defaultStoreURL), ConsolePort: defaultConsolePort + i.PortOffset}
+	}{StoreURL: cmp.Or(i.StoreURL, defaultStoreURL), ConsolePort: DefaultConsolePort + i.PortOffset}
 	if !plainScalar.MatchString(values.StoreURL) {
 		values.StoreURL = strconv.Quote(values.StoreURL)
 	}

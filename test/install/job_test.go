@@ -15,7 +15,7 @@ import (
 )
 
 func portOffset(t *testing.T) string {
-	return strconv.Itoa(testenv.PortOffset(t, config.DefaultMQTTPort, config.DefaultMQTTPort+1, config.DefaultAdminPort, config.DefaultAdminPort+1))
+	return strconv.Itoa(testenv.PortOffset(t, config.DefaultMQTTPort, config.DefaultMQTTPort+1, config.DefaultAdminPort, config.DefaultAdminPort+1, config.DefaultConsolePort))
 }
 
 // mainJob is a new user's first minute with an installed program.

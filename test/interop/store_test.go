@@ -56,7 +56,7 @@ func publishToStore(t *testing.T, holdfast string, flags ...string) int {
 		return process.Start(t, cmd)
 	}
 	run := func(args ...string) string { return start(args...).Exits(0).Output() }
-	offset := testenv.PortOffset(t, config.DefaultMQTTPort, config.DefaultMQTTPort+1, config.DefaultAdminPort, config.DefaultAdminPort+1)
+	offset := testenv.PortOffset(t, config.DefaultMQTTPort, config.DefaultMQTTPort+1, config.DefaultAdminPort, config.DefaultAdminPort+1, config.DefaultConsolePort)
 	up := start(append([]string{"up", "--port-offset", strconv.Itoa(offset)}, flags...)...).Awaits("holdfast is ready")
 	run("certs", "issue", "sensor", "--tenant", "42")
 	dir := filepath.Join(home, "holdfast-data", "pki")

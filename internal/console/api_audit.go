@@ -1,0 +1,149 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/audit"
+	"github.com/holdfast-mqtt/holdfast/internal/listing"
+)
+
+// maxMissing bounds the records without a state that an audit keeps. Its sums count all.
+const maxMissing = 200
+
+func (c *Console) auditSources() audit.Sources {
+	return audit.Sources{Config: c.Config, Fleet: c.Fleet, Store: c.Store}
+}
+
+func (c *Console) trace(ctx context.Context, f *filters) (audit.Trail, error) {
+	query := audit.Query{Tenant: take(f, "tenant", parseTenant), ID: take(f, "id", parseID)}
+	query.Since, query.Until = f.period()
+	if query.ID == "" {
+		f.blame("id", errors.New("give the message's ID"))
+	} else if query.Tenant == "" {
+		f.blame("tenant", errors.New("give the message's tenant, since an ID is unique only within one"))
+	}
+	if err := f.check(); err != nil {
+		return audit.Trail{}, err
+	}
+	trail, err := audit.Trace(ctx, c.auditSources(), query)
+	if errors.As(err, new(audit.QueryError)) {
+		err = badRequest(err)
+	}
+	return trail, err
+}
+
+// auditor runs one audit at a time, apart from any request, since it can take minutes.
+type auditor struct {
+	// orders has room for the one audit that is about to run.
+	orders chan auditOrder
+
+	mutex sync.Mutex
+	last  auditAnswer
+	stop  context.CancelFunc
+}
+
+type auditRequest struct {
+	Broker string `json:"broker"`
+	Route  string `json:"route"`
+	Since  string `json:"since"`
+}
+
+type auditOrder struct {
+	options audit.Options
+	// stopped ends when a user stops the audit.
+	stopped context.Context
+}
+
+// auditAnswer is the running audit, or the last. Once that has ended, it has a Report or an Error.
+type auditAnswer struct {
+	Running bool          `json:"running"`
+	Asked   auditRequest  `json:"asked"`
+	Done    uint64        `json:"done"`
+	Total   uint64        `json:"total"`
+	Missing []audit.Copy  `json:"missing,omitempty"`
+	Report  *audit.Report `json:"report,omitempty"`
+	Error   string        `json:"error,omitempty"`
+}
+
+func (a *auditor) update(change func(*auditAnswer)) auditAnswer {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	change(&a.last)
+	return a.last
+}
+
+func (c *Console) lastAudit(_ context.Context, f *filters) (auditAnswer, error) {
+	return c.audit.update(func(*auditAnswer) {}), f.check()
+}
+
+func (c *Console) startAudit(_ context.Context, asked auditRequest) (_ auditAnswer, err error) {
+	options := audit.Options{Broker: asked.Broker, Route: asked.Route}
+	if asked.Since != "" {
+		if options.Since, err = listing.ParseTime(asked.Since, time.Now()); err != nil {
+			return auditAnswer{}, badRequest(fmt.Errorf("the filter since: %w", err))
+		}
+	}
+	answer := c.audit.update(func(last *auditAnswer) {
+		if last.Running {
+			err = refuse(http.StatusConflict, "an audit is running already; wait for its end, or stop it")
+			return
+		}
+		order := auditOrder{options: options}
+		order.stopped, c.audit.stop = context.WithCancel(context.Background())
+		*last = auditAnswer{Running: true, Asked: asked}
+		c.audit.orders <- order
+	})
+	return answer, err
+}
+
+func (c *Console) stopAudit(context.Context, struct{}) (auditAnswer, error) {
+	return c.audit.update(func(last *auditAnswer) {
+		if last.Running {
+			c.audit.stop()
+		}
+	}), nil
+}
+
+func (c *Console) runAudits(ctx context.Context) {
+	for {
+		select {
+		case order := <-c.audit.orders:
+			c.runAudit(ctx, order)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *Console) runAudit(ctx context.Context, order auditOrder) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(order.stopped, cancel)()
+	order.options.OnProgress = func(done, total uint64) {
+		c.audit.update(func(last *auditAnswer) { last.Done, last.Total = done, total })
+	}
+	order.options.OnMissing = func(record audit.Copy) error {
+		c.audit.update(func(last *auditAnswer) {
+			if len(last.Missing) < maxMissing {
+				last.Missing = append(last.Missing, record)
+			}
+		})
+		return nil
+	}
+	report, err := audit.Run(ctx, c.auditSources(), order.options)
+	c.audit.update(func(last *auditAnswer) {
+		switch last.Running = false; {
+		case ctx.Err() != nil:
+			last.Error = "the audit was stopped"
+		case err != nil:
+			last.Error = err.Error()
+		default:
+			last.Report = &report
+		}
+	})
+}

@@ -1,0 +1,99 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/status"
+)
+
+// statusAnswer has the time, so that two of them give rates.
+type statusAnswer struct {
+	At time.Time `json:"at"`
+	status.Report
+}
+
+func (c *Console) status(ctx context.Context, f *filters) (statusAnswer, error) {
+	if err := f.check(); err != nil {
+		return statusAnswer{}, err
+	}
+	return statusAnswer{time.Now().UTC(), status.Gather(ctx, c.Sources)}, nil
+}
+
+func (c *Console) listSessions(ctx context.Context, f *filters) (list[fleet.Session], error) {
+	limit := f.limit()
+	query := admin.SessionQuery{Tenant: take(f, "tenant", parseOwner), ClientID: f.text("client"), Limit: limit + 1}
+	if err := f.check(); err != nil {
+		return list[fleet.Session]{}, err
+	}
+	found, missed := c.Fleet.Sessions(ctx, query)
+	return latestOf(found, limit, missed), nil
+}
+
+type disconnectRequest struct {
+	Tenant   string `json:"tenant"`
+	ClientID string `json:"clientId"`
+}
+
+func (c *Console) disconnect(ctx context.Context, asked disconnectRequest) (none list[fleet.Session], _ error) {
+	tenant, err := parseOwner(asked.Tenant)
+	if err != nil || asked.ClientID == "" {
+		return none, refuse(http.StatusBadRequest, "name the session by its tenant and clientId, as the list of sessions has them")
+	}
+	query := admin.SessionQuery{Tenant: tenant, ClientID: asked.ClientID}
+	if found, missed := c.Fleet.Sessions(ctx, query); len(found) == 0 && missed == nil {
+		return none, refuse(http.StatusNotFound, "tenant %s has no session with the client ID %.100q", tenant, asked.ClientID)
+	}
+	return outcome(c.Fleet.Disconnect(ctx, query))
+}
+
+// outcome is a success if the change was made anywhere.
+func outcome[T any](done []T, missed error) (list[T], error) {
+	if len(done) == 0 && missed != nil {
+		return list[T]{}, missed
+	}
+	return listOf(done, missed), nil
+}
+
+func (c *Console) channels(ctx context.Context, f *filters) (list[fleet.Channel], error) {
+	limit := f.limit()
+	if err := f.check(); err != nil {
+		return list[fleet.Channel]{}, err
+	}
+	answer := listOf(c.Fleet.Channels(ctx, limit+1))
+	for i, channel := range answer.Items {
+		if len(channel.Consumers) > limit {
+			answer.Items[i].Consumers, answer.More = channel.Consumers[:limit], true
+		}
+	}
+	return answer, nil
+}
+
+type seekRequest struct {
+	admin.SeekRequest
+	// Broker is empty for all.
+	Broker string `json:"broker"`
+}
+
+func (c *Console) seek(ctx context.Context, asked seekRequest) (none list[fleet.Move], err error) {
+	if asked.Channel == "" || asked.To == "" {
+		return none, refuse(http.StatusBadRequest, `give the channel, and in "to" floor, end, an offset, an RFC 3339 time or a duration ago`)
+	}
+	if asked.Tenant != "" {
+		if asked.Tenant, err = parseOwner(asked.Tenant); err != nil {
+			return none, badRequest(err)
+		}
+	}
+	brokers := c.Fleet
+	if asked.Broker != "" {
+		if _, err := oneOf(c.Config.OwnBrokerNames()...)(asked.Broker); err != nil {
+			return none, badRequest(fmt.Errorf("the broker: %w", err))
+		}
+		brokers = brokers.Only(asked.Broker)
+	}
+	return outcome(brokers.Seek(ctx, asked.SeekRequest))
+}

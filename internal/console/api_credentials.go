@@ -1,0 +1,187 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/access"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/listing"
+)
+
+type credentialsAnswer struct {
+	list[access.Credential]
+	// Roles are those that a tenant's credential can have.
+	Roles []string `json:"roles"`
+}
+
+// accessFilter reads the filters of credentials and of revocations.
+func accessFilter(f *filters) func(tenant string, names ...string) bool {
+	wanted, search := take(f, "tenant", parseOwner), strings.ToLower(f.text("search"))
+	return func(tenant string, names ...string) bool {
+		return (wanted == "" || wanted == tenant) && slices.ContainsFunc(names, func(name string) bool { return strings.Contains(strings.ToLower(name), search) })
+	}
+}
+
+func (c *Console) credentials(ctx context.Context, f *filters) (credentialsAnswer, error) {
+	selects, limit := accessFilter(f), f.limit()
+	if err := f.check(); err != nil {
+		return credentialsAnswer{}, err
+	}
+	missed := c.access.Fetch(ctx).Missed()
+	found := slices.DeleteFunc(c.access.Credentials(), func(one access.Credential) bool { return !selects(one.Tenant, one.UserName, one.Name) })
+	current, err := c.currentConfig()
+	roles := slices.AppendSeq([]string{}, maps.Keys(cmp.Or(current, c.Config).Roles))
+	slices.Sort(roles)
+	return credentialsAnswer{latestOf(found, limit, errors.Join(missed, err)), roles}, nil
+}
+
+func (c *Console) revocations(ctx context.Context, f *filters) (list[access.Revocation], error) {
+	selects, limit := accessFilter(f), f.limit()
+	if err := f.check(); err != nil {
+		return list[access.Revocation]{}, err
+	}
+	missed := c.access.Fetch(ctx).Missed()
+	found := slices.DeleteFunc(c.access.Revocations(), func(one access.Revocation) bool { return !selects(one.Tenant, one.Name) })
+	return latestOf(found, limit, missed), nil
+}
+
+// credentialRequest leaves as it is what it does not name. Type and Expires can also be set to nothing.
+type credentialRequest struct {
+	UserName string             `json:"userName"`
+	Tenant   string             `json:"tenant"`
+	Name     string             `json:"name"`
+	Role     string             `json:"role"`
+	Kind     access.Kind        `json:"kind"`
+	Type     *config.ClientType `json:"type"`
+	Expires  *string            `json:"expires"`
+	Password string             `json:"password"`
+	Generate bool               `json:"generate"`
+}
+
+func (r credentialRequest) LogValue() slog.Value {
+	return slog.GroupValue(slog.String("userName", r.UserName), slog.String("tenant", r.Tenant), slog.String("role", r.Role),
+		slog.Bool("newPassword", r.Password != "" || r.Generate))
+}
+
+type removalRequest struct {
+	UserName string `json:"userName"`
+}
+
+type credentialAnswer struct {
+	UserName string `json:"userName"`
+	// Password is there only if the console made it up, and only this once.
+	Password string `json:"password,omitempty"`
+	partial
+}
+
+func (c *Console) addCredential(ctx context.Context, asked credentialRequest) (credentialAnswer, error) {
+	if err := c.access.Fetch(ctx).Err(); err != nil {
+		return credentialAnswer{}, err
+	}
+	if _, exists := c.access.Credential(asked.UserName); exists {
+		return credentialAnswer{}, refuse(http.StatusConflict, "the user name %.128q is taken; choose another, or change that credential", asked.UserName)
+	}
+	asked.Generate = asked.Generate || asked.Password == ""
+	return c.putCredential(ctx, access.Credential{UserName: asked.UserName, Name: asked.UserName, Role: "device", Kind: access.Basic}, asked)
+}
+
+func (c *Console) changeCredential(ctx context.Context, asked credentialRequest) (credentialAnswer, error) {
+	credential, err := c.findCredential(ctx, asked.UserName)
+	if err != nil {
+		return credentialAnswer{}, err
+	}
+	return c.putCredential(ctx, credential, asked)
+}
+
+func (c *Console) removeCredential(ctx context.Context, asked removalRequest) (credentialAnswer, error) {
+	if _, err := c.findCredential(ctx, asked.UserName); err != nil {
+		return credentialAnswer{}, err
+	}
+	return c.sendCredential(ctx, access.Credential{UserName: asked.UserName, Removed: true}, "")
+}
+
+func (c *Console) findCredential(ctx context.Context, userName string) (access.Credential, error) {
+	if err := c.access.Fetch(ctx).Err(); err != nil {
+		return access.Credential{}, err
+	}
+	credential, exists := c.access.Credential(userName)
+	if !exists {
+		return credential, refuse(http.StatusNotFound, "no credential has the user name %.128q", userName)
+	}
+	return credential, nil
+}
+
+func (c *Console) putCredential(ctx context.Context, credential access.Credential, asked credentialRequest) (credentialAnswer, error) {
+	current, err := c.currentConfig()
+	if err != nil {
+		return credentialAnswer{}, err
+	}
+	var generated string
+	if asked.Generate && asked.Password == "" {
+		generated = rand.Text()
+		asked.Password = generated
+	}
+	if err := asked.applyTo(&credential, current.Roles); err != nil {
+		return credentialAnswer{}, badRequest(err)
+	}
+	return c.sendCredential(ctx, credential, generated)
+}
+
+func (r credentialRequest) applyTo(c *access.Credential, roles map[string]config.Role) (err error) {
+	if r.Password == "" && r.Kind != "" && r.Kind != c.Kind {
+		return errors.New("another kind needs a new password, since the old one is not kept; give one, or have one generated")
+	}
+	c.Tenant, c.Name, c.Role, c.Kind = cmp.Or(r.Tenant, c.Tenant), cmp.Or(r.Name, c.Name), cmp.Or(r.Role, c.Role), cmp.Or(r.Kind, c.Kind)
+	if r.Type != nil {
+		c.Type = *r.Type
+	}
+	if r.Expires != nil {
+		if c.Expires, err = parseExpiry(*r.Expires, time.Now()); err != nil {
+			return err
+		}
+	}
+	if *c, err = c.Canonical(); err != nil {
+		return err
+	}
+	if err = c.Identity().CheckRole(roles); err != nil || r.Password == "" {
+		return err
+	}
+	return c.SetPassword(r.Password)
+}
+
+func parseExpiry(text string, now time.Time) (time.Time, error) {
+	if text = strings.TrimSpace(text); text == "" || text == "never" {
+		return time.Time{}, nil
+	}
+	at, err := listing.ParseTime(text, now)
+	if life, notDuration := config.ParseDuration(text); notDuration == nil {
+		at = now.Add(life)
+	}
+	if err != nil || !at.After(now) {
+		return at, errors.New("the expiry is not a time to come; write a date as 2030-01-31, a duration from now as 90d, or nothing for never")
+	}
+	return at, nil
+}
+
+func (c *Console) sendCredential(ctx context.Context, credential access.Credential, generated string) (credentialAnswer, error) {
+	records, err := c.access.Change(credential)
+	if err != nil {
+		return credentialAnswer{}, badRequest(err)
+	}
+	reach := c.access.Send(ctx, records)
+	if err := reach.Err(); err != nil {
+		return credentialAnswer{}, err
+	}
+	// This ends the user's sessions here at once.
+	_, err = c.access.Merge(records)
+	return credentialAnswer{credential.UserName, generated, partialOf(errors.Join(reach.Missed(), err))}, nil
+}

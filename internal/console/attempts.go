@@ -1,0 +1,77 @@
+package console
+
+import (
+	"context"
+	"hash/maphash"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	// An address may fail addressBurst times, and then once in each addressInterval. A user name has
+	// more, so that one address alone cannot lock its owner out.
+	addressBurst, nameBurst       = 10, 30
+	addressInterval, nameInterval = 6 * time.Second, 3 * time.Second
+	attemptBuckets                = 4096
+	maxWaitingAttempts            = 32
+)
+
+var errTooManyAttempts = refuse(http.StatusTooManyRequests, `there have been too many attempts to log in; wait a minute, or use "holdfast console link"`)
+
+// attempts bounds the guessing of passwords, and the time that goes into hashing them. Names and
+// addresses share a fixed number of buckets, so that no flood grows it or makes it forget.
+type attempts struct {
+	seed             maphash.Seed
+	addresses, names [attemptBuckets]*rate.Limiter
+	// turn lets one attempt run at a time, and guards the buckets.
+	waiting, turn chan struct{}
+}
+
+func newAttempts() *attempts {
+	return &attempts{seed: maphash.MakeSeed(), waiting: make(chan struct{}, maxWaitingAttempts), turn: make(chan struct{}, 1)}
+}
+
+// try runs verify unless the address or the name has failed too often.
+func (a *attempts) try(ctx context.Context, address, name string, verify func() bool) (passed bool, _ error) {
+	select {
+	case a.waiting <- struct{}{}:
+		defer func() { <-a.waiting }()
+	default:
+		return false, errTooManyAttempts
+	}
+	select {
+	case a.turn <- struct{}{}:
+		defer func() { <-a.turn }()
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+	byAddress := a.bucket(&a.addresses, network(address), addressInterval, addressBurst)
+	byName := a.bucket(&a.names, name, nameInterval, nameBurst)
+	if byAddress.Tokens() < 1 || byName.Tokens() < 1 {
+		return false, errTooManyAttempts
+	}
+	if passed = verify(); !passed {
+		byAddress.Allow()
+		byName.Allow()
+	}
+	return passed, nil
+}
+
+func (a *attempts) bucket(buckets *[attemptBuckets]*rate.Limiter, key string, interval time.Duration, burst int) *rate.Limiter {
+	i := maphash.String(a.seed, key) % attemptBuckets
+	if buckets[i] == nil {
+		buckets[i] = rate.NewLimiter(rate.Every(interval), burst)
+	}
+	return buckets[i]
+}
+
+// network takes an IPv6 address for its /64, all of which one host can use.
+func network(address string) string {
+	parsed, _ := netip.ParseAddrPort(address)
+	ip := parsed.Addr().Unmap()
+	prefix, _ := ip.Prefix(min(64, ip.BitLen()))
+	return prefix.String()
+}

@@ -1,0 +1,144 @@
+// Package console serves the web console: its pages, which are in the binary, and their JSON API.
+package console
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/holdfast-mqtt/holdfast/internal/access"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/pki"
+	"github.com/holdfast-mqtt/holdfast/internal/status"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+const (
+	// maxConnections keeps the console from using up the files of a process that it shares with brokers.
+	maxConnections = 512
+	headerTimeout  = 10 * time.Second
+	// transferTimeout bounds the reading of a request, and the writing of its answer.
+	transferTimeout = 30 * time.Second
+	// recheckInterval is how soon a user who was changed elsewhere loses the session.
+	recheckInterval = 2 * time.Second
+)
+
+// Options are what a console shows, and where.
+type Options struct {
+	Dir     config.Dir
+	Sources status.Sources
+	// Reload reads the configuration as it is now, for a retry's routes and a credential's role.
+	Reload func() (*config.Config, error)
+	Logger *slog.Logger
+}
+
+// Console is one console. Its sessions end with it.
+type Console struct {
+	Options
+	status.Sources
+	tls       *tls.Config
+	listening atomic.Bool
+
+	links    *links
+	sessions *sessions
+	attempts *attempts
+	access   fleet.Access
+	ledger   *fleet.Ledger
+	audit    auditor
+}
+
+// New checks the options, and opens no port.
+func New(options Options) (*Console, error) {
+	c := &Console{
+		Options: options, Sources: options.Sources,
+		links: newLinks(options.Dir, time.Now()), sessions: newSessions(), attempts: newAttempts(),
+		access: options.Sources.Fleet.Access(access.New()), ledger: options.Sources.Fleet.Ledger(),
+		audit: auditor{orders: make(chan auditOrder, 1)},
+	}
+	if site := c.Config.Console.In(c.Dir); site.Cert != "" {
+		var err error
+		if c.tls, err = pki.SiteConfig(site.Cert, site.Key, c.Logger); err != nil {
+			return nil, fmt.Errorf("console.cert and console.key: %w", err)
+		}
+	}
+	return c, nil
+}
+
+// Link returns a new link that logs in as an administrator.
+func (c *Console) Link() string {
+	return c.Config.Console.BrowserURL() + linkPath(c.links.key(), time.Now())
+}
+
+// Health is nil while the console listens. It is needed most while a broker or the database is down.
+func (c *Console) Health() error {
+	if !c.listening.Load() {
+		return errors.New("not listening yet")
+	}
+	return nil
+}
+
+// Run serves until ctx ends.
+func (c *Console) Run(ctx context.Context) error {
+	listener, err := net.Listen("tcp", c.Config.Console.Address)
+	if err != nil {
+		return fmt.Errorf(`%w; stop the program that has the port, set console.address in %s to another, or run "holdfast up --no-console"`, err, c.Dir.File())
+	}
+	if listener = netutil.LimitListener(listener, maxConnections); c.tls != nil {
+		listener = tls.NewListener(listener, c.tls)
+	}
+	ctx, stop := context.WithCancel(ctx)
+	server := &http.Server{
+		Handler: c.guard(c.routes()), BaseContext: func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: transferTimeout, WriteTimeout: transferTimeout, IdleTimeout: transferTimeout,
+		MaxHeaderBytes: 64 << 10, ErrorLog: slog.NewLogLogger(c.Logger.Handler(), slog.LevelDebug),
+	}
+	var running sync.WaitGroup
+	running.Go(func() { c.followUsers(ctx) })
+	running.Go(func() { c.runAudits(ctx) })
+	running.Go(func() {
+		<-ctx.Done()
+		// Every request has ended with ctx, so this waits only for the last answers.
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		if server.Shutdown(grace) != nil {
+			_ = server.Close() // only the listener's error, which is closed already
+		}
+	})
+	c.listening.Store(true)
+	c.Logger.Info("listening", "address", c.Config.Console.Address, "url", c.Config.Console.BrowserURL())
+	err = server.Serve(listener)
+	c.listening.Store(false)
+	stop()
+	running.Wait()
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}
+
+// followUsers keeps the credentials fresh, so that no request has to wait for a broker in order to check its session.
+func (c *Console) followUsers(ctx context.Context) {
+	for store.Sleep(ctx, recheckInterval) {
+		if c.sessions.haveUsers(time.Now()) {
+			c.access.Fetch(ctx) // while no broker answers, no user can be changed either
+		}
+	}
+}
+
+func (c *Console) currentConfig() (*config.Config, error) {
+	current, err := c.Reload()
+	if err != nil {
+		return nil, refuse(http.StatusConflict, `the configuration has a fault now; correct it with the help of "holdfast config check": %v`, err)
+	}
+	return current, nil
+}

@@ -1,0 +1,125 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/listing"
+)
+
+const defaultLimit, maxLimit = 50, 500
+
+// filters reads a request's parameters, and keeps the first fault for check.
+type filters struct {
+	// unread loses each parameter as it is read.
+	unread url.Values
+	fault  error
+}
+
+func filtersOf(r *http.Request) *filters {
+	values, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		err = fmt.Errorf("cannot read the filters: %.100s; percent-encode their values", err.Error())
+	}
+	return &filters{values, err}
+}
+
+// take returns the zero T for a parameter that is absent or empty.
+func take[T any](f *filters, name string, parse func(string) (T, error)) (value T) {
+	texts := f.unread[name]
+	delete(f.unread, name)
+	var err error
+	if len(texts) > 1 {
+		err = errors.New("give it only once")
+	} else if len(texts) == 1 && texts[0] != "" {
+		value, err = parse(texts[0])
+	}
+	f.blame(name, err)
+	return value
+}
+
+func (f *filters) blame(name string, err error) {
+	if err != nil && f.fault == nil {
+		f.fault = fmt.Errorf("the filter %.40s: %w", name, err)
+	}
+}
+
+// check also refuses a parameter that nothing has read, since a misspelt filter would select everything.
+func (f *filters) check() error {
+	for _, name := range slices.Sorted(maps.Keys(f.unread)) {
+		f.blame(name, errors.New("there is no such filter"))
+	}
+	if f.fault != nil {
+		return badRequest(f.fault)
+	}
+	return nil
+}
+
+func (f *filters) text(name string) string {
+	return take(f, name, func(text string) (string, error) { return text, nil })
+}
+
+func (f *filters) limit() int {
+	if limit := take(f, "limit", between(1, maxLimit)); limit > 0 {
+		return limit
+	}
+	return defaultLimit
+}
+
+func (f *filters) offset() int { return take(f, "offset", between(0, math.MaxInt32)) }
+
+func (f *filters) period() (since, until time.Time) {
+	now := time.Now()
+	parse := func(text string) (time.Time, error) { return listing.ParseTime(text, now) }
+	if since, until = take(f, "since", parse), take(f, "until", parse); !until.IsZero() && !since.Before(until) {
+		f.blame("since", errors.New("it is not before until, so nothing can match; a duration counts back from now"))
+	}
+	return since, until
+}
+
+func between(least, most int) func(string) (int, error) {
+	return func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < least || n > most {
+			return 0, fmt.Errorf("%.40q is not a whole number from %d to %d", text, least, most)
+		}
+		return n, nil
+	}
+}
+
+func oneOf[T ~string](choices ...T) func(string) (T, error) {
+	return func(text string) (T, error) {
+		if !slices.Contains(choices, T(text)) {
+			return "", fmt.Errorf("%.40q is not one of %v", text, choices)
+		}
+		return T(text), nil
+	}
+}
+
+func parseID(text string) (string, error) {
+	id, err := envelope.ParseID(strings.TrimSpace(text))
+	return id.String(), err
+}
+
+func parseTenant(text string) (string, error) {
+	id, err := envelope.ParseTenant(strings.TrimSpace(text))
+	return id.String(), err
+}
+
+// parseOwner accepts the tenant of Holdfast's own clients too.
+func parseOwner(text string) (string, error) {
+	if text == config.SystemTenant {
+		return text, nil
+	}
+	return parseTenant(text)
+}

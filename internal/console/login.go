@@ -1,0 +1,126 @@
+package console
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/access"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+)
+
+var (
+	errLoggedOut = refuse(http.StatusUnauthorized, "log in first, or send a user name and password, or a token, in the Authorization header")
+	errBadLogin  = refuse(http.StatusUnauthorized, "the user name or the password is wrong, or the credential is not one for the console")
+)
+
+// identify finds the session of a request that has a cookie, a bearer token or a user name and password.
+func (c *Console) identify(r *http.Request) (session, error) {
+	now, secret := time.Now(), secretOf(r)
+	found, ok := c.sessions.find(secret, now)
+	if ok && found.hasCredential() {
+		// Any change ends the session: that of the role or the password, and a removal.
+		credential, _ := c.access.Credential(found.name)
+		ok = credential.ChangedAt.Equal(found.changedAt) && !credential.Expired(now)
+	}
+	if ok {
+		return found, nil
+	}
+	name, password, isBasic := r.BasicAuth()
+	if !isBasic {
+		return session{}, errLoggedOut
+	}
+	who, err := c.checkPassword(r, name, password)
+	if err != nil {
+		return session{}, err
+	}
+	// The session spares a script the slow hash on each request.
+	return c.sessions.start(secret, who, now), nil
+}
+
+// secretOf spells each kind apart, so that no password can be guessed by way of a cookie, which has no limit on attempts.
+func secretOf(r *http.Request) string {
+	if name, password, isBasic := r.BasicAuth(); isBasic {
+		return fmt.Sprintf("basic %q %q", name, password)
+	}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return tokenSecret(strings.TrimSpace(token))
+	}
+	if cookie, err := r.Cookie(cookieName(r)); err == nil {
+		return tokenSecret(cookie.Value)
+	}
+	return ""
+}
+
+func tokenSecret(token string) string { return "token " + token }
+
+func (c *Console) checkPassword(r *http.Request, name, password string) (user, error) {
+	if err := c.access.Fetch(r.Context()).Err(); err != nil {
+		c.Logger.Warn("cannot check a password", "error", err)
+		return user{}, refuse(http.StatusServiceUnavailable, `no broker answers, and the brokers hold the passwords; log in with "holdfast console link"`)
+	}
+	credential, _ := c.access.Credential(name)
+	var cause error
+	passed, err := c.attempts.try(r.Context(), r.RemoteAddr, name, func() bool {
+		cause = admit(credential, password)
+		return cause == nil
+	})
+	if err != nil {
+		return user{}, err
+	}
+	if !passed {
+		// A name that no credential has stays out of the log, since it may be a password in the wrong field.
+		c.Logger.Warn("refused a login", "user", credential.UserName, "address", r.RemoteAddr, "cause", cause)
+		return user{}, errBadLogin
+	}
+	c.Logger.Info("logged in", "user", name, "role", credential.Role, "address", r.RemoteAddr)
+	return userOf(credential), nil
+}
+
+func admit(credential access.Credential, password string) error {
+	switch matches := credential.Verify([]byte(password)); {
+	case credential.UserName == "":
+		return errors.New("no credential has that user name")
+	case !matches:
+		return errors.New("the password is wrong")
+	case credential.Expired(time.Now()):
+		return errors.New("the credential has expired")
+	case credential.Tenant != config.SystemTenant || credential.Role != config.RoleAdmin && credential.Role != config.RoleViewer:
+		return fmt.Errorf("the console needs the tenant %s and the role admin or viewer", config.SystemTenant)
+	}
+	return nil
+}
+
+func (c *Console) checkLink(r *http.Request, token string) (user, error) {
+	if err := c.links.redeem(token, time.Now()); err != nil {
+		return user{}, refuse(http.StatusUnauthorized, "%v", err)
+	}
+	c.Logger.Info("logged in", "user", linkUser.name, "role", linkUser.role, "address", r.RemoteAddr)
+	return linkUser, nil
+}
+
+func (c *Console) startSession(who user) (token string, _ session) {
+	token = rand.Text()
+	return token, c.sessions.start(tokenSecret(token), who, time.Now())
+}
+
+// cookieName has the port that the browser sees, since cookies themselves go by the host alone.
+func cookieName(r *http.Request) string {
+	return "holdfast" + (&url.URL{Host: r.Host}).Port()
+}
+
+// setCookie removes the cookie if token is empty.
+func (c *Console) setCookie(w http.ResponseWriter, r *http.Request, token string) {
+	life := int(sessionLife.Seconds())
+	if token == "" {
+		life = -1
+	}
+	http.SetCookie(w, &http.Cookie{ //nolint:gosec // Secure would keep it from a console on plain HTTP.
+		Name: cookieName(r), Value: token, Path: apiPrefix, MaxAge: life, HttpOnly: true, SameSite: http.SameSiteStrictMode,
+		Secure: r.TLS != nil || strings.HasPrefix(c.Config.Console.BrowserURL(), "https:"),
+	})
+}

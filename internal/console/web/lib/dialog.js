@@ -1,0 +1,44 @@
+// Modal dialogs. The browser holds the focus inside, closes on Escape and gives the focus back.
+
+import { fill, h } from './dom.js';
+import { button, notice } from './parts.js';
+
+let opened = 0;
+
+export function dialog(title, ...content) {
+  const id = `dialog-${++opened}`;
+  const element = h('dialog', { 'aria-labelledby': id, onclose: () => element.remove() },
+    h('header', null, h('h2', { id }, title), button('Close', () => element.close())),
+    h('div.body', null, content));
+  document.body.append(element);
+  element.showModal();
+  return element;
+}
+
+export function closeDialogs() {
+  for (const element of document.querySelectorAll('dialog')) element.close();
+}
+
+// change asks before it acts, and shows what act returns. A refusal leaves the form as it was typed.
+export function change(page, { title, verb, isDangerous, act }, ...content) {
+  const refusal = h('div');
+  const submit = h(isDangerous ? 'button.danger' : 'button.primary', null, verb);
+  const onsubmit = async (event) => {
+    event.preventDefault();
+    if (form.hasAttribute('aria-busy')) return;
+    form.setAttribute('aria-busy', 'true');
+    try {
+      const outcome = await act(Object.fromEntries(new FormData(form)));
+      const done = button('Done', closeDialogs, { class: 'primary' });
+      fill(form, h('div.stack', { role: 'status' }, outcome), h('div.actions', null, done));
+      done.focus();
+    } catch (error) {
+      fill(refusal, notice('bad', error.message));
+    }
+    form.removeAttribute('aria-busy');
+    page.reload();
+  };
+  const form = h('form.stack', { onsubmit }, content, refusal, h('div.actions', null, submit));
+  dialog(title, form);
+  form.querySelector('input:not([readonly]), select')?.focus();
+}

@@ -1,0 +1,79 @@
+// A page keeps its state in the URL, and loads each of its regions by itself.
+
+import { address, get } from './api.js';
+import { fill, h } from './dom.js';
+import { notice } from './parts.js';
+
+export function navigate(url) {
+  history.pushState(null, '', url);
+  dispatchEvent(new PopStateEvent('popstate'));
+}
+
+export class Page {
+  #regions = [];
+  #left = new AbortController();
+
+  constructor(session) {
+    this.session = session;
+    this.mayChange = session.role === 'admin';
+    this.parameters = new URLSearchParams(location.search);
+  }
+
+  leave() {
+    this.#left.abort();
+  }
+
+  value(name) {
+    return this.parameters.get(name) ?? '';
+  }
+
+  // pick returns some of the URL's parameters.
+  pick(...names) {
+    return Object.fromEntries(names.map((name) => [name, this.parameters.getAll(name)]));
+  }
+
+  // set changes the URL, and reloads one region or all.
+  set(changes, region = this) {
+    const url = address(location.pathname, { ...this.pick(...this.parameters.keys()), ...changes });
+    if (url !== location.pathname + location.search) history.pushState(null, '', url);
+    this.parameters = new URLSearchParams(location.search);
+    region.reload();
+  }
+
+  reload() {
+    return Promise.all(this.#regions.map((region) => region.reload()));
+  }
+
+  // region shows what draw makes. Of two loads that overlap, only the later is shown.
+  region(draw) {
+    const element = h('div.region', null, h('p.loading', null, 'Loading…'));
+    let latest;
+    element.reload = async () => {
+      latest?.abort();
+      latest = new AbortController();
+      const signal = AbortSignal.any([latest.signal, this.#left.signal]);
+      element.setAttribute('aria-busy', 'true');
+      let content;
+      try {
+        content = await draw((path, parameters) => get(path, parameters, signal));
+      } catch (error) {
+        content = notice('bad', error.message);
+      }
+      if (signal.aborted) return;
+      fill(element, content);
+      element.removeAttribute('aria-busy');
+    };
+    this.#regions.push(element);
+    return element;
+  }
+
+  // keepFresh reloads a region while someone can see it and is not copying from it.
+  keepFresh(region, milliseconds, isChanging = () => true) {
+    const tick = async () => {
+      if (this.#left.signal.aborted) return;
+      if (isChanging() && !document.hidden && getSelection().isCollapsed && !region.hasAttribute('aria-busy')) await region.reload();
+      setTimeout(tick, milliseconds);
+    };
+    setTimeout(tick, milliseconds);
+  }
+}

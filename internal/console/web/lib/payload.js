@@ -1,0 +1,57 @@
+// Shows a message's payload. Its JSON stays text throughout, since parsing would round 64-bit integers.
+
+import { h } from './dom.js';
+import { size } from './format.js';
+import { facts, name, notice } from './parts.js';
+
+const tokens = /"(?:[^"\\]|\\.)*"?:?|[{[][\]}]?|[\]},]|[^"{}[\],\s]+/g;
+
+function indented(json) {
+  const pre = h('pre.payload', { tabindex: 0 });
+  let depth = 0;
+  const line = () => `\n${'  '.repeat(depth)}`;
+  for (const [token] of json.matchAll(tokens)) {
+    if (token === '{' || token === '[') {
+      depth++;
+      pre.append(token + line());
+    } else if (token === '}' || token === ']') {
+      depth--;
+      pre.append(line() + token);
+    } else if (token === ',') {
+      pre.append(token + line());
+    } else if (token.endsWith('":')) {
+      pre.append(h('span.key', null, token), ' ');
+    } else {
+      pre.append(h(token.startsWith('"') ? 'span.text' : 'span.literal', null, token));
+    }
+  }
+  return pre;
+}
+
+function hexDump(base64) {
+  const bytes = atob(base64);
+  const lines = [];
+  for (let at = 0; at < bytes.length; at += 16) {
+    const line = [...bytes.slice(at, at + 16)];
+    const hex = line.map((c) => c.charCodeAt(0).toString(16).padStart(2, '0')).join(' ');
+    lines.push(`${at.toString(16).padStart(4, '0')}  ${hex.padEnd(47)}  ${line.join('').replace(/[^ -~]/g, '.')}`);
+  }
+  return h('pre.payload.bytes', { tabindex: 0 }, lines.join('\n'));
+}
+
+export function preview({ readable, payloadBytes }) {
+  return h('bdi.name.preview', null, readable ? readable.slice(0, 160) : `${size(payloadBytes)}, not readable`);
+}
+
+export function payloadDetails({ document: { payload, properties }, readable, unreadable, payloadBytes, cut }) {
+  return [
+    facts('User properties', (properties ?? []).map(([key, value]) => [name(key), name(value)])),
+    h('section.stack', null,
+      h('h3', null, `Payload, ${size(payloadBytes)}`),
+      cut && notice('warn', 'Only the start is shown. The commands "holdfast messages --json" and "holdfast failed --json" print all of it.'),
+      readable ? indented(readable) : h('p.muted', null, `It cannot be decoded: ${unreadable}`),
+      payload && h('details', { open: !readable }, h('summary', null, 'Bytes as published'), hexDump(payload))),
+  ];
+}
+
+export const source = ({ broker, offset } = {}) => broker && `broker ${broker}${offset == null ? '' : `, offset ${offset}`}`;

@@ -1,0 +1,74 @@
+import { post } from '../lib/api.js';
+import { fill, h } from '../lib/dom.js';
+import { count, percent, plural, span, time } from '../lib/format.js';
+import { field, input } from '../lib/forms.js';
+import { badge, button, card, empty, heading, link, name, notice, problems } from '../lib/parts.js';
+import { table } from '../lib/table.js';
+import { copyColumns } from './trace.js';
+
+const sum = (label) => ({ label, kind: 'number', cell: (book) => count(book[label.toLowerCase()]) });
+
+const bookColumns = [
+  { label: 'Broker', cell: (book) => book.broker ?? h('strong', null, 'Total') },
+  { label: 'Route', cell: (book) => book.route },
+  ['Records', 'Stored', 'Duplicates', 'Failed', 'Waiting', 'Discarded', 'Removed'].map(sum),
+  { label: 'No state', kind: 'number', cell: (book) => (book.missing ? badge('bad', count(book.missing)) : 0) },
+].flat();
+
+const missingColumns = [
+  { label: 'ID', kind: 'wide', cell: ({ id, tenant }) => (id && tenant ? link(name(id), '/trace', { id, tenant }) : name(id)) },
+  ...copyColumns,
+];
+
+function books({ report, asked, missing }) {
+  const limits = Object.entries(asked).filter(([, value]) => value).map(([key, value]) => `, ${key} ${value}`).join('');
+  const fault = report.total.missing ? `The books do not balance: no state for ${plural(report.total.missing, 'record')}` : 'The audit is not complete';
+  return [
+    h(`p.verdict.${report.balanced ? 'good' : 'bad'}`, { role: 'status' },
+      h('strong', null, report.balanced ? 'The books balance' : fault),
+      h('span', null, `${time(report.startedAt)} UTC, took ${span(report.seconds)}${limits}`)),
+    problems(report),
+    card(null, table(bookColumns, [...report.books, report.total])),
+    report.notes.map((note) => notice('plain', note)),
+    missing && card('Records with no state',
+      table(missingColumns, missing),
+      missing.length < report.total.missing && h('p.muted', null, 'These are the first. "holdfast audit" names all of them.')),
+  ];
+}
+
+export default function audit(page) {
+  const refusal = h('div');
+  const send = async (path, body) => {
+    fill(refusal, await post(path, body).then(() => null, (error) => notice('bad', error.message)));
+    result.reload();
+  };
+  let isRunning;
+  const result = page.region(async (get) => {
+    const last = await get('audit');
+    isRunning = last.running;
+    if (last.running) {
+      return card('The audit is running',
+        h('progress', { max: last.total || 1, value: last.done, 'aria-label': 'Progress' }),
+        h('p.muted', null, `${percent(last.done / (last.total || 1))} of ${plural(last.total, 'record')}. It goes on if you leave this page.`),
+        page.mayChange && h('div.actions', null, button('Stop', () => send('audit/stop'), { 'data-key': 'stop' })));
+    }
+    if (last.error) return notice('bad', last.error);
+    return last.report ? books(last) : card(null, empty('This console has run no audit yet', 'An audit only reads, and can run beside live traffic.'));
+  });
+  page.keepFresh(result, 500, () => isRunning);
+  const onsubmit = (event) => {
+    event.preventDefault();
+    send('audit', Object.fromEntries(new FormData(event.target)));
+  };
+  return [
+    heading('Audit', 'Looks up every record that the brokers hold for a route, and gives each one state.'),
+    h('form.card.stack', { onsubmit },
+      h('div.fields', null,
+        field('Broker', input('broker', '', { placeholder: 'all' })),
+        field('Route', input('route', '', { placeholder: 'all' })),
+        field('From (UTC)', input('since', '', { placeholder: '2h, or 2026-03-01 12:00' })),
+        h('button.primary', null, 'Run an audit')),
+      refusal),
+    result,
+  ];
+}

@@ -1,0 +1,72 @@
+import { post } from '../lib/api.js';
+import { change } from '../lib/dialog.js';
+import { h } from '../lib/dom.js';
+import { count, size } from '../lib/format.js';
+import { field, input, select } from '../lib/forms.js';
+import { badge, button, card, heading, link, name, nothing, notice, problems, refresh } from '../lib/parts.js';
+import { table } from '../lib/table.js';
+import { presence } from './sessions.js';
+
+const number = (label, key) => ({ label, kind: 'number', cell: (row) => count(row[key]) });
+const broker = { label: 'Broker', cell: (row) => row.broker };
+
+const logColumns = [
+  broker,
+  { label: 'Type', cell: (c) => [c.type, ' ', c.retired && badge('warn', 'retired')] },
+  number('Floor', 'floor'),
+  number('End', 'end'),
+  { label: 'Size', kind: 'number', cell: (c) => size(c.bytes) },
+];
+
+function seek(page, channel, consumer) {
+  const isQueue = consumer.kind === 'workers';
+  const losesData = isQueue || consumer.kind === 'route';
+  const whose = isQueue ? {} : { [consumer.kind]: consumer.name, tenant: losesData ? '' : consumer.tenant };
+  const act = async ({ to, broker: only, discard }) => {
+    const answer = await post('seek', { channel, ...whose, to: to.trim(), broker: only, discard: Boolean(discard) });
+    return [
+      notice('good', 'The position has moved.'),
+      problems(answer),
+      table([broker, number('From', 'from'), number('To', 'to'), number('Discarded', 'discarded')], answer.items),
+    ];
+  };
+  change(page, { title: 'Move a position', verb: 'Seek', act },
+    h('p', null, `This moves the ${consumer.kind} `, name(consumer.name), ' in the channel ', name(channel), '.'),
+    field('To', input('to', '', { required: true }), 'floor, end, an offset, a time such as 2026-03-01T12:00:00Z, or a duration ago such as 2h'),
+    field('On', select('broker', consumer.broker, [[consumer.broker, `Broker ${consumer.broker}`], ['', 'Every broker']]), 'Each broker has its own offsets.'),
+    losesData && h('label.check', null, h('input', { type: 'checkbox', name: 'discard' }),
+      `Allow a move forward. What it skips is never ${isQueue ? 'worked on' : 'stored'}.`));
+}
+
+function channelCard(page, channel, logs) {
+  const consumers = logs.flatMap((log) => (log.consumers ?? []).map((consumer) => ({ ...consumer, broker: log.broker })));
+  const columns = [
+    { label: 'Consumer', kind: 'wide', cell: (c) => (c.kind === 'client' ? link(name(c.name), '/sessions', { client: c.name, tenant: c.tenant }) : name(c.name)) },
+    { label: 'Kind', cell: (c) => c.kind },
+    { label: 'Tenant', cell: (c) => name(c.tenant) },
+    broker,
+    { label: 'State', cell: (c) => [presence(c), ' ', c.passed && badge('bad', 'passed by retention: must seek')] },
+    number('Position', 'position'),
+    number('Lag', 'lag'),
+    page.mayChange && { kind: 'actions', cell: (c) => button('Seek…', () => seek(page, channel, c)) },
+  ].filter(Boolean);
+  return card(channel,
+    table(logColumns, logs),
+    h('h3', null, 'Consumers, furthest behind first'),
+    consumers.length ? table(columns, consumers.sort((a, b) => b.lag - a.lag)) : h('p.muted', null, 'No one has a position in this channel.'));
+}
+
+export default function channels(page) {
+  const list = page.region(async (get) => {
+    const answer = await get('channels', page.parameters);
+    const byName = Map.groupBy(answer.items, (log) => log.name);
+    return [
+      problems(answer),
+      byName.size
+        ? [...byName].map(([channel, logs]) => channelCard(page, channel, logs))
+        : card(null, nothing(answer, 'No channels', 'Add one under "channels" in holdfast.yaml.')),
+      answer.more && h('p.muted', null, 'Only the consumers that are furthest behind are shown. "holdfast channels --limit 0" lists all.'),
+    ];
+  });
+  return [heading('Channels', 'What each broker holds, and how far each consumer has read.', refresh(page)), list];
+}

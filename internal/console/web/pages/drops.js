@@ -1,0 +1,71 @@
+import { dialog } from '../lib/dialog.js';
+import { h } from '../lib/dom.js';
+import { count, exactTime, plural, span, words } from '../lib/format.js';
+import { badge, button, card, facts, heading, link, linkButton, name, nothing, notice, problems, refresh, when } from '../lib/parts.js';
+import { pager, table } from '../lib/table.js';
+import { describe, dropFilter, exactly, filterOf, whyEmpty } from './dropfilter.js';
+
+const limit = 50;
+
+const sessionButton = (label, { clientId, tenant }) => clientId && linkButton(label, '/sessions', { client: clientId, tenant });
+
+export function noDrops(page, answer) {
+  return describe(page)
+    ? nothing(answer, 'No drop matches', whyEmpty(page))
+    : nothing(answer, 'Nothing has been dropped', 'A message that a broker refuses, or loses for good, is counted here with its cause. One that can still be delivered is not.');
+}
+
+function details(page, e) {
+  const analyse = (label, filter) => link(label, '/analytics', { ...filterOf(page), ...filter });
+  const explained = page.session.dropReasons.find(({ reason }) => reason === e.reason);
+  const seconds = (Date.parse(e.last) - Date.parse(e.first)) / 1000;
+  dialog('Dropped messages',
+    e.folded && notice('warn', 'The ledger was full. This entry is the sum of many, whose topics and clients were not kept.'),
+    facts('Event', [
+      ['Direction', analyse(words(e.direction), { direction: e.direction })],
+      ['Reason', [analyse(words(e.reason), { reason: e.reason }), e.detail && h('small', null, h('bdi', null, e.detail))]],
+      ['Count', plural(e.drops, 'drop') + (seconds > 0 ? ` over ${span(seconds)}` : '')],
+      ['First', exactTime(e.first)], ['Last', exactTime(e.last)], ['Brokers', e.brokers?.join(', ')],
+      ['Cause', explained?.cause], ['What to check', explained?.check],
+    ]),
+    facts('Client', [
+      ['Client ID', e.clientId && analyse(name(e.clientId), exactly('client', e.clientId))],
+      ['Tenant', e.tenant], ['Name', e.name && name(e.name)], ['Client type', e.clientType || 'not known'],
+      ['User name', name(e.userName)], ['Certificate name', name(e.certificateName)],
+    ]),
+    facts('Message', [['Topic', e.topic ? analyse(name(e.topic), exactly('topic', e.topic)) : 'not known'], ['QoS', e.qos]]),
+    h('div.actions', null, sessionButton('Client session', e)));
+}
+
+// otherView leads to Drops or Analytics with the filter as it is at the time.
+export const otherView = (page, label, path) => page.region(() => linkButton(label, path, filterOf(page)));
+
+export default function drops(page) {
+  const columns = [
+    { label: 'Last (UTC)', cell: (e) => when(e.last) },
+    { label: 'Reason', cell: (e) => badge('warn', words(e.reason)) },
+    { label: 'Direction', cell: (e) => words(e.direction) },
+    { label: 'Topic', kind: 'wide', cell: (e) => (e.folded ? h('em', null, 'many, summed up') : name(e.topic)) },
+    { label: 'Client ID', kind: 'wide', cell: (e) => name(e.clientId) },
+    { label: 'Drops', kind: 'number', cell: (e) => count(e.drops) },
+    { kind: 'actions', cell: (e) => [button('Details', () => details(page, e)), sessionButton('Session', e)] },
+  ];
+  const list = page.region(async (get) => {
+    const answer = await get('drops', { ...page.pick(...page.parameters.keys()), limit });
+    const place = { offset: Number(page.value('offset')), limit, shown: answer.items.length, total: answer.matched };
+    return [
+      problems(answer),
+      card(null,
+        answer.matched === 0 ? noDrops(page, answer) : [
+          h('p.muted', { role: 'status' }, `${plural(answer.drops, 'drop')} in ${plural(answer.matched, 'entry', 'entries')}; ${describe(page) || 'all that the brokers hold'}`),
+          table(columns, answer.items, { open: (e) => details(page, e) }),
+          pager(place, (offset) => page.set({ offset })),
+        ]),
+    ];
+  });
+  return [
+    heading('Drops', 'What the brokers have refused or lost for good, and why.', otherView(page, 'Analytics', '/analytics'), refresh(page)),
+    dropFilter(page, ['offset']),
+    list,
+  ];
+}

@@ -1,0 +1,78 @@
+import { h } from '../lib/dom.js';
+import { count, exactTime, plural, sentence, words } from '../lib/format.js';
+import { filterForm, textFilter, timeFilters } from '../lib/forms.js';
+import { badge, card, empty, facts, heading, link, linkButton, name, notice, problems, when } from '../lib/parts.js';
+import { table } from '../lib/table.js';
+
+const states = {
+  stored: ['good', 'It is stored.'],
+  duplicate: ['plain', 'Another copy of it is stored.'],
+  failed: ['warn', 'It could not be stored, and is kept in Failed.'],
+  inbox: ['warn', 'It is in the inbox, and waits for dedupe.'],
+  waiting: ['warn', 'It is safe in a broker, and waits for ingest.'],
+  discarded: ['bad', 'An administrator moved its route past it.'],
+  removed: ['plain', "The store's retention has removed it."],
+  unknown: ['warn', 'It has left its broker, and the database does not answer.'],
+  missing: ['bad', 'A broker has it, and nothing in the database accounts for it.'],
+  unrouted: ['warn', 'It is in a channel, but no route stores its topic.'],
+};
+
+const stateOf = ({ state }) => states[state] ?? ['plain', words(state)];
+
+export const copyColumns = [
+  { label: 'Arrived (UTC)', cell: (c) => when(c.arrivedAt) },
+  { label: 'Broker', cell: (c) => [c.broker, c.log && h('small', null, `${c.channel ?? ''} offset ${count(c.offset)}`)] },
+  { label: 'Publisher', kind: 'wide', cell: (c) => [name(c.client), c.clientId && h('small', null, name(c.clientId))] },
+  { label: 'Topic', kind: 'wide', cell: (c) => name(c.topic) },
+  { label: 'State', kind: 'wide', cell: (c) => [badge(stateOf(c)[0], c.reason ? `${c.state}: ${c.reason}` : c.state), c.detail && h('small', null, sentence(c.detail))] },
+];
+
+const searchColumns = [
+  { label: 'Broker', cell: (s) => s.broker },
+  { label: 'Channel', cell: (s) => s.channel },
+  { label: 'Records', kind: 'number', cell: (s) => count(s.until - s.from) },
+  { label: 'From (UTC)', cell: (s) => when(s.oldest) },
+  { label: 'To (UTC)', cell: (s) => when(s.newest) },
+];
+
+function messageCard(message, { id, tenant }) {
+  const [tone, verdict] = stateOf(message);
+  const has = (state) => message.copies.some((copy) => copy.state === state);
+  return card(null,
+    h(`p.verdict.${tone}`, null, h('strong', null, verdict), h('span', null, plural(message.copies.length, 'copy', 'copies'))),
+    facts(null, [['Created', exactTime(message.createdAt)], ['Stored', exactTime(message.storedAt)]]),
+    table(copyColumns, message.copies),
+    h('div.actions', null,
+      message.storedAt && linkButton('Show the message', '/messages', { id, tenant }),
+      has('failed') && linkButton('Show it in Failed', '/failed', { id, tenant })));
+}
+
+export default function trace(page) {
+  // The search box has room for an ID alone, so the tenant is the one that was last traced.
+  if (page.value('id') && !page.parameters.has('tenant') && sessionStorage.tenant) {
+    page.parameters.set('tenant', sessionStorage.tenant);
+    history.replaceState(null, '', `?${page.parameters}`);
+  }
+  const form = filterForm(page, [textFilter(page, 'id', 'Message ID', 'A UUID or an integer'), textFilter(page, 'tenant', 'Tenant'), timeFilters(page)], { submit: 'Trace' });
+  form.querySelector('.field').classList.add('broad');
+  const result = page.region(async (get) => {
+    if (!page.value('id')) return card(null, empty('Where is my message?', 'Give its ID and its tenant, and see when each copy arrived and where it is now.'));
+    if (!page.value('tenant')) {
+      queueMicrotask(() => form.elements.tenant.focus());
+      return card(null, empty('Which tenant sent it?', 'An ID is unique only within its tenant. The next search will remember your answer.'));
+    }
+    const trail = await get('trace', page.parameters);
+    sessionStorage.tenant = trail.tenant;
+    const title = trail.problems.length ? 'Not found in what could be searched' : `Tenant ${trail.tenant} has no message with this ID`;
+    return [
+      problems(trail),
+      trail.messages.map((message) => messageCard(message, trail)),
+      trail.messages.length === 0 && card(null, empty(title,
+        'Check the tenant. If a broker refused the message, ', link('Drops', '/drops', { tenant: trail.tenant }),
+        ' says why; if its ID could not be read, it is in ', link('Failed', '/failed'), '.')),
+      trail.notes.map((note) => notice('plain', note)),
+      trail.searched.length > 0 && card('Searched in the brokers', table(searchColumns, trail.searched)),
+    ];
+  });
+  return [heading('Trace', 'What became of one message.'), form, result];
+}
