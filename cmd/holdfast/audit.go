@@ -1,5 +1,92 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"fmt"
+	"os"
 
-func (a *app) auditCommand() *cobra.Command { return &cobra.Command{Use: "audit", Hidden: true} }
+	"github.com/mattn/go-isatty"
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/audit"
+	"github.com/holdfast-mqtt/holdfast/internal/listing"
+)
+
+func (a *app) auditCommand() *cobra.Command {
+	var options audit.Options
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "Account for each record that the brokers hold for a route",
+		Long: `Give one state to each record that the brokers hold for a route: stored, a duplicate, failed,
+waiting, discarded, or removed by retention. It changes nothing, and runs beside live traffic.
+The exit status is 1 if a record has no state, or if a broker or the store does not answer.`,
+		Example: "  holdfast audit\n  holdfast audit --broker a --route telemetry --since 24h",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withAuditSources(func(sources audit.Sources) error { return runAudit(cmd, sources, options, asJSON) })
+		},
+	}
+	brokerFlag(cmd, &options.Broker)
+	cmd.Flags().StringVar(&options.Route, "route", "", "only the route with this `name`")
+	parsedFlag(cmd, &options.Since, "since", parseTime, "only what arrived from this `time` on: RFC 3339, a date, or a duration ago")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (a *app) withAuditSources(use func(audit.Sources) error) error {
+	return a.with(func(in *installation) error {
+		sources, err := in.openSources()
+		if err == nil {
+			err = use(audit.Sources{Config: in.Config, Fleet: sources.Fleet, Store: sources.Store})
+		}
+		if is[audit.QueryError](err) {
+			return usage(err)
+		}
+		return err
+	})
+}
+
+// runAudit prints each record with no state as it is found, and the report last.
+func runAudit(cmd *cobra.Command, sources audit.Sources, options audit.Options, asJSON bool) error {
+	out, progress := cmd.OutOrStdout(), progressLine{enabled: isatty.IsTerminal(os.Stderr.Fd())}
+	missing := listing.New(out, asJSON)
+	options.OnProgress = progress.show
+	options.OnMissing = func(record audit.Copy) error {
+		progress.clear()
+		return missing.Add(record)
+	}
+	report, err := audit.Run(cmd.Context(), sources, options)
+	progress.clear()
+	switch err = cmp.Or(err, missing.Flush()); {
+	case err != nil:
+		return err
+	case asJSON:
+		err = listing.WriteJSON(out, report)
+	default:
+		if missing.Len() > 0 {
+			_, err = fmt.Fprintln(out)
+		}
+		err = cmp.Or(err, report.Print(out))
+	}
+	return cmp.Or(err, report.Err())
+}
+
+// progressLine is a line on standard error that overwrites itself.
+type progressLine struct {
+	enabled bool
+	width   int
+}
+
+func (p *progressLine) show(done, total uint64) {
+	if p.enabled && total > 0 {
+		p.width, _ = fmt.Fprintf(os.Stderr, "\raudited %d of %d offsets (%d%%)", done, total, done*100/total)
+	}
+}
+
+func (p *progressLine) clear() {
+	if p.width > 0 {
+		_, _ = fmt.Fprintf(os.Stderr, "\r%*s\r", p.width, "")
+		p.width = 0
+	}
+}

@@ -2,8 +2,120 @@ package audit
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/fleet"
 )
 
-// Run audits the brokers' records.
-func Run(context.Context, Sources, Options) (Report, error) { return Report{}, errors.ErrUnsupported }
+// account is one route's records on one broker, as of the start.
+type account struct {
+	journal fleet.Journal
+	log     *admin.Log
+	cursor  *admin.RouteCursor
+}
+
+type auditor struct {
+	*judge
+	options     Options
+	report      Report
+	done, total uint64
+	// storeAnswered makes an error of the store worth some patience.
+	storeAnswered bool
+}
+
+// Run gives a state to each record that the brokers hold for a route when it starts. A broker that does not
+// answer is a problem in the report. An error is a QueryError, or the store's, the context's or OnMissing's.
+func Run(ctx context.Context, sources Sources, options Options) (Report, error) {
+	a := auditor{judge: newJudge(sources), options: options}
+	a.report = Report{StartedAt: time.Now().UTC(), Books: []Book{}, Problems: []string{}, Notes: []string{}}
+	if err := a.check(); err != nil {
+		return a.report, err
+	}
+	// Every end is fixed before the first look at the store, so that one scan of the inbox serves all.
+	for _, account := range a.openAccounts(ctx) {
+		if err := a.balance(ctx, account); err != nil {
+			return a.report, err
+		}
+	}
+	if a.inbox.unreadable != nil {
+		a.note("%v", a.inbox.unreadable)
+	}
+	a.report.Balanced = a.report.Total.Missing == 0 && len(a.report.Problems) == 0
+	a.report.Seconds = time.Since(a.report.StartedAt).Seconds()
+	return a.report, ctx.Err()
+}
+
+func (a *auditor) check() error {
+	broker, route := a.options.Broker, a.options.Route
+	if _, known := a.Config.Routes[route]; route != "" && !known {
+		return QueryError(fmt.Sprintf("the configuration has no route %.100q; choose from [%s]", route, strings.Join(slices.Sorted(maps.Keys(a.Config.Routes)), ", ")))
+	}
+	switch own := a.Config.OwnBrokerNames(); {
+	case len(own) == 0 || a.Config.Brokers[broker].External:
+		return QueryError("another maker's broker keeps no records of what it has delivered, so it cannot be audited")
+	case len(a.Fleet.Journals(broker)) == 0:
+		return QueryError(fmt.Sprintf("the configuration has no broker %.100q; choose from [%s]", broker, strings.Join(own, ", ")))
+	}
+	if broker == "" {
+		for _, name := range externalBrokers(a.Sources) {
+			a.note("broker %s is another maker's, and cannot be audited", name)
+		}
+	}
+	return nil
+}
+
+func externalBrokers(sources Sources) []string {
+	brokers := sources.Config.Brokers
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(brokers)), func(name string) bool { return !brokers[name].External })
+}
+
+func (a *auditor) openAccounts(ctx context.Context) (accounts []account) {
+	journals := a.Fleet.Journals(a.options.Broker)
+	answers := make([]fleet.Answer[[]admin.Log], len(journals))
+	var asking sync.WaitGroup
+	for i, journal := range journals {
+		asking.Go(func() { answers[i].Value, answers[i].Err = journal.Logs(ctx, admin.Period{Since: a.options.Since}) })
+	}
+	asking.Wait()
+	for i, journal := range journals {
+		if err := answers[i].Err; err != nil {
+			a.problem("broker %s was not audited: %v", journal.Broker(), err)
+			continue
+		}
+		own := a.accountsOf(journal, answers[i].Value)
+		if len(own) == 0 && a.options.Route != "" {
+			a.problem("broker %s has no route %s; restart it with this configuration", journal.Broker(), a.options.Route)
+		}
+		accounts = append(accounts, own...)
+	}
+	for _, account := range accounts {
+		a.total += account.log.Len()
+	}
+	return accounts
+}
+
+func (a *auditor) accountsOf(journal fleet.Journal, logs []admin.Log) (accounts []account) {
+	for _, log := range logs {
+		for _, cursor := range log.Routes {
+			if a.options.Route == "" || a.options.Route == cursor.Name {
+				accounts = append(accounts, account{journal, &log, &cursor})
+			}
+		}
+	}
+	slices.SortStableFunc(accounts, func(x, y account) int { return strings.Compare(x.cursor.Name, y.cursor.Name) })
+	return accounts
+}
+
+func (a *auditor) problem(format string, args ...any) {
+	a.report.Problems = append(a.report.Problems, fmt.Sprintf(format, args...))
+}
+
+func (a *auditor) note(format string, args ...any) {
+	a.report.Notes = append(a.report.Notes, fmt.Sprintf(format, args...))
+}

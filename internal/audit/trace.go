@@ -1,9 +1,134 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// Trace finds the copies of a message.
-func Trace(context.Context, Sources, Query) (Trail, error) { return Trail{}, errors.ErrUnsupported }
+const (
+	// maxCopies bounds what each broker, the inbox, failed and messages add to a trail.
+	maxCopies = 200
+	// maxHints stored messages, found within hintTimeout, tell the brokers where to look first.
+	maxHints    = 2
+	hintTimeout = 2 * time.Second
+)
+
+type tracer struct {
+	*judge
+	query   Query
+	trail   Trail
+	entries []*entry
+	// known has the entries that have a position.
+	known    map[store.Position]*entry
+	storedAt map[store.Key]time.Time
+}
+
+// Trace finds the copies of the messages with one tenant and ID, and says where each is now. It answers
+// with what it has when a broker or the store does not. An error is a QueryError, or the context's.
+func Trace(ctx context.Context, sources Sources, query Query) (Trail, error) {
+	query, err := query.checked()
+	if err != nil {
+		return Trail{}, QueryError(err.Error())
+	}
+	t := tracer{judge: newJudge(sources), query: query, known: map[store.Position]*entry{}, storedAt: map[store.Key]time.Time{}}
+	t.trail = Trail{Tenant: query.Tenant, ID: query.ID, Messages: []Message{}, Searched: []Search{}, Problems: []string{}, Notes: []string{}}
+	for _, name := range externalBrokers(sources) {
+		t.trail.Notes = append(t.trail.Notes, fmt.Sprintf("broker %s is another maker's, so its copies show only once they reach the store", name))
+	}
+	t.searchBrokers(ctx)
+	t.searchStore(ctx)
+	t.gather()
+	return t.trail, ctx.Err()
+}
+
+func (q Query) checked() (Query, error) {
+	tenant, tenantErr := envelope.ParseTenant(q.Tenant)
+	id, idErr := envelope.ParseID(q.ID)
+	q.Tenant, q.ID, q.Patience = tenant.String(), id.String(), cmp.Or(q.Patience, DefaultPatience)
+	if !q.Until.IsZero() && !q.Since.Before(q.Until) {
+		return q, errors.New("since is not before until, so nothing can match; a duration counts back from now")
+	}
+	return q, cmp.Or(idErr, tenantErr)
+}
+
+func (q Query) covers(arrival time.Time) bool {
+	return !arrival.Before(q.Since) && (q.Until.IsZero() || arrival.Before(q.Until))
+}
+
+func (t *tracer) searchBrokers(ctx context.Context) {
+	journals := t.Fleet.Journals("")
+	if len(journals) == 0 {
+		return
+	}
+	likely := t.likelyTimes(ctx)
+	searches := make([]search, len(journals))
+	var searching sync.WaitGroup
+	for i, journal := range journals {
+		searches[i] = search{journal: journal, query: t.query, deadline: time.Now().Add(t.query.Patience)}
+		searching.Go(func() { searches[i].run(ctx, likely) })
+	}
+	searching.Wait()
+	for _, s := range searches {
+		t.trail.Searched, t.trail.Problems = append(t.trail.Searched, s.searched...), append(t.trail.Problems, s.problems...)
+		for _, e := range s.found {
+			if t.add(e); e.cursor == nil {
+				e.state, e.detail = Unrouted, "no route selects it, so it stays in its channel and is not stored"
+			}
+		}
+	}
+}
+
+// likelyTimes are when the message is likely to have arrived.
+func (t *tracer) likelyTimes(ctx context.Context) (times []time.Time) {
+	ctx, cancel := context.WithTimeout(ctx, max(hintTimeout, t.query.Patience/3))
+	defer cancel()
+	// A store that is away is reported by the later look.
+	_ = t.Store.Messages(ctx, store.Query{Tenant: t.query.Tenant, ID: t.query.ID, Limit: maxHints}, func(m store.Message) error {
+		times = append(times, m.ReceivedAt)
+		return nil
+	})
+	if id, err := uuid.Parse(t.query.ID); err == nil && id.Version() == 7 {
+		times = append(times, time.Unix(id.Time().UnixTime()))
+	}
+	// An ID can claim a year that no query can spell.
+	return slices.DeleteFunc(times, func(at time.Time) bool { return time.Until(at) > time.Hour })
+}
+
+func (t *tracer) add(e *entry) {
+	e.identify(&t.inspector)
+	e.tenant, e.id = t.query.Tenant, t.query.ID
+	t.entries, t.known[e.Position] = append(t.entries, e), e
+}
+
+// gather groups the copies by their keys.
+func (t *tracer) gather() {
+	furthestFirst := []State{Stored, Duplicate, InInbox, Waiting, Failed, Unknown, Missing, Discarded, Removed, Unrouted}
+	slices.SortStableFunc(t.entries, func(a, b *entry) int {
+		// The records of one round of a broker have one time.
+		return cmp.Or(a.ReceivedAt.Compare(b.ReceivedAt), cmp.Compare(a.Source.Offset, b.Source.Offset))
+	})
+	places := map[store.Key]int{}
+	for _, e := range t.entries {
+		if _, known := places[e.key]; !known {
+			places[e.key] = len(t.trail.Messages)
+			t.trail.Messages = append(t.trail.Messages, Message{State: e.state, CreatedAt: e.createdAt, StoredAt: t.storedAt[e.key]})
+		}
+		m := &t.trail.Messages[places[e.key]]
+		if slices.Index(furthestFirst, e.state) < slices.Index(furthestFirst, m.State) {
+			m.State, m.CreatedAt = e.state, e.createdAt
+		}
+		if m.Copies = append(m.Copies, e.describe()); m.State == Duplicate {
+			m.State = Stored
+		}
+	}
+}

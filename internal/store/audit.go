@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"strconv"
-	"time"
 )
 
 // Auditor finds the messages that are not in messages. It changes nothing.
@@ -21,7 +20,6 @@ type Verdict struct {
 	Position Position
 	Reason   Reason
 	Detail   string
-	FailedAt time.Time
 }
 
 // Position returns that of the record, or zero if the source names no log.

@@ -25,7 +25,7 @@ func (s *Store) Batches(ctx context.Context, visit func(*store.Batch, error) err
 
 // LookupFailures implements store.Auditor.
 func (s *Store) LookupFailures(ctx context.Context, positions []store.Position, visit func(store.Verdict)) error {
-	fields := bson.D{{Key: "reason", Value: 1}, {Key: "detail", Value: 1}, {Key: "failedAt", Value: 1}}
+	fields := bson.D{{Key: "reason", Value: 1}, {Key: "detail", Value: 1}}
 	verdicts := options.Find().SetProjection(fields).SetBatchSize(maxCommandDocuments + 1)
 	for positions := range slices.Chunk(positions, maxCommandDocuments) {
 		keys := make([]store.Key, len(positions))
@@ -34,7 +34,7 @@ func (s *Store) LookupFailures(ctx context.Context, positions []store.Position, 
 		}
 		err := s.scan(ctx, func(ctx context.Context, db *database) error {
 			return db.eachSoon(ctx, db.failed, withKeys(keys), verdicts, decoding((*record).failure, func(f store.Failure) error {
-				visit(store.Verdict{Position: f.Position, Reason: f.Reason, Detail: f.Detail, FailedAt: f.FailedAt})
+				visit(store.Verdict{Position: f.Position, Reason: f.Reason, Detail: f.Detail})
 				return nil
 			}))
 		})

@@ -43,10 +43,10 @@ func (s *Store) LookupFailures(ctx context.Context, positions []store.Position, 
 		for i := range positions {
 			args[i] = positions[i][:]
 		}
-		statement := `SELECT _id, reason, detail, failedAt FROM failed WHERE _id IN (?` + strings.Repeat(`, ?`, len(args)-1) + `)`
+		statement := `SELECT _id, reason, detail FROM failed WHERE _id IN (?` + strings.Repeat(`, ?`, len(args)-1) + `)`
 		err := s.query(ctx, statement, args, func(rows *sql.Rows) error {
 			var v store.Verdict
-			err := rows.Scan(fixed(v.Position[:]), &v.Reason, &v.Detail, millis{&v.FailedAt})
+			err := rows.Scan(fixed(v.Position[:]), &v.Reason, &v.Detail)
 			if err == nil {
 				visit(v)
 			}

@@ -1,0 +1,120 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/dedupe"
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// outagePatience lets a long audit outlast the database's failover.
+const outagePatience = 30 * time.Second
+
+// sheet is a page of an account, or why there is none.
+type sheet struct {
+	admin.Range
+	entries []*entry
+	err     error
+}
+
+func (a *auditor) balance(ctx context.Context, of account) error {
+	book := Book{Broker: of.journal.Broker(), Route: of.cursor.Name, Channel: of.log.Channel, From: of.log.From, Until: of.log.Until}
+	// The broker reads the next page while the store looks up this one.
+	reading, stopReading := context.WithCancel(ctx)
+	sheets := make(chan sheet)
+	go func() {
+		defer close(sheets)
+		of.read(reading, sheets)
+	}()
+	defer func() {
+		stopReading()
+		for range sheets {
+		}
+	}()
+
+	before, next, trimmed := a.done, book.From, uint64(0)
+	for s := range sheets {
+		if s.err != nil {
+			a.problem("broker %s was audited only up to offset %d of route %s: %v", book.Broker, next, book.Route, s.err)
+			book.Until = next
+			break
+		}
+		if err := a.enter(ctx, &book, s.entries); err != nil {
+			return err
+		}
+		trimmed, next = trimmed+s.From-next, s.Until
+		a.progress(before + next - book.From)
+	}
+	if trimmed += book.Until - next; trimmed > 0 {
+		a.note("broker %s let go of %d records of channel %s before the audit reached them", book.Broker, trimmed, book.Channel)
+	}
+	a.progress(before + of.log.Len())
+	a.report.Books = append(a.report.Books, book)
+	return ctx.Err()
+}
+
+// read sends sheets until the account's end or an error. Its receiver must take them all.
+func (of account) read(ctx context.Context, sheets chan<- sheet) {
+	var inspector dedupe.Inspector
+	query := admin.RecordQuery{Log: of.log.Log, Range: of.log.Range, Route: of.cursor.Name}
+	for query.Len() > 0 {
+		page, err := of.journal.Records(ctx, query)
+		var records []admin.Record
+		if err == nil {
+			records, err = page.Records()
+		}
+		if err != nil {
+			sheets <- sheet{err: err}
+		}
+		if err != nil || page.Len() == 0 {
+			return
+		}
+		s := sheet{Range: page.Range}
+		for i := range records {
+			// A seek back since the start can have given the route records that the cursor knows nothing of.
+			if r := &records[i]; of.cursor.Selects(r.Topic, r.Offset) {
+				e := recorded(of.journal.Broker(), of.log.Channel, of.cursor, r)
+				e.identify(&inspector)
+				s.entries = append(s.entries, &e)
+			}
+		}
+		sheets <- s
+		query.From = page.Until
+	}
+}
+
+func (a *auditor) enter(ctx context.Context, book *Book, entries []*entry) error {
+	if err := a.decidePatiently(ctx, entries); err != nil {
+		return fmt.Errorf("the audit needs the store: %w", err)
+	}
+	for _, e := range entries {
+		book.count(e.state)
+		a.report.Total.count(e.state)
+		if e.state == Missing && a.options.OnMissing != nil {
+			if err := a.options.OnMissing(e.describe()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (a *auditor) decidePatiently(ctx context.Context, entries []*entry) error {
+	err := a.decide(ctx, entries)
+	for since := time.Now(); err != nil; err = a.decide(ctx, entries) {
+		if !a.storeAnswered || store.IsPermanent(err) || time.Since(since) > outagePatience || !store.Sleep(ctx, store.RetryInterval) {
+			return err
+		}
+	}
+	a.storeAnswered = a.storeAnswered || len(entries) > 0
+	return nil
+}
+
+func (a *auditor) progress(done uint64) {
+	if a.done = done; a.options.OnProgress != nil {
+		a.options.OnProgress(done, a.total)
+	}
+}

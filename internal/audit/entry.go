@@ -1,0 +1,76 @@
+package audit
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/dedupe"
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// entry is a copy of a message, while its state is sought.
+type entry struct {
+	store.Arrival
+	channel, clientID string
+	// cursor is its route as of the start, and nil if no route selects it or no broker has shown it.
+	cursor *admin.RouteCursor
+
+	key        store.Key
+	tenant, id string
+	createdAt  time.Time
+
+	state  State // empty until it is decided
+	reason store.Reason
+	detail string
+	// conflicts means that its key belongs to a message with other content.
+	conflicts bool
+}
+
+// recorded makes of a broker's record what ingest does.
+func recorded(broker, channel string, cursor *admin.RouteCursor, r *admin.Record) entry {
+	e := entry{channel: channel, clientID: r.ClientID, cursor: cursor, Arrival: store.Arrival{
+		Source: store.Source{Broker: broker, Log: fmt.Sprintf("%016x", r.Log), Offset: r.Offset},
+		Client: r.Client, ReceivedAt: time.Unix(0, r.Arrived).UTC(),
+		Raw: store.Raw{
+			Topic: r.Topic, Payload: r.Payload, ContentType: r.ContentType, ResponseTopic: r.ResponseTopic,
+			CorrelationData: r.CorrelationData, PayloadFormat: r.PayloadFormat, Properties: make([]store.Property, len(r.Properties)/2),
+		},
+	}}
+	for i := range e.Properties {
+		e.Properties[i] = store.Property{Name: r.Properties[2*i], Value: r.Properties[2*i+1]}
+	}
+	if e.Position = e.Source.Position(); cursor != nil {
+		e.Route = cursor.Name
+	}
+	return e
+}
+
+func (e *entry) identify(inspector *dedupe.Inspector) {
+	document := inspector.Document(e.Arrival)
+	e.key, e.tenant, e.id, e.createdAt = document.Key, document.Tenant, document.ID, document.CreatedAt()
+}
+
+func (e *entry) decided() bool { return e.state != "" }
+
+// waits reports whether the broker had yet to hand it to ingest.
+func (e *entry) waits() bool { return e.cursor != nil && e.cursor.Waits(e.Source.Offset) }
+
+func (e *entry) discard() (admin.Discard, bool) {
+	if e.cursor != nil {
+		for _, d := range e.cursor.Discards {
+			if d.From <= e.Source.Offset && e.Source.Offset < d.To {
+				return d, true
+			}
+		}
+	}
+	return admin.Discard{}, false
+}
+
+func (e *entry) describe() Copy {
+	return Copy{
+		State: e.state, Reason: e.reason, Detail: e.detail,
+		Tenant: e.tenant, ID: e.id, Topic: e.Topic, Client: e.Client, ClientID: e.clientID, ArrivedAt: e.ReceivedAt.UTC(),
+		Broker: e.Source.Broker, Channel: e.channel, Route: e.Route, Log: e.Source.Log, Offset: e.Source.Offset,
+	}
+}

@@ -1,0 +1,34 @@
+package audit
+
+import (
+	"fmt"
+	"time"
+)
+
+// maxClockSkew is how far a broker's clock may be ahead of the database's and of this host's.
+const maxClockSkew = time.Minute
+
+// findRemoved decides an entry that is nowhere, if today's configuration lets heartbeat remove it.
+// Retention leaves no trace, so age is the only evidence.
+func (j *judge) findRemoved(e *entry, now time.Time) {
+	failure, fails := j.inspector.Failure(e.Arrival, j.Config.Routes[e.Route])
+	keep, keepFailed := j.Config.Store.Keep, j.Config.Store.KeepFailed
+	section := "store"
+	if own, listed := j.Config.Tenants[failure.Tenant]; listed {
+		keep, keepFailed, section = own.Keep, own.KeepFailed, "tenants."+failure.Tenant
+	}
+	switch {
+	case (fails || e.conflicts) && outlived(e.ReceivedAt, keepFailed, now):
+		e.state, e.detail = Removed, fmt.Sprintf("it failed, and is older than %s.keep_failed", section)
+	case fails:
+	case outlived(e.ReceivedAt, keep, now):
+		e.state, e.detail = Removed, fmt.Sprintf("it is older than %s.keep", section)
+	// A copy that came late is younger than the original, which goes first.
+	case e.id != "" && e.ReceivedAt.Sub(e.createdAt) < keep && outlived(e.createdAt, keep, now):
+		e.state, e.detail = Removed, fmt.Sprintf("it was created before %s.keep, so an earlier copy may have been stored and removed", section)
+	}
+}
+
+func outlived(since time.Time, keep time.Duration, now time.Time) bool {
+	return keep > 0 && now.Sub(since) > keep-min(keep/100, maxClockSkew)
+}

@@ -1,0 +1,132 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// storeTimeout is longer than the store's own wait for a server, whose error says more.
+const storeTimeout = 8 * time.Second
+
+var errEnough = fmt.Errorf("it has more than %d copies; narrow the search with --since and --until", maxCopies)
+
+// searchStore decides the copies that the brokers have shown, and adds those that only the store knows.
+func (t *tracer) searchStore(ctx context.Context) {
+	if t.look(ctx, "the store", t.decideCopies) {
+		// Failed has no index for an ID, so it is the one that can take too long.
+		t.look(ctx, "failed", t.addFailed)
+		t.look(ctx, "messages", t.addStored)
+	}
+	for _, e := range t.entries {
+		if !e.decided() {
+			t.findOnItsWay(e)
+		}
+		if !e.decided() {
+			e.state, e.detail = Unknown, "ingest took it, and the store did not answer"
+		}
+	}
+}
+
+func (t *tracer) look(ctx context.Context, where string, look func(context.Context) error) (answered bool) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout+t.query.Patience)
+	defer cancel()
+	err := look(ctx)
+	if err != nil {
+		t.trail.Problems = append(t.trail.Problems, fmt.Sprintf("%s was not searched to the end: %v", where, err))
+	}
+	return err == nil
+}
+
+func (t *tracer) decideCopies(ctx context.Context) error {
+	var added int
+	t.inbox.patience = t.query.Patience
+	t.inbox.visit = func(a store.Arrival) {
+		if t.known[a.Position] != nil || !t.query.covers(a.ReceivedAt) {
+			return
+		}
+		if m := t.inspector.Document(a); m.Tenant == t.query.Tenant && m.ID == t.query.ID {
+			if added++; added <= maxCopies {
+				t.add(&entry{Arrival: detached(a)})
+			}
+		}
+	}
+	if err := t.inbox.scan(ctx); err != nil {
+		return err
+	}
+	t.inbox.visit = nil
+	err := t.decide(ctx, slices.DeleteFunc(slices.Clone(t.entries), (*entry).decided))
+	if t.inbox.partial {
+		t.trail.Problems = append(t.trail.Problems, fmt.Sprintf("the inbox has more than could be searched in %s; raise --timeout", t.query.Patience))
+	}
+	if added > maxCopies {
+		t.trail.Problems = append(t.trail.Problems, fmt.Sprint("the inbox was not searched to the end: ", errEnough))
+	}
+	if t.inbox.unreadable != nil {
+		t.trail.Problems = append(t.trail.Problems, t.inbox.unreadable.Error())
+	}
+	return err
+}
+
+// detached lets go of the message's batch, which it would otherwise keep in memory.
+func detached(a store.Arrival) store.Arrival {
+	own := store.Arrival{Position: a.Position, Route: a.Route, Source: a.Source, Client: strings.Clone(a.Client), ReceivedAt: a.ReceivedAt}
+	own.Source.Log, own.Topic, own.ContentType = strings.Clone(a.Source.Log), strings.Clone(a.Topic), strings.Clone(a.ContentType)
+	own.Payload = slices.Clone(a.Payload)
+	for _, p := range a.Properties {
+		own.Properties = append(own.Properties, store.Property{Name: strings.Clone(p.Name), Value: strings.Clone(p.Value)})
+	}
+	return own
+}
+
+func (t *tracer) addFailed(ctx context.Context) error {
+	var added int
+	return t.Store.Failed(ctx, store.FailedQuery{Query: store.Query{Tenant: t.query.Tenant, ID: t.query.ID}}, func(f store.Failure) error {
+		if t.known[f.Position] != nil || !t.query.covers(f.ReceivedAt) {
+			return nil
+		}
+		if added++; added > maxCopies {
+			return errEnough
+		}
+		t.add(&entry{Arrival: f.Arrival, state: Failed, reason: f.Reason, detail: f.Detail})
+		return nil
+	})
+}
+
+// addStored also adds a stored copy from outside the period, if another copy of it lies within.
+func (t *tracer) addStored(ctx context.Context) error {
+	var added int
+	keys := map[store.Key]bool{}
+	for _, e := range t.entries {
+		keys[e.key] = true
+	}
+	err := t.Store.Messages(ctx, store.Query{Tenant: t.query.Tenant, ID: t.query.ID}, func(m store.Message) error {
+		if !keys[m.Key] {
+			if !t.query.covers(m.ReceivedAt) {
+				return nil
+			}
+			if added++; added > maxCopies {
+				return nil
+			}
+		}
+		t.storedAt[m.Key] = m.StoredAt.UTC()
+		if e := t.known[m.Source.Position()]; e != nil {
+			e.state, e.reason, e.detail = Stored, "", "" // it may have got there since the last look
+			return nil
+		}
+		t.entries = append(t.entries, &entry{
+			Arrival: store.Arrival{Raw: store.Raw{Topic: m.Topic}, Source: m.Source, Client: m.Client, ReceivedAt: m.ReceivedAt},
+			key:     m.Key, tenant: m.Tenant, id: m.ID, createdAt: m.CreatedAt(), state: Stored,
+		})
+		return nil
+	})
+	if added > maxCopies {
+		return errors.Join(err, errEnough)
+	}
+	return err
+}
