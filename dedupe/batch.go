@@ -19,11 +19,12 @@ const (
 
 // process ends the lease in one of three ways. A batch that is done is deleted; one that is itself
 // the trouble goes to heartbeat; and one that met an error of the database is handed back with no
-// attempt counted, so that no outage can drive a message into failed.
-func (w *Worker) process(ctx context.Context, lease *store.Lease, claimedAt time.Time) {
+// attempt counted, so that no outage can drive a message into failed. It returns why the batch is
+// not done.
+func (w *Worker) process(ctx context.Context, lease *store.Lease, claimedAt time.Time) error {
 	hold := w.hold(ctx, lease, claimedAt)
 	counts, err := w.settle(ctx, lease, hold.confirm)
-	lost := hold.end()
+	lost, setback := hold.end(), err
 	switch {
 	case lost:
 		err = store.ErrLeaseLost
@@ -39,14 +40,17 @@ func (w *Worker) process(ctx context.Context, lease *store.Lease, claimedAt time
 		if ctx.Err() == nil {
 			delay = setbackDelay
 			w.metrics.storeErrors.Inc()
-			w.lastSetback.set(time.Now())
-			w.contact.Note(ctx, err)
+			if _, ofOnePlace := errors.AsType[*store.PlaceError](err); !ofOnePlace {
+				w.lastSetback.set(time.Now())
+				w.contact.Note(ctx, err)
+			}
 		}
 		err = w.persist(ctx, func(ctx context.Context) error { return w.store.Release(ctx, lease, delay) })
 	}
 	if errors.Is(err, store.ErrLeaseLost) {
 		w.metrics.leasesLost.Inc()
 	}
+	return setback
 }
 
 // settle puts every message of the batch where it belongs, as far as it can.
@@ -56,6 +60,7 @@ func (w *Worker) settle(ctx context.Context, lease *store.Lease, mayWrite func()
 	}
 	p := newPile(len(lease.Messages))
 	defer p.recycle()
+	p.ofOneTenant = lease.WaitsFor != ""
 	for i := range lease.Messages {
 		p.add(lease.Arrival(i))
 	}
@@ -85,6 +90,10 @@ func (w *Worker) settle(ctx context.Context, lease *store.Lease, mayWrite func()
 			return counts, err
 		}
 		w.reportFailures(failures)
+	}
+	// A batch that stays in the inbox keeps its waiting messages.
+	if counts[waiting] > 0 && firstTrouble == nil {
+		return counts, w.setAside(ctx, lease, p)
 	}
 	return counts, firstTrouble
 }

@@ -12,6 +12,7 @@ import (
 type metrics struct {
 	stored, duplicates, failed         *prometheus.CounterVec
 	abandoned, leasesLost, storeErrors prometheus.Counter
+	setAside                           prometheus.Counter
 	batchSeconds                       prometheus.Histogram
 }
 
@@ -30,6 +31,7 @@ func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
 		abandoned:   counters("abandoned_total", "Batches left to heartbeat because a message could not be stored.").WithLabelValues(),
 		leasesLost:  counters("leases_lost_total", "Batches that passed to another worker meanwhile.").WithLabelValues(),
 		storeErrors: counters("store_errors_total", "Batches handed back after an error of the database.").WithLabelValues(),
+		setAside:    counters("set_aside_total", "Messages that were left in the inbox to wait for their tenant's own place.").WithLabelValues(),
 		batchSeconds: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name:    prefix + "batch_seconds",
 			Help:    "Time from claiming a batch to deleting it.",

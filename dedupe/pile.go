@@ -18,6 +18,8 @@ const (
 	failed
 	// troubled means that it breaks none and yet could not be stored. It is worth another attempt.
 	troubled
+	// waiting means that its tenant's own place has not taken it yet.
+	waiting
 	fates
 )
 
@@ -25,6 +27,8 @@ const (
 type item struct {
 	store.Failure
 	fate fate
+	// delay is the error, if any, that left it waiting.
+	delay error
 }
 
 func (i *item) fail(reason store.Reason, detail string) {
@@ -41,6 +45,8 @@ type pile struct {
 	// messages wait to be stored, and owners gives the item of each.
 	messages []store.Message
 	owners   []*item
+	// ofOneTenant means that the messages come from a tenant's queue, and can hold up no others.
+	ofOneTenant bool
 }
 
 var piles = sync.Pool{New: func() any { return new(pile) }}
@@ -59,7 +65,7 @@ func (p *pile) recycle() {
 func (p *pile) empty() {
 	p.keepWaiting(func(int) bool { return false })
 	clear(p.items)
-	p.items = p.items[:0]
+	p.items, p.ofOneTenant = p.items[:0], false
 }
 
 func (p *pile) add(arrival store.Arrival) {

@@ -1,6 +1,7 @@
 package dedupe
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -18,7 +19,8 @@ type Retried struct {
 
 // Retry processes the selected entries of failed again, under today's routes. An entry goes only
 // once messages has its message, so Retry can be interrupted, repeated, and run beside workers.
-// The counts hold also with an error.
+// The counts hold also with an error. Entries whose tenant's place is not usable stay as they are,
+// and give an error once the others are done.
 func Retry(ctx context.Context, s store.Store, routes map[string]config.Route, query store.FailedQuery) (Retried, error) {
 	if err := s.Check(ctx); err != nil {
 		return Retried{}, err
@@ -38,7 +40,7 @@ func Retry(ctx context.Context, s store.Store, routes map[string]config.Route, q
 	if err == nil {
 		err = r.flush(ctx)
 	}
-	return r.counts, err
+	return r.counts, cmp.Or(err, r.delay)
 }
 
 type retry struct {
@@ -47,6 +49,8 @@ type retry struct {
 	pile   pile
 	bytes  int
 	counts Retried
+	// delay is the first error of a tenant's own place.
+	delay error
 }
 
 func (r *retry) flush(ctx context.Context) error {
@@ -60,6 +64,10 @@ func (r *retry) flush(ctx context.Context) error {
 	var left []store.Failure
 	for _, item := range r.pile.items {
 		counts[item.fate]++
+		if item.fate == waiting {
+			r.delay = cmp.Or(r.delay, item.delay)
+			continue
+		}
 		if item.fate == troubled {
 			item.Detail = store.GiveUpDetail(item.Detail)
 		}

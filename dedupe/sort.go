@@ -23,8 +23,10 @@ const (
 
 // sorter decides the fate of messages, and stores those that are new.
 type sorter struct {
-	store  store.Writer
+	store  store.Store
 	routes map[string]config.Route
+	// queues is nil in a retry, which has no lane to keep free.
+	queues *queues
 	// cautious counts down from cautiousMessages.
 	cautious atomic.Int64
 }
@@ -45,13 +47,13 @@ func (s *sorter) sort(ctx context.Context, p *pile, mayWrite func() error) error
 			bodies += len(message.EncodedBody)
 		}
 		if bodies >= maxWaitingBodies {
-			if err := s.storeWaiting(ctx, p, mayWrite); err != nil {
+			if err := s.fanOut(ctx, p, mayWrite); err != nil {
 				return err
 			}
 			bodies = 0
 		}
 	}
-	return s.storeWaiting(ctx, p, mayWrite)
+	return s.fanOut(ctx, p, mayWrite)
 }
 
 func (s *sorter) storeWaiting(ctx context.Context, p *pile, mayWrite func() error) error {

@@ -25,6 +25,8 @@ type Options struct {
 	// Routes give each batch its policy. A route that is not here is strict, except that another
 	// maker's messages are not stored without knowing its tenant level.
 	Routes map[string]config.Route
+	// Tenants give a new tenant its place. For any other, the store's record counts.
+	Tenants map[string]config.Tenant
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 	// Metrics may be nil.
@@ -62,6 +64,10 @@ type Worker struct {
 	// pace knows the claims and renewals that succeeded.
 	pace store.Pace
 
+	queues       *queues
+	configured   store.Places
+	disagreement atomic.Pointer[error]
+
 	// wake has one idle lane try a claim.
 	wake         chan struct{}
 	busy, held   atomic.Int64
@@ -84,10 +90,13 @@ func New(o Options) (*Worker, error) {
 		metrics.expect(route)
 	}
 	logger := cmp.Or(o.Logger, slog.Default())
-	return &Worker{
-		name: o.Name, store: o.Store, sorter: &sorter{store: o.Store, routes: o.Routes}, logger: logger,
+	w := &Worker{
+		name: o.Name, store: o.Store, configured: o.Store.Configured(o.Tenants), logger: logger,
 		contact: store.NewContact(logger), metrics: metrics, term: store.LeaseTerm, wake: make(chan struct{}, 1),
-	}, nil
+	}
+	w.queues = &queues{logger: logger, pace: &w.pace, usual: usualPatience, tenants: map[string]queue{}}
+	w.sorter = &sorter{store: o.Store, routes: o.Routes, queues: w.queues}
+	return w, nil
 }
 
 // Run works until ctx ends. Then it finishes or hands back its batches within a few seconds, and
@@ -97,10 +106,14 @@ func (w *Worker) Run(ctx context.Context) error {
 	if err := w.contact.Await(ctx, w.store); err != nil || ctx.Err() != nil {
 		return err
 	}
+	if err := w.adoptPlaces(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
 	work, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 	var running sync.WaitGroup
-	running.Go(func() { store.Announce(ctx, w.store, "dedupe", w.name, w.Health, w.logger) })
+	running.Go(func() { store.Announce(ctx, w.store, "dedupe", w.name, w.problem, w.logger) })
+	running.Go(func() { w.tendPlaces(ctx, work) })
 	for range lanes {
 		running.Go(func() { w.lane(ctx, work) })
 	}
@@ -176,7 +189,7 @@ func (w *Worker) processNext(ctx context.Context) bool {
 	defer w.held.Add(-size)
 	w.lastBatch.set(asked)
 	w.wakeLane()
-	w.process(ctx, lease, asked)
+	_ = w.process(ctx, lease, asked) // it has dealt with its error
 	return true
 }
 

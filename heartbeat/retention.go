@@ -6,19 +6,27 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// pruneStep keeps each deletion short, so that storing goes on between them.
-const pruneStep = 1000
+const (
+	// pruneStep keeps each deletion short, so that storing goes on between them.
+	pruneStep = 1000
+	// sweepInterval is how often retention starts again from the oldest document, for the sake of
+	// those that a restore or a wrong clock has put behind it.
+	sweepInterval = 24 * time.Hour
+)
 
-// applyRetention deletes all that is due.
+// applyRetention deletes all that is due. One place that fails does not keep it from the others.
 func (w *Worker) applyRetention(ctx context.Context, now time.Time) error {
-	err := w.store.ForgetWorkers(ctx, forgetAfter)
-	if err == nil && w.options.KeepFailed > 0 {
-		err = prune(ctx, w.store.PruneFailures, now.Add(-w.options.KeepFailed), w.metrics.pruned.WithLabelValues("failed"))
+	if w.reached == nil || now.Sub(w.swept).Abs() > sweepInterval {
+		w.reached, w.swept = map[string]time.Time{}, now
 	}
-	if w.options.Keep > 0 {
+	err := w.store.ForgetWorkers(ctx, forgetAfter)
+	if err == nil {
+		err = w.apply(ctx, w.options.failureRules(), now, "failed")
+	}
+	if w.options.DeletesMessages() {
 		err = errors.Join(err, w.pruneMessages(ctx, now))
 	}
 	if err == nil {
@@ -46,16 +54,40 @@ func (w *Worker) pruneMessages(ctx context.Context, now time.Time) error {
 	if inbox.Batches > 0 && inbox.Oldest.Before(oldest) {
 		oldest = inbox.Oldest
 	}
-	return prune(ctx, w.store.PruneMessages, oldest.Add(-w.options.Keep), w.metrics.pruned.WithLabelValues("messages"))
+	places, err := w.store.Places(ctx)
+	if err != nil {
+		return err
+	}
+	rules, unknown := w.options.messageRules(places)
+	return errors.Join(w.apply(ctx, rules, oldest, "messages"), unknown)
 }
 
-func prune(ctx context.Context, step func(context.Context, time.Time, int) (int, error), before time.Time, count prometheus.Counter) error {
+func (w *Worker) apply(ctx context.Context, rules []rule, from time.Time, label string) (err error) {
+	for _, rule := range rules {
+		err = errors.Join(err, w.prune(ctx, rule, from.Add(-rule.keep), label))
+	}
+	return err
+}
+
+func (w *Worker) prune(ctx context.Context, rule rule, before time.Time, label string) error {
+	// A rule for all tenants passes over nothing, and need not remember how far it has come.
+	name, selective := fmt.Sprint(rule), len(rule.only)+len(rule.except) > 0
+	expiry := store.Expiry{Place: rule.place, Only: rule.only, Except: rule.except, Since: w.reached[name], Before: before}
 	for {
-		deleted, err := step(ctx, before, pruneStep)
-		count.Add(float64(deleted))
-		// A short step is not the last one if another heartbeat took the rest of it.
-		if err != nil || deleted == 0 {
+		pruned, err := w.store.Prune(ctx, expiry, pruneStep)
+		w.metrics.pruned.WithLabelValues(label).Add(float64(pruned.Deleted))
+		if err != nil {
 			return err
+		}
+		done := pruned.Reached.IsZero()
+		if expiry.Since = pruned.Reached; done {
+			expiry.Since = before
+		}
+		if selective {
+			w.reached[name] = expiry.Since
+		}
+		if done {
+			return nil
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -22,6 +23,8 @@ type Options struct {
 	Store store.Store
 	// Keep and KeepFailed are how long messages and failed keep an entry. Zero is for ever.
 	Keep, KeepFailed time.Duration
+	// Tenants have a Keep and a KeepFailed of their own, in whichever place.
+	Tenants map[string]config.Tenant
 	// BrokerLag returns the age of the oldest record that a route has yet to read, on any broker.
 	// Keep counts back from there, and no message is deleted while it fails. If it is nil, only
 	// the inbox counts as a backlog.
@@ -49,6 +52,9 @@ type Worker struct {
 	metrics *metrics
 	// pace keeps a run of bad batches from filling the log.
 	pace logPace
+	// reached is the time before which each rule has left nothing, since swept.
+	reached map[string]time.Time
+	swept   time.Time
 }
 
 // New checks the options. It connects to nothing.

@@ -13,6 +13,6 @@ func (a *app) dedupeCommand() *cobra.Command {
 }
 
 func (p *process) dedupe(database store.Store, name string) (service.Part, error) {
-	worker, err := dedupe.New(dedupe.Options{Name: name, Store: database, Routes: p.Routes, Logger: p.logOf("dedupe", name), Metrics: p.metrics})
+	worker, err := dedupe.New(dedupe.Options{Name: name, Store: database, Routes: p.Routes, Tenants: p.Tenants, Logger: p.logOf("dedupe", name), Metrics: p.metrics})
 	return service.Part{Name: "dedupe", Role: worker}, usage(err)
 }

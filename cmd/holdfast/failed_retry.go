@@ -25,6 +25,10 @@ An entry goes only once messages has its message, so this can be interrupted and
 				if err := database.Check(cmd.Context()); err != nil {
 					return err
 				}
+				// An entry may become a new tenant's first message.
+				if err := database.AdoptPlaces(cmd.Context(), database.Configured(in.Tenants)); err != nil {
+					return err
+				}
 				retried, err := dedupe.Retry(cmd.Context(), database, in.Routes, query)
 				return errors.Join(err, printRetried(cmd, asJSON, retried))
 			})

@@ -14,10 +14,11 @@ func (a *app) heartbeatCommand() *cobra.Command {
 
 func (p *process) heartbeat(database store.Store, name string) (service.Part, error) {
 	options := heartbeat.Options{
-		Name: name, Store: database, Keep: p.Store.Keep, KeepFailed: p.Store.KeepFailed, Logger: p.logOf("heartbeat", name), Metrics: p.metrics,
+		Name: name, Store: database, Keep: p.Store.Keep, KeepFailed: p.Store.KeepFailed, Tenants: p.Tenants,
+		Logger: p.logOf("heartbeat", name), Metrics: p.metrics,
 	}
 	// Only deleting messages needs the brokers, and with them the admin certificate.
-	if options.Keep > 0 {
+	if options.DeletesMessages() {
 		brokers, err := p.openFleet("")
 		if err != nil {
 			return service.Part{}, err

@@ -31,12 +31,16 @@ its ID and creation time.`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.with(func(in *installation) (err error) {
-				if options.Brokers, err = in.brokerURLs(broker); err != nil {
+				names, err := chooseBrokers(in.BrokerNames(), broker)
+				if err != nil {
 					return err
 				}
 				files, err := publish.ChooseDevice(in.dir, in.Roles, tenant, name)
 				if err == nil {
 					options.TLS, err = pki.ClientConfig(files)
+				}
+				if err == nil {
+					options.Brokers, err = publish.BrokersFor(pki.Describe(files).Tenant, in.Brokers, names)
 				}
 				if err != nil {
 					return usage(err)
@@ -57,14 +61,6 @@ its ID and creation time.`,
 	cmd.Flags().BoolVar(&options.Gzip, "gzip", false, "pack each payload")
 	jsonFlag(cmd, &asJSON)
 	return cmd
-}
-
-func (in *installation) brokerURLs(name string) (urls []string, err error) {
-	names, err := chooseBrokers(in.BrokerNames(), name)
-	for _, name := range names {
-		urls = append(urls, in.Brokers[name].DialURL())
-	}
-	return urls, err
 }
 
 func pubInput(cmd *cobra.Command, args []string) io.Reader {

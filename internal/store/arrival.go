@@ -57,7 +57,7 @@ func (b *Batch) Arrival(index int) Arrival {
 			a.Properties = append(a.Properties, Property{ValidText(p.Name), ValidText(p.Value)})
 		}
 	}
-	a.Position = batchPosition(b.origin(), b.First+index)
+	a.Position, a.gap = batchPosition(b.origin(), b.First+index+raw.gap), 0
 	if len(logText) == 16 {
 		log, logErr := strconv.ParseUint(logText, 16, 64)
 		offset, offsetErr := strconv.ParseUint(offsetText, 10, 63)

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -42,6 +43,8 @@ type Batch struct {
 	// and the index that Messages[0] had there, so that splitting changes no Position.
 	Origin BatchID
 	First  int
+	// WaitsFor is the tenant of all its messages, if they were set aside for that tenant's place.
+	WaitsFor string
 }
 
 // Part returns the messages from index from up to index to as a batch of their own. The same range
@@ -49,11 +52,36 @@ type Batch struct {
 func (b *Batch) Part(from, to int) Batch {
 	part := *b
 	part.Origin, part.First, part.Messages = b.origin(), b.First+from, b.Messages[from:to]
-	name := binary.BigEndian.AppendUint32(part.Origin[:], uint32(part.First))
-	sum := sha256.Sum256(binary.BigEndian.AppendUint32(name, uint32(to-from)))
-	part.ID = BatchID(sum[:len(part.ID)])
+	part.ID = part.derivedID()
 	return part
 }
+
+// SetAside returns the messages at some rising indexes as a batch that waits for their tenant's
+// place. They keep their positions, and the same choice always gets the same ID.
+func (b *Batch) SetAside(tenant string, indexes []int) Batch {
+	part := *b
+	part.Origin, part.WaitsFor, part.Attempts, part.Messages = b.origin(), tenant, 0, make([]Raw, len(indexes))
+	for n, i := range indexes {
+		part.Messages[n] = b.Messages[i]
+		part.Messages[n].gap += i - n
+	}
+	part.ID = part.derivedID()
+	return part
+}
+
+// derivedID differs for any other choice of messages, or Enqueue would take one part for another.
+func (b *Batch) derivedID() BatchID {
+	name := slices.Clone(b.Origin[:])
+	for i := range b.Messages {
+		name = binary.BigEndian.AppendUint32(name, uint32(b.First+i+b.Messages[i].gap))
+	}
+	name = binary.BigEndian.AppendUint32(append(name, b.WaitsFor...), uint32(len(b.Messages)))
+	sum := sha256.Sum256(name)
+	return BatchID(sum[:len(b.ID)])
+}
+
+// hasGaps need look at the last message only, for the gaps never shrink.
+func (b *Batch) hasGaps() bool { return len(b.Messages) > 0 && b.Messages[len(b.Messages)-1].gap > 0 }
 
 func (b *Batch) origin() BatchID {
 	if b.Origin == (BatchID{}) {

@@ -70,6 +70,31 @@ func KeyRange(tenant, id string) (first, last Key) {
 	return Key(prefix) + Key(make([]byte, restSize)), Key(prefix) + Key(bytes.Repeat([]byte{0xff}, restSize))
 }
 
+// Span is the keys from First to Last, which are equally long.
+type Span struct{ First, Last Key }
+
+// TenantSpans returns the spans that hold all of a tenant's keys, and no others.
+func TenantSpans(tenant string) (spans []Span) {
+	prefix, _ := appendName(nil, tenant)
+	for _, size := range []int{1 + 16, 1 + 8 + restSize, 1 + restSize} {
+		spans = append(spans, Span{Key(prefix) + Key(make([]byte, size)), Key(prefix) + Key(bytes.Repeat([]byte{0xff}, size))})
+	}
+	return spans
+}
+
+// tenant returns the stored spelling of the tenant that the key begins with.
+func (k Key) tenant() string {
+	switch {
+	case len(k) > 16 && k[0] == nameUUID:
+		return uuid.UUID([]byte(k[1:17])).String()
+	case len(k) > 8 && k[0] == nameUnsigned:
+		return strconv.FormatUint(binary.BigEndian.Uint64([]byte(k[1:9])), 10)
+	case len(k) > 8 && k[0] == nameNegative:
+		return strconv.FormatInt(int64(binary.BigEndian.Uint64([]byte(k[1:9]))), 10)
+	}
+	return ""
+}
+
 func appendName(key []byte, name string) (_ []byte, kind byte) {
 	const uuidLength = 36
 	switch {

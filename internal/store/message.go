@@ -61,4 +61,6 @@ type Copy struct {
 	Key     Key
 	Topic   string
 	Payload []byte
+	// Source tells the stored copy from its duplicates.
+	Source Source
 }

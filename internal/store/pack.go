@@ -10,9 +10,11 @@ import (
 // A batch's messages are packed into one value. Numbers are unsigned varints, and text and bytes
 // have their length before them.
 //
-//	batch:   format count message...
+//	batch:   format count message... [gap...]
 //	message: topic contentType responseTopic correlationData payloadFormat originalSize
 //	         count (name value)... payload
+//
+// The gaps, one for each message, are left out if all are 0.
 const packFormat = 1
 
 // maxPackedBytes leaves room in a MongoDB document for the batch's other fields.
@@ -46,6 +48,11 @@ func (b *Batch) Pack(dst []byte) ([]byte, error) {
 			dst = appendField(appendField(dst, p.Name), p.Value)
 		}
 		dst = appendField(dst, m.Payload)
+	}
+	if b.hasGaps() {
+		for i := range b.Messages {
+			dst = binary.AppendUvarint(dst, uint64(b.Messages[i].gap))
+		}
 	}
 	if size := len(dst) - start; size > maxPackedBytes {
 		return dst[:start], Permanent(fmt.Errorf("a batch of %d bytes is too large; close it at %d", size, MaxBatchBytes))
@@ -82,6 +89,12 @@ func Unpack(packed []byte) ([]Raw, error) {
 			}
 		}
 		m.Payload = u.bytes()
+	}
+	if !u.damaged && u.at < len(packed) {
+		for i := range messages {
+			messages[i].gap = int(u.number())
+		}
+		u.damaged = u.damaged || len(messages) == 0 || messages[len(messages)-1].gap == 0
 	}
 	if u.damaged || u.at != len(packed) {
 		return nil, errDamagedBatch

@@ -19,6 +19,8 @@ type Raw struct {
 	PayloadFormat byte
 	// OriginalSize is set by the store: it is the Size of a message that had to be cut to fit.
 	OriginalSize int
+	// gap counts the messages before this one that SetAside has left out of its batch.
+	gap int
 }
 
 // MaxMessageBytes is the largest Size that is kept whole. With a full batch before it, such a

@@ -18,6 +18,8 @@ type Store interface {
 	Writer
 	Reader
 	Registry
+	Placer
+	Auditor
 
 	// Check reaches the database, sets it up and makes sure that this user may write to it.
 	// Commands that only read need not call it.
@@ -35,8 +37,12 @@ type Inbox interface {
 	// Enqueue returns nil once the batch is durable. Retry with the same batch ID: a batch that
 	// is still there is not added again. It does not keep or change the batch.
 	Enqueue(ctx context.Context, batch Batch) error
-	// Claim leases the oldest batch that is due, or returns nil if there is none.
+	// Claim leases the oldest batch that is due and waits for no tenant, or returns nil.
 	Claim(ctx context.Context, worker string, term time.Duration) (*Lease, error)
+	// ClaimWaiting is Claim for the batches that wait for one tenant's place.
+	ClaimWaiting(ctx context.Context, tenant, worker string, term time.Duration) (*Lease, error)
+	// Waiting lists the tenants for which there are such batches that no one has leased.
+	Waiting(ctx context.Context) ([]string, error)
 	// ClaimExpired takes over a lease that ran out or was abandoned, or returns nil.
 	ClaimExpired(ctx context.Context, worker string, term time.Duration) (*Lease, error)
 	// Renew makes the lease last for term from now.
@@ -51,7 +57,7 @@ type Inbox interface {
 	Backlog(ctx context.Context) (Backlog, error)
 }
 
-// Writer changes messages and failed. What it reports as done is durable.
+// Writer changes messages, in all places, and failed. What it reports as done is durable.
 type Writer interface {
 	// EncodeBody turns an unpacked payload into a Message's EncodedBody, or says why it cannot.
 	// It does not reach the database.
@@ -69,10 +75,8 @@ type Writer interface {
 	UpdateFailures(ctx context.Context, failures []Failure) error
 	// DeleteFailures removes entries from failed.
 	DeleteFailures(ctx context.Context, positions []Position) error
-	// PruneMessages deletes up to limit messages stored before a time, and says how many.
-	PruneMessages(ctx context.Context, before time.Time, limit int) (int, error)
-	// PruneFailures deletes up to limit entries that failed before a time, and says how many.
-	PruneFailures(ctx context.Context, before time.Time, limit int) (int, error)
+	// Prune deletes the oldest of the documents that have expired, up to limit.
+	Prune(ctx context.Context, expiry Expiry, limit int) (Pruned, error)
 }
 
 // Reader serves the commands. Lists are streamed, oldest first; an error from visit ends the list

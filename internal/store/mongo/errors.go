@@ -80,12 +80,7 @@ func (s *Store) explain(err error) error {
 	case hasCode(err, codeUnauthorized) && strings.Contains(err.Error(), "requires authentication"):
 		return store.Permanent(fmt.Errorf("MongoDB at %s requires authentication, %s; write store.url as mongodb://user:password@%[1]s/%[3]s", s.address.hosts, cost, s.address.database))
 	case hasCode(err, codeUnauthorized):
-		// The server goes on to quote the whole command, with the messages in it.
-		refusal, _, _ := strings.Cut(err.Error(), ", ")
-		if _, command, quoted := strings.Cut(refusal, "{ "); quoted {
-			refusal = command
-		}
-		return store.Permanent(fmt.Errorf("the MongoDB user lacks a privilege (%s), %s; grant it the role readWrite on the database %s, or read if it only reads", refusal, cost, s.address.database))
+		return lacksPrivilege(err, cost, s.address.database)
 	case hasCode(err, codeStreamNeedsReplicas):
 		return store.Permanent(errors.New(standaloneWarning))
 	case hasCode(err, codeStreamHistoryLost, codeStreamFatal):
@@ -94,6 +89,23 @@ func (s *Store) explain(err error) error {
 		return fmt.Errorf("MongoDB at %s did not answer in time; check its load, and that most of its members are up: %w", s.address.hosts, err)
 	}
 	return err
+}
+
+// forbidden explains a missing privilege in a tenant's own database, and passes any other error on.
+func forbidden(place store.Place, err error) error {
+	if place.Database != "" && hasCode(err, codeUnauthorized) {
+		return lacksPrivilege(err, "so this place is not usable", place.Database)
+	}
+	return err
+}
+
+func lacksPrivilege(err error, cost, database string) error {
+	// The server goes on to quote the whole command, with the messages in it.
+	refusal, _, _ := strings.Cut(err.Error(), ", ")
+	if _, command, quoted := strings.Cut(refusal, "{ "); quoted {
+		refusal = command
+	}
+	return store.Permanent(fmt.Errorf("the MongoDB user lacks a privilege (%s), %s; grant it the role readWrite on the database %s, or read if it only reads", refusal, cost, database))
 }
 
 func whyNoPrimary(cluster description.Topology) string {

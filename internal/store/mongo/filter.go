@@ -15,7 +15,7 @@ func (l list) filter(q store.Query, prefix string) bson.D {
 	add := func(field string, condition bson.D) {
 		filter = append(filter, bson.E{Key: prefix + field, Value: condition})
 	}
-	if l == messageList && q.Tenant != "" && q.ID != "" {
+	if l.time == storedAt && q.Tenant != "" && q.ID != "" {
 		if first, last := store.KeyRange(q.Tenant, q.ID); first == last {
 			add("_id", doc("$eq", []byte(first)))
 		} else {

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
@@ -17,25 +17,31 @@ const (
 	// overlapKeys bounds the listed keys that a follower remembers. It far exceeds what the workers
 	// can store between the start of the stream and the end of the list.
 	overlapKeys = 200_000
-	// streamSilence is how long the server may leave a change stream without any answer.
-	streamSilence = 30 * time.Second
 )
 
 // follower lists what is stored and then reads a change stream. The stream starts before the list
 // is read, so nothing falls between them, and what is in both is known by its key.
 type follower struct {
+	store *Store
 	query store.Query
 	visit func(bson.Raw) error
 
 	start *bson.Timestamp
+	// messages are the places as of the start.
+	messages list
 	// latest are the keys to list under a limit.
-	latest []store.Key
+	latest []reference
 	// rest is what remains to list without one. It ends at the newest message as of the start, so
 	// that the list's overlap with the stream stays small however slowly it is read.
-	rest    store.Query
-	listed  bool
-	seen    recentKeys
-	resumed bson.Raw
+	rest   store.Query
+	listed bool
+
+	// feeds has a stream for each place, and known is a time before which no other had a message.
+	feeds map[store.Place]*feed
+	known bson.Timestamp
+	// mu has the streams take turns at visit, and guards seen.
+	mu   sync.Mutex
+	seen recentKeys
 }
 
 // Follow implements store.Reader. A database that is away at the start is an error.
@@ -44,8 +50,10 @@ func (s *Store) Follow(ctx context.Context, query store.Query, visit func(store.
 		return err
 	}
 	var stopped error
-	f := &follower{query: query, visit: decoding((*record).message, func(m store.Message) error {
-		stopped = visit(m)
+	f := &follower{store: s, query: query, feeds: map[store.Place]*feed{}, visit: decoding((*record).message, func(m store.Message) error {
+		if stopped == nil {
+			stopped = visit(m)
+		}
 		return stopped
 	})}
 	for {
@@ -92,83 +100,51 @@ func (f *follower) begin(ctx context.Context, db *database) (err error) {
 	if start == nil {
 		return store.Permanent(errors.New(standaloneWarning))
 	}
+	start = new(*start)
+	if f.messages, err = f.store.messageList(ctx, f.query.Tenant); err != nil {
+		return err
+	}
 	if f.query.Limit > 0 {
-		f.latest, err = messageList.keys(ctx, db, messageList.filter(f.query, ""), newestFirst, f.query.Limit)
-		slices.Reverse(f.latest)
+		f.latest, err = f.messages.latest(ctx, db, f.messages.filter(f.query, ""), f.query.Limit)
 	} else {
 		f.rest = f.query
-		f.rest.Until, err = endOfList(ctx, db, f.query.Until)
+		f.rest.Until, err = f.messages.end(ctx, db, f.query.Until)
 	}
 	if err == nil {
-		f.start = new(*start)
+		f.start, f.known = start, *start
 	}
 	return err
 }
 
-func endOfList(ctx context.Context, db *database, until time.Time) (time.Time, error) {
-	var newest record
-	last := options.FindOne().SetSort(doc(messageList.time, newestFirst)).SetProjection(doc(messageList.time, 1))
-	if err := orNone(db.messages.FindOne(ctx, bson.D{}, last).Decode(&newest)); err != nil {
-		return until, err
+// end returns a time just after the newest document, or until if that is earlier.
+func (l list) end(ctx context.Context, db *database, until time.Time) (time.Time, error) {
+	newest, err := l.latest(ctx, db, bson.D{}, 1)
+	var end time.Time
+	if len(newest) > 0 {
+		end = newest[0].at
 	}
-	if end := newest.StoredAt.Add(time.Millisecond); until.IsZero() || end.Before(until) {
-		return end, nil
+	if end = end.Add(time.Millisecond); until.IsZero() || end.Before(until) {
+		return end, err
 	}
-	return until, nil
+	return until, err
 }
 
 func (f *follower) list(ctx context.Context, db *database) error {
 	visit := func(document bson.Raw) error {
 		key := keyOf(document)
-		if done := slices.Index(f.latest, key); done >= 0 {
+		if done := slices.IndexFunc(f.latest, func(r reference) bool { return r.key == key }); done >= 0 {
 			f.latest = f.latest[done+1:]
 		}
-		f.rest.Since, _ = document.Lookup(messageList.time).TimeOK()
+		f.rest.Since, _ = document.Lookup(storedAt).TimeOK()
 		if !f.seen.add(key) {
 			return nil
 		}
 		return f.visit(document)
 	}
 	if f.query.Limit > 0 {
-		return messageList.fetch(ctx, db, f.latest, visit)
+		return fetch(ctx, db, f.latest, visit)
 	}
-	return messageList.each(ctx, db, messageList.filter(f.rest, ""), 0, visit)
-}
-
-func (f *follower) stream(ctx context.Context, db *database) error {
-	from := options.ChangeStream().SetStartAtOperationTime(&bson.Timestamp{T: f.start.T, I: f.start.I + 1})
-	if f.resumed != nil {
-		from = options.ChangeStream().SetStartAfter(f.resumed)
-	}
-	inserts := append(doc("operationType", "insert"), messageList.filter(f.query, "fullDocument.")...)
-	call, cancel := context.WithTimeout(ctx, streamSilence)
-	defer cancel()
-	stream, err := db.messages.Watch(call, mongo.Pipeline{doc("$match", inserts)}, from)
-	if err != nil {
-		return err
-	}
-	defer release(ctx, stream.Close)
-	for {
-		call, cancel := context.WithTimeout(ctx, streamSilence)
-		arrived := stream.TryNext(call)
-		cancel()
-		if err := stream.Err(); err != nil {
-			return err
-		}
-		if arrived {
-			if document, ok := stream.Current.Lookup("fullDocument").DocumentOK(); ok && !f.seen.remove(keyOf(document)) {
-				if err := f.visit(document); err != nil {
-					return err
-				}
-			}
-		}
-		if token := stream.ResumeToken(); token != nil {
-			f.resumed = slices.Clone(token)
-		}
-		if !arrived && stream.ID() == 0 {
-			return nil // the collection was dropped, and the next stream starts after that
-		}
-	}
+	return f.messages.each(ctx, db, f.messages.filter(f.rest, ""), 0, visit)
 }
 
 // recentKeys remembers at least the last overlapKeys keys, and at most twice as many.

@@ -25,12 +25,13 @@ type inboxRecord struct {
 	Attempts   int       `bson:"attempts"`
 	Origin     []byte    `bson:"origin"`
 	First      int       `bson:"first"`
+	WaitsFor   string    `bson:"waitsFor"`
 	Cause      string    `bson:"cause"`
 }
 
 // inboxIndex orders the claims, and measures the backlog without reading a batch.
 func inboxIndex() bson.D {
-	return bson.D{{Key: "leased", Value: 1}, {Key: "oldest", Value: 1}, {Key: "_id", Value: 1}, {Key: "count", Value: 1}}
+	return bson.D{{Key: "leased", Value: 1}, {Key: "waitsFor", Value: 1}, {Key: "oldest", Value: 1}, {Key: "_id", Value: 1}, {Key: "count", Value: 1}}
 }
 
 // Enqueue implements store.Inbox.
@@ -41,7 +42,7 @@ func (s *Store) Enqueue(ctx context.Context, b store.Batch) error {
 	if *buffer, err = b.Pack((*buffer)[:0]); err != nil {
 		return err
 	}
-	return firstRefusal(s.insert(ctx, "inbox", 1, func(dst []byte, _ int) []byte {
+	return firstRefusal(s.insert(ctx, store.Place{Collection: "inbox"}, 1, func(dst []byte, _ int) []byte {
 		dst = appendBinary(dst, "_id", b.ID[:])
 		dst = bsoncore.AppendStringElement(dst, "route", b.Route)
 		dst = bsoncore.AppendStringElement(dst, "broker", b.Broker)
@@ -54,6 +55,7 @@ func (s *Store) Enqueue(ctx context.Context, b store.Batch) error {
 			dst = appendBinary(dst, "origin", b.Origin[:])
 			dst = bsoncore.AppendInt32Element(dst, "first", int32(b.First))
 		}
+		dst = bsoncore.AppendStringElement(dst, "waitsFor", b.WaitsFor)
 		dst = appendBinary(dst, "packed", *buffer)
 		dst = bsoncore.AppendBooleanElement(dst, "leased", false)
 		return bsoncore.AppendDateTimeElement(dst, "dueAt", 0)
@@ -62,19 +64,32 @@ func (s *Store) Enqueue(ctx context.Context, b store.Batch) error {
 
 // Claim implements store.Inbox.
 func (s *Store) Claim(ctx context.Context, worker string, term time.Duration) (*store.Lease, error) {
-	return s.claim(ctx, false, worker, term)
+	return s.ClaimWaiting(ctx, "", worker, term)
+}
+
+// ClaimWaiting implements store.Inbox.
+func (s *Store) ClaimWaiting(ctx context.Context, tenant, worker string, term time.Duration) (*store.Lease, error) {
+	return s.claim(ctx, append(doc("leased", false), doc("waitsFor", tenant)...), worker, term)
+}
+
+// Waiting implements store.Inbox.
+func (s *Store) Waiting(ctx context.Context) (tenants []string, err error) {
+	err = s.read(ctx, func(ctx context.Context, db *database) error {
+		return db.inbox.Distinct(ctx, "waitsFor", append(doc("leased", false), doc("waitsFor", doc("$gt", ""))...)).Decode(&tenants)
+	})
+	return tenants, err
 }
 
 // ClaimExpired implements store.Inbox.
 func (s *Store) ClaimExpired(ctx context.Context, worker string, term time.Duration) (*store.Lease, error) {
-	return s.claim(ctx, true, worker, term)
+	return s.claim(ctx, doc("leased", true), worker, term)
 }
 
-func (s *Store) claim(ctx context.Context, leased bool, worker string, term time.Duration) (lease *store.Lease, err error) {
+func (s *Store) claim(ctx context.Context, filter bson.D, worker string, term time.Duration) (lease *store.Lease, err error) {
 	token := rand.Text()
-	filter := bson.D{{Key: "leased", Value: leased}, {Key: "$expr", Value: doc("$lte", bson.A{"$dueAt", "$$NOW"})}}
+	filter = append(filter, doc("$expr", doc("$lte", bson.A{"$dueAt", "$$NOW"}))...)
 	update := set(literal("leased", true), literal("token", token), literal("worker", worker), dueIn(term))
-	oldest := options.FindOneAndUpdate().SetSort(inboxIndex()[1:3])
+	oldest := options.FindOneAndUpdate().SetSort(inboxIndex()[2:4])
 	err = s.write(ctx, 0, func(ctx context.Context, db *database) error {
 		document, err := db.inbox.FindOneAndUpdate(ctx, filter, update, oldest).Raw()
 		if errors.Is(err, mongo.ErrNoDocuments) {
@@ -92,7 +107,7 @@ func decodeLease(document bson.Raw, token string) *store.Lease {
 	var r inboxRecord
 	err := bson.Unmarshal(document, &r)
 	lease := &store.Lease{Token: token, Cause: r.Cause, Unreadable: err, Batch: store.Batch{
-		Route: r.Route, Broker: r.Broker, External: r.External, ReceivedAt: r.ReceivedAt, Attempts: r.Attempts, First: r.First,
+		Route: r.Route, Broker: r.Broker, External: r.External, ReceivedAt: r.ReceivedAt, Attempts: r.Attempts, First: r.First, WaitsFor: r.WaitsFor,
 	}}
 	copy(lease.ID[:], r.ID)
 	copy(lease.Origin[:], r.Origin)

@@ -27,13 +27,13 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 //
 // It builds its own commands: InsertMany would encode each document again, and would split a large
 // call so that a later part's result hides an earlier write-concern error.
-func (s *Store) insert(ctx context.Context, collection string, count int, appendFields func(dst []byte, i int) []byte) ([]store.Outcome, error) {
+func (s *Store) insert(ctx context.Context, into store.Place, count int, appendFields func(dst []byte, i int) []byte) ([]store.Outcome, error) {
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
 	outcomes := make([]store.Outcome, count)
 	for first, next := 0, 0; first < count; first = next {
 		command, dst := bsoncore.AppendDocumentStart((*buffer)[:0])
-		dst = bsoncore.AppendStringElement(dst, "insert", collection)
+		dst = bsoncore.AppendStringElement(dst, "insert", into.Collection)
 		dst = bsoncore.AppendBooleanElement(dst, "ordered", false)
 		concern, dst := bsoncore.AppendDocumentElementStart(dst, "writeConcern")
 		dst = bsoncore.AppendStringElement(dst, "w", majority)
@@ -50,7 +50,7 @@ func (s *Store) insert(ctx context.Context, collection string, count int, append
 		}
 		*buffer = end(end(dst, list), command)
 		err := s.write(ctx, len(*buffer), func(ctx context.Context, db *database) error {
-			return judge(db.RunCommand(ctx, bson.Raw(*buffer)).Err(), outcomes[first:next])
+			return forbidden(into, judge(db.holding(into).RunCommand(ctx, bson.Raw(*buffer)).Err(), outcomes[first:next]))
 		})
 		if err != nil {
 			return nil, err

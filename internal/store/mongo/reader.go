@@ -2,7 +2,6 @@ package mongo
 
 import (
 	"context"
-	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -11,13 +10,24 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// list is a collection and the indexed date that orders it.
-type list struct{ collection, time string }
+// list is some collections that are read as one, and the indexed date that orders them.
+type list struct {
+	places []store.Place
+	time   string
+}
+
+const storedAt = "storedAt"
 
 var (
-	messageList = list{"messages", "storedAt"}
-	failureList = list{"failed", "failedAt"}
+	failedPlace = store.Place{Collection: "failed"}
+	failureList = list{[]store.Place{failedPlace}, "failedAt"}
 )
+
+// messageList returns the places that may hold a tenant's messages, or all if it is empty.
+func (s *Store) messageList(ctx context.Context, tenant string) (list, error) {
+	places, err := s.CurrentPlaces(ctx)
+	return list{places.For(tenant), storedAt}, err
+}
 
 const (
 	oldestFirst = 1
@@ -31,8 +41,12 @@ func (s *Store) Messages(ctx context.Context, query store.Query, visit func(stor
 	if err := query.Check(); err != nil {
 		return err
 	}
+	messages, err := s.messageList(ctx, query.Tenant)
+	if err != nil {
+		return err
+	}
 	return s.scan(ctx, func(ctx context.Context, db *database) error {
-		return messageList.each(ctx, db, messageList.filter(query, ""), query.Limit, decoding((*record).message, visit))
+		return messages.each(ctx, db, messages.filter(query, ""), query.Limit, decoding((*record).message, visit))
 	})
 }
 
@@ -64,52 +78,6 @@ func decoding[T any](convert func(*record) T, visit func(T) error) func(bson.Raw
 		}
 		return nil
 	}
-}
-
-// each visits the latest limit documents, or all of them, oldest first.
-func (l list) each(ctx context.Context, db *database, filter bson.D, limit int, visit func(bson.Raw) error) error {
-	if limit == 0 {
-		// Small batches keep the cursor from timing out behind a slow reader.
-		inOrder := options.Find().SetSort(doc(l.time, oldestFirst)).SetBatchSize(maxCommandDocuments)
-		return find(ctx, db.Collection(l.collection), filter, inOrder, visit)
-	}
-	keys, err := l.keys(ctx, db, filter, newestFirst, limit)
-	if err != nil {
-		return err
-	}
-	slices.Reverse(keys)
-	return l.fetch(ctx, db, keys, visit)
-}
-
-func (l list) keys(ctx context.Context, db *database, filter bson.D, order, limit int) (keys []store.Key, err error) {
-	first := options.Find().SetSort(doc(l.time, order)).SetLimit(int64(limit)).SetProjection(doc("_id", 1))
-	err = find(ctx, db.Collection(l.collection), filter, first, func(document bson.Raw) error {
-		keys = append(keys, keyOf(document))
-		return nil
-	})
-	return keys, err
-}
-
-// fetch visits the documents that still exist, in the order of their keys.
-func (l list) fetch(ctx context.Context, db *database, keys []store.Key, visit func(bson.Raw) error) error {
-	for keys := range slices.Chunk(keys, pageSize) {
-		page := make(map[store.Key]bson.Raw, len(keys))
-		err := db.eachSoon(ctx, db.Collection(l.collection), withKeys(keys), options.Find(), func(document bson.Raw) error {
-			page[keyOf(document)] = slices.Clone(document)
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		for _, key := range keys {
-			if document, ok := page[key]; ok {
-				if err := visit(document); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
 }
 
 // find waits for each answer as long as ctx allows, which suits a query that scans.

@@ -33,7 +33,8 @@ func (s *Store) inspect(ctx context.Context, db *database) error {
 	case hello.Uninitiated:
 		return errors.New("MongoDB's replica set is not initiated; run rs.initiate() on one of its members")
 	case hello.Kind == "isdbgrid":
-		if err := s.checkShardKeys(ctx, db); err != nil {
+		s.sharded.Store(true)
+		if err := s.checkShardKeys(ctx, db.messages, db.failed, db.inbox); err != nil {
 			return err
 		}
 	case hello.Set == "":
@@ -63,7 +64,7 @@ func (s *Store) setUp(ctx context.Context, db *database) error {
 		ensureIndex(db.failed, doc("failedAt", 1)),
 	}
 	for _, c := range []*mongo.Collection{db.inbox, db.messages, db.failed, db.workers, db.meta, db.subscriptions} {
-		steps = append(steps, tryPrivileges(c.Clone(quick())))
+		steps = append(steps, tryPrivileges(c.Clone(quick()), c != db.messages))
 	}
 	for _, step := range steps {
 		if err := db.timed(ctx, 0, step); err != nil {
@@ -103,15 +104,15 @@ func refuseUniqueIndexes(ctx context.Context, collection *mongo.Collection) erro
 
 // tryPrivileges makes each kind of call in a form that changes nothing, so that a missing privilege
 // shows at start-up and not at the first bad message.
-func tryPrivileges(c *mongo.Collection) step {
+func tryPrivileges(c *mongo.Collection, updated bool) step {
 	none := doc("_id", false)
-	return func(ctx context.Context, db *database) error {
+	return func(ctx context.Context, _ *database) error {
 		// The server checks the privilege first, and then refuses an array as an _id.
 		_, insertErr := c.InsertOne(ctx, doc("_id", bson.A{}))
 		_, findErr := c.CountDocuments(ctx, none)
 		_, removeErr := c.DeleteOne(ctx, none)
 		var updateErr error
-		if c.Name() != db.messages.Name() {
+		if updated {
 			_, updateErr = c.UpdateOne(ctx, none, doc("$unset", doc("none", 1)))
 		}
 		if _, refused := errors.AsType[mongo.WriteException](insertErr); refused && !hasCode(insertErr, codeUnauthorized) {
@@ -122,8 +123,9 @@ func tryPrivileges(c *mongo.Collection) step {
 }
 
 // checkShardKeys guards the duplicate key, which is unique across shards only as the whole shard key.
-func (s *Store) checkShardKeys(ctx context.Context, db *database) error {
-	for _, name := range []string{db.messages.Name(), db.failed.Name(), db.inbox.Name()} {
+func (s *Store) checkShardKeys(ctx context.Context, collections ...*mongo.Collection) error {
+	for _, collection := range collections {
+		db, name := collection.Database(), collection.Name()
 		var sharded struct {
 			Key bson.D `bson:"key"`
 		}

@@ -2,7 +2,9 @@ package mongo
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -19,10 +21,21 @@ func (s *Store) Count(ctx context.Context) (counts store.Counts, err error) {
 	}
 	counts.Inbox = backlog.Messages
 	err = s.scan(ctx, func(ctx context.Context, db *database) (err error) {
-		if counts.Failed, err = db.failed.CountDocuments(ctx, bson.D{}); err == nil {
-			counts.Messages, err = db.messages.CountDocuments(ctx, bson.D{})
+		if counts.Failed, err = db.failed.CountDocuments(ctx, bson.D{}); err != nil {
+			return err
 		}
-		return err
+		messages, err := s.messageList(ctx, "")
+		if err != nil {
+			return err
+		}
+		for _, place := range messages.places {
+			count, err := db.at(place).CountDocuments(ctx, bson.D{})
+			if err != nil {
+				return failedAt(place, err)
+			}
+			counts.Messages += count
+		}
+		return nil
 	})
 	return counts, err
 }
@@ -50,10 +63,41 @@ func (s *Store) Stats(ctx context.Context) (stats store.Stats, err error) {
 		stats.Workers, err = workers(ctx, db)
 		return err
 	})
+	if err == nil {
+		err = s.countOwnPlaces(ctx, &stats)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	stats.Warnings = slices.Clone(s.warnings)
+	stats.Warnings = slices.Concat(s.warnings, stats.Warnings)
 	return stats, err
+}
+
+// countOwnPlaces warns of a place that does not answer, for the rest of the store works without it.
+func (s *Store) countOwnPlaces(ctx context.Context, stats *store.Stats) error {
+	messages, err := s.messageList(ctx, "")
+	if err != nil {
+		return err
+	}
+	const atOnce, patience = 8, 2 * time.Second
+	db, own := s.db.Load(), messages.places[1:]
+	counts, faults, turns := make([]int64, len(own)), make([]error, len(own)), make(chan struct{}, atOnce)
+	var counting sync.WaitGroup
+	for i, place := range own {
+		turns <- struct{}{}
+		counting.Go(func() {
+			defer func() { <-turns }()
+			ctx, cancel := context.WithTimeout(ctx, db.pace.Allow(2, patience))
+			defer cancel()
+			counts[i], faults[i] = db.at(place).Clone(quick()).EstimatedDocumentCount(ctx)
+		})
+	}
+	counting.Wait()
+	for i, place := range own {
+		if stats.Messages += counts[i]; faults[i] != nil {
+			stats.Warnings = append(stats.Warnings, fmt.Sprintf("the count leaves out %s: %v", place, s.explain(forbidden(place, faults[i]))))
+		}
+	}
+	return nil
 }
 
 // members returns nothing where there is no replica set, or the user lacks the role clusterMonitor.

@@ -31,6 +31,7 @@ const (
 
 // Store implements store.Store.
 type Store struct {
+	*store.Router
 	address address
 
 	// turn is held while connecting or closing. Unlike a mutex, its wait can be cancelled.
@@ -39,6 +40,7 @@ type Store struct {
 	readable atomic.Bool
 	writable atomic.Bool
 	closed   atomic.Bool
+	sharded  atomic.Bool
 	// membersHidden saves asking again, for the server logs each refusal.
 	membersHidden atomic.Bool
 
@@ -75,6 +77,7 @@ func Open(url string) (*Store, error) {
 		return nil, badURL(err)
 	}
 	s := &Store{address: address, turn: make(chan struct{}, 1)}
+	s.Router = store.NewRouter(shelves{s}, address.database)
 	if err := s.connect(); store.IsPermanent(err) {
 		return nil, err
 	}

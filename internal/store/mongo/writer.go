@@ -13,23 +13,23 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// Insert implements store.Writer.
-func (s *Store) Insert(ctx context.Context, messages []store.Message) ([]store.Outcome, error) {
+// InsertAt implements store.Shelves.
+func (s shelves) InsertAt(ctx context.Context, place store.Place, messages []store.Message) ([]store.Outcome, error) {
 	now := time.Now()
-	return s.insert(ctx, "messages", len(messages), func(dst []byte, i int) []byte { return appendMessage(dst, &messages[i], now) })
+	return s.insert(ctx, place, len(messages), func(dst []byte, i int) []byte { return appendMessage(dst, &messages[i], now) })
 }
 
-// Lookup implements store.Writer.
-func (s *Store) Lookup(ctx context.Context, keys []store.Key, visit func(store.Copy)) error {
-	copies := options.Find().SetProjection(bson.D{{Key: "topic", Value: 1}, {Key: "payload", Value: 1}}).SetBatchSize(maxCommandDocuments + 1)
+// LookupAt implements store.Shelves.
+func (s shelves) LookupAt(ctx context.Context, place store.Place, keys []store.Key, visit func(store.Copy)) error {
+	copies := options.Find().SetProjection(bson.D{{Key: "topic", Value: 1}, {Key: "payload", Value: 1}, {Key: "source", Value: 1}}).SetBatchSize(maxCommandDocuments + 1)
 	for keys := range slices.Chunk(keys, maxCommandDocuments) {
 		err := s.scan(ctx, func(ctx context.Context, db *database) error {
-			return db.eachSoon(ctx, db.messages, withKeys(keys), copies, func(document bson.Raw) error {
+			return forbidden(place, db.eachSoon(ctx, db.at(place), withKeys(keys), copies, func(document bson.Raw) error {
 				_, payload, _ := document.Lookup("payload").BinaryOK()
 				topic, _ := document.Lookup("topic").StringValueOK()
-				visit(store.Copy{Key: keyOf(document), Topic: topic, Payload: payload})
+				visit(store.Copy{Key: keyOf(document), Topic: topic, Payload: payload, Source: sourceOf(document)})
 				return nil
-			})
+			}))
 		})
 		if err != nil {
 			return err
@@ -41,7 +41,7 @@ func (s *Store) Lookup(ctx context.Context, keys []store.Key, visit func(store.C
 // AddFailures implements store.Writer.
 func (s *Store) AddFailures(ctx context.Context, failures []store.Failure) error {
 	now := time.Now()
-	return firstRefusal(s.insert(ctx, "failed", len(failures), func(dst []byte, i int) []byte { return appendFailure(dst, &failures[i], now) }))
+	return firstRefusal(s.insert(ctx, failedPlace, len(failures), func(dst []byte, i int) []byte { return appendFailure(dst, &failures[i], now) }))
 }
 
 // UpdateFailures implements store.Writer.
@@ -76,42 +76,24 @@ func (s *Store) DeleteFailures(ctx context.Context, positions []store.Position) 
 	for i, position := range positions {
 		keys[i] = store.Key(position[:])
 	}
-	_, err := s.remove(ctx, "failed", keys)
+	_, err := s.remove(ctx, failedPlace, keys)
 	return err
 }
 
-// PruneMessages implements store.Writer.
-func (s *Store) PruneMessages(ctx context.Context, before time.Time, limit int) (int, error) {
-	return s.prune(ctx, messageList, before, limit)
+// DeleteAt implements store.Shelves.
+func (s shelves) DeleteAt(ctx context.Context, place store.Place, keys []store.Key) error {
+	_, err := s.remove(ctx, place, keys)
+	return err
 }
 
-// PruneFailures implements store.Writer.
-func (s *Store) PruneFailures(ctx context.Context, before time.Time, limit int) (int, error) {
-	return s.prune(ctx, failureList, before, limit)
-}
-
-func (s *Store) prune(ctx context.Context, l list, before time.Time, limit int) (int, error) {
-	old := bson.E{Key: l.time, Value: doc("$lt", before)}
-	var keys []store.Key
-	err := s.read(ctx, func(ctx context.Context, db *database) (err error) {
-		keys, err = l.keys(ctx, db, bson.D{old}, oldestFirst, limit)
-		return err
-	})
-	if err != nil {
-		return 0, err
-	}
-	// The age is checked again: another worker may have pruned a key, and a new message taken it.
-	return s.remove(ctx, l.collection, keys, old)
-}
-
-func (s *Store) remove(ctx context.Context, collection string, keys []store.Key, conditions ...bson.E) (removed int, err error) {
+func (s *Store) remove(ctx context.Context, from store.Place, keys []store.Key, conditions ...bson.E) (removed int, err error) {
 	for keys := range slices.Chunk(keys, maxCommandDocuments) {
 		err := s.write(ctx, 0, func(ctx context.Context, db *database) error {
-			result, err := db.Collection(collection).DeleteMany(ctx, append(withKeys(keys), conditions...))
+			result, err := db.at(from).DeleteMany(ctx, append(withKeys(keys), conditions...))
 			if err == nil {
 				removed += int(result.DeletedCount)
 			}
-			return err
+			return forbidden(from, err)
 		})
 		if err != nil {
 			return removed, err
@@ -126,6 +108,16 @@ func withKeys(keys []store.Key) bson.D {
 		list.AppendBinary(bson.TypeBinaryGeneric, []byte(key))
 	}
 	return doc("_id", doc("$in", bson.RawValue{Type: bson.TypeArray, Value: list.Build()}))
+}
+
+func sourceOf(document bson.Raw) (source store.Source) {
+	if fields, known := document.Lookup("source").DocumentOK(); known {
+		offset, _ := fields.Lookup("offset").AsInt64OK()
+		source.Broker, _ = fields.Lookup("broker").StringValueOK()
+		source.Log, _ = fields.Lookup("log").StringValueOK()
+		source.Offset = uint64(offset)
+	}
+	return source
 }
 
 func keyOf(document bson.Raw) store.Key {

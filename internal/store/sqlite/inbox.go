@@ -22,38 +22,48 @@ func (s *Store) Enqueue(ctx context.Context, b store.Batch) error {
 		if err != nil || added == 0 {
 			return err
 		}
-		_, err = tx.Exec(`INSERT INTO inbox (_id, route, broker, external, receivedAt, oldest, count, attempts, origin, first, content)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, last_insert_rowid())`,
-			b.ID[:], b.Route, b.Broker, b.External, b.ReceivedAt.UnixMilli(), oldest.UnixMilli(), len(b.Messages), b.Attempts, b.Origin[:], b.First)
+		_, err = tx.Exec(`INSERT INTO inbox (_id, route, broker, external, receivedAt, oldest, count, attempts, origin, first, waitsFor, content)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, last_insert_rowid())`,
+			b.ID[:], b.Route, b.Broker, b.External, b.ReceivedAt.UnixMilli(), oldest.UnixMilli(), len(b.Messages), b.Attempts, b.Origin[:], b.First, b.WaitsFor)
 		return err
 	})
 }
 
 // Claim implements store.Inbox.
 func (s *Store) Claim(ctx context.Context, worker string, term time.Duration) (*store.Lease, error) {
-	return s.claim(ctx, false, worker, term)
+	return s.ClaimWaiting(ctx, "", worker, term)
+}
+
+// ClaimWaiting implements store.Inbox.
+func (s *Store) ClaimWaiting(ctx context.Context, tenant, worker string, term time.Duration) (*store.Lease, error) {
+	return s.claim(ctx, `leased = 0 AND waitsFor = ?`, arguments{tenant}, worker, term)
+}
+
+// Waiting implements store.Inbox.
+func (s *Store) Waiting(ctx context.Context) ([]string, error) {
+	return s.texts(ctx, `SELECT DISTINCT waitsFor FROM inbox WHERE leased = 0 AND waitsFor > ''`, nil)
 }
 
 // ClaimExpired implements store.Inbox.
 func (s *Store) ClaimExpired(ctx context.Context, worker string, term time.Duration) (*store.Lease, error) {
-	return s.claim(ctx, true, worker, term)
+	return s.claim(ctx, `leased = 1`, nil, worker, term)
 }
 
-func (s *Store) claim(ctx context.Context, leased bool, worker string, term time.Duration) (*store.Lease, error) {
-	const due = `SELECT _id FROM inbox WHERE leased = ? AND dueAt <= ` + now + ` ORDER BY oldest, _id LIMIT 1`
+func (s *Store) claim(ctx context.Context, condition string, args arguments, worker string, term time.Duration) (*store.Lease, error) {
+	due := `SELECT _id FROM inbox WHERE ` + condition + ` AND dueAt <= ` + now + ` ORDER BY oldest, _id LIMIT 1`
 	// An idle worker's polls leave the write lock alone.
 	var found bool
-	if err := s.query(ctx, `SELECT EXISTS (`+due+`)`, arguments{leased}, into(&found)); err != nil || !found {
+	if err := s.query(ctx, `SELECT EXISTS (`+due+`)`, args, into(&found)); err != nil || !found {
 		return nil, err
 	}
 	l := &store.Lease{Token: rand.Text()}
 	var packed []byte
 	err := s.write(ctx, undoable, func(tx *sql.Tx) error {
 		return tx.QueryRow(`UPDATE inbox SET leased = 1, token = ?, worker = ?, dueAt = `+now+` + ? WHERE _id = (`+due+`)
-			RETURNING _id, route, broker, external, receivedAt, attempts, origin, first, cause,
+			RETURNING _id, route, broker, external, receivedAt, attempts, origin, first, waitsFor, cause,
 				(SELECT packed FROM inboxContent WHERE inboxContent.content = inbox.content)`,
-			l.Token, worker, term.Milliseconds(), leased,
-		).Scan(fixed(l.ID[:]), &l.Route, &l.Broker, &l.External, millis{&l.ReceivedAt}, &l.Attempts, fixed(l.Origin[:]), &l.First, &l.Cause, &packed)
+			append(arguments{l.Token, worker, term.Milliseconds()}, args...)...,
+		).Scan(fixed(l.ID[:]), &l.Route, &l.Broker, &l.External, millis{&l.ReceivedAt}, &l.Attempts, fixed(l.Origin[:]), &l.First, &l.WaitsFor, &l.Cause, &packed)
 	})
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil

@@ -12,8 +12,25 @@ const followInterval = 100 * time.Millisecond
 
 // Messages implements store.Reader.
 func (s *Store) Messages(ctx context.Context, query store.Query, visit func(store.Message) error) error {
-	_, err := list(ctx, s, messageTable.selection(query), query, scanMessage, visit)
+	_, err := s.listMessages(ctx, query, visit)
 	return err
+}
+
+func (s *Store) listMessages(ctx context.Context, query store.Query, visit func(store.Message) error) (head int64, err error) {
+	rows, head, err := s.messagesNow(ctx, query)
+	if err != nil {
+		return 0, err
+	}
+	return head, list(ctx, s, rows, head, query, scanMessage, visit)
+}
+
+// messagesNow reads the last seq first: every table with a row up to it is in the record by then.
+func (s *Store) messagesNow(ctx context.Context, query store.Query) (rows selection, head int64, err error) {
+	if err := s.query(ctx, `SELECT stored FROM counters`, nil, into(&head)); err != nil {
+		return rows, 0, err
+	}
+	tables, err := s.tablesOf(ctx, query.Tenant)
+	return messageTable.selection(query, tables...), head, err
 }
 
 // Follow implements store.Reader. SQLite has one writer at a time, so seq is the order of commits.
@@ -23,12 +40,9 @@ func (s *Store) Follow(ctx context.Context, query store.Query, visit func(store.
 		stopped = visit(m)
 		return stopped
 	}
-	rows := messageTable.selection(query)
-	seen, err := list(ctx, s, rows, query, scanMessage, watched)
-	rows = rows.after(startOf(query))
-	rows.index = "NOT INDEXED"
+	seen, err := s.listMessages(ctx, query, watched)
 	for err == nil && store.Sleep(ctx, followInterval) {
-		if seen, err = s.catchUp(ctx, rows, seen, watched); stopped == nil && !store.IsPermanent(err) {
+		if seen, err = s.catchUp(ctx, query, seen, watched); stopped == nil && !store.IsPermanent(err) {
 			err = nil
 		}
 	}
@@ -39,11 +53,13 @@ func (s *Store) Follow(ctx context.Context, query store.Query, visit func(store.
 }
 
 // catchUp visits the rows after seen, and returns how far it got, also with an error.
-func (s *Store) catchUp(ctx context.Context, rows selection, seen int64, visit func(store.Message) error) (int64, error) {
-	var head int64
-	if err := s.query(ctx, `SELECT stored FROM counters`, nil, into(&head)); err != nil {
+func (s *Store) catchUp(ctx context.Context, query store.Query, seen int64, visit func(store.Message) error) (int64, error) {
+	rows, head, err := s.messagesNow(ctx, query)
+	if err != nil {
 		return seen, err
 	}
+	rows = rows.after(startOf(query))
+	rows.index = "NOT INDEXED"
 	for seen < head {
 		last, full, err := visitPage(ctx, s, rows.and("seq > ? AND seq <= ?", seen, head), "seq", scanMessage, visit)
 		if err != nil {
@@ -58,15 +74,18 @@ func (s *Store) catchUp(ctx context.Context, rows selection, seen int64, visit f
 
 // Failed implements store.Reader.
 func (s *Store) Failed(ctx context.Context, query store.FailedQuery, visit func(store.Failure) error) error {
-	rows := failureTable.selection(query.Query)
+	rows := failureTable.selection(query.Query, "failed")
 	if query.Reason != "" {
 		rows = rows.and("reason = ?", string(query.Reason))
 	}
 	if !query.Position.IsZero() {
 		rows = rows.and("_id = ?", query.Position[:])
 	}
-	_, err := list(ctx, s, rows, query.Query, scanFailure, visit)
-	return err
+	var head int64
+	if err := s.query(ctx, `SELECT max(seq) FROM failed`, nil, into(orZero(&head))); err != nil {
+		return err
+	}
+	return list(ctx, s, rows, head, query.Query, scanFailure, visit)
 }
 
 func scanMessage(rows *sql.Rows) (r row[store.Message], err error) {
@@ -92,8 +111,13 @@ func scanFailure(rows *sql.Rows) (r row[store.Failure], err error) {
 
 // Count implements store.Reader.
 func (s *Store) Count(ctx context.Context) (c store.Counts, err error) {
-	err = s.query(ctx, `SELECT (SELECT count(*) FROM messages), (SELECT count(*) FROM failed), (SELECT sum(count) FROM inbox)`,
-		nil, into(&c.Messages, &c.Failed, orZero(&c.Inbox)))
+	tables, err := s.tablesOf(ctx, "")
+	if err != nil {
+		return c, err
+	}
+	each, args := messageTable.selection(store.Query{}, tables...).statement("count(*) AS n", "")
+	err = s.query(ctx, `SELECT (SELECT sum(n) FROM (`+each+`)), (SELECT count(*) FROM failed), (SELECT sum(count) FROM inbox)`,
+		args, into(&c.Messages, &c.Failed, orZero(&c.Inbox)))
 	return c, err
 }
 

@@ -1,30 +1,5 @@
 -- Times are milliseconds since 1970, except createdNanos. properties is a JSON array of pairs.
 
-CREATE TABLE messages (
-    seq             INTEGER PRIMARY KEY, -- rises with each commit, and is never used again
-    _id             BLOB NOT NULL UNIQUE,
-    tenant          TEXT,
-    id              TEXT,
-    topic           TEXT NOT NULL,
-    createdAt       INTEGER AS (createdNanos / 1000000 - (createdNanos % 1000000 < 0)),
-    createdNanos    INTEGER,
-    receivedAt      INTEGER NOT NULL,
-    storedAt        INTEGER NOT NULL,
-    version         TEXT,
-    encoding        TEXT,
-    contentType     TEXT,
-    client          TEXT,
-    sourceBroker    TEXT,
-    sourceLog       TEXT,
-    sourceOffset    INTEGER,
-    payloadFormat   INTEGER,
-    responseTopic   TEXT,
-    correlationData BLOB,
-    properties      TEXT,
-    bodyOmitted     TEXT,
-    body            TEXT,
-    payload         BLOB NOT NULL
-) STRICT;
 CREATE INDEX messages_storedAt ON messages (storedAt);
 
 CREATE TABLE failed (
@@ -65,6 +40,7 @@ CREATE TABLE inbox (
     attempts   INTEGER NOT NULL,
     origin     BLOB NOT NULL,
     first      INTEGER NOT NULL,
+    waitsFor   TEXT NOT NULL,
     content    INTEGER NOT NULL,
     leased     INTEGER NOT NULL DEFAULT 0,
     dueAt      INTEGER NOT NULL DEFAULT 0,
@@ -72,7 +48,7 @@ CREATE TABLE inbox (
     worker     TEXT,
     cause      TEXT NOT NULL DEFAULT ''
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX inbox_claims ON inbox (leased, oldest);
+CREATE INDEX inbox_claims ON inbox (leased, waitsFor, oldest);
 
 -- Apart from inbox, because changing a lease would write its whole row again.
 CREATE TABLE inboxContent (
@@ -99,7 +75,14 @@ CREATE TABLE subscriptions (
     PRIMARY KEY (broker, clientId)
 ) STRICT, WITHOUT ROWID;
 
--- One row. stored is the last seq in messages.
+-- One row: where the tenants' messages are, as JSON.
+CREATE TABLE places (
+    revision INTEGER NOT NULL,
+    tenants  TEXT NOT NULL
+) STRICT;
+INSERT INTO places VALUES (0, '{}');
+
+-- One row. stored is the last seq in any table of messages.
 CREATE TABLE counters (
     stored     INTEGER NOT NULL,
     pruned     INTEGER NOT NULL,

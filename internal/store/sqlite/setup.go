@@ -12,6 +12,9 @@ import (
 //go:embed schema.sql
 var schema string
 
+//go:embed messages.sql
+var messageSchema string
+
 // applicationID marks the file as ours: it spells HFST. user_version holds the schema's version.
 const applicationID = 0x48465354
 
@@ -53,7 +56,7 @@ func (s *Store) setUp(ctx context.Context) error {
 			if stillEmpty, err := s.isEmpty(tx.QueryRow(identify)); err != nil || !stillEmpty {
 				return err
 			}
-			_, err := tx.Exec(schema + fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d;", applicationID, store.SchemaVersion))
+			_, err := tx.Exec("CREATE TABLE messages " + messageSchema + schema + fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d;", applicationID, store.SchemaVersion))
 			return err
 		})
 	}

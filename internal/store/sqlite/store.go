@@ -41,6 +41,7 @@ const (
 
 // Store implements store.Store.
 type Store struct {
+	*store.Router
 	path string
 	// writer has one connection, for which this process's writes queue.
 	writer, reader *sql.DB
@@ -57,6 +58,7 @@ func Open(path string) (*Store, error) {
 	}
 	file := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
 	s := &Store{path: path}
+	s.Router = store.NewRouter(shelves{s}, "")
 	if s.writer, err = sql.Open("sqlite", file.String()+"?"+writerSettings); err != nil {
 		return nil, err
 	}
@@ -135,6 +137,15 @@ func (s *Store) query(ctx context.Context, statement string, args arguments, sca
 		}
 	}
 	return s.explain(rows.Err())
+}
+
+// texts returns a statement's one column.
+func (s *Store) texts(ctx context.Context, statement string, args arguments) (all []string, err error) {
+	err = s.query(ctx, statement, args, func(rows *sql.Rows) error {
+		all = append(all, "")
+		return rows.Scan(&all[len(all)-1])
+	})
+	return all, err
 }
 
 // arguments are the values of a statement's placeholders, or the targets of its columns.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"modernc.org/sqlite"
 
@@ -14,12 +15,12 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// table is messages or failed, with the indexed time that orders it.
-type table struct{ name, time, columns string }
+// table is a kind of table, with the indexed time that orders it.
+type table struct{ time, columns string }
 
 var (
-	messageTable = table{"messages", "storedAt", messageColumns}
-	failureTable = table{"failed", "failedAt", failureColumns}
+	messageTable = table{"storedAt", messageColumns}
+	failureTable = table{"failedAt", failureColumns}
 )
 
 // pageSize bounds the rows that a list holds in memory. No read stays open while they are visited.
@@ -36,7 +37,9 @@ func init() {
 // selection is the FROM and WHERE of a statement.
 type selection struct {
 	table
-	// index is a hint, such as NOT INDEXED.
+	// names are the tables of that kind, which are read as one.
+	names []string
+	// index is a hint, such as NOT INDEXED, in which {} stands for the table's name.
 	index string
 	where string
 	args  arguments
@@ -47,16 +50,21 @@ func (s selection) and(condition string, args ...any) selection {
 	return s
 }
 
-func (s selection) statement(columns, rest string) string {
-	return fmt.Sprintf("SELECT %s FROM %s %s WHERE %s %s", columns, s.name, s.index, s.where, rest)
+// statement leaves the merging to SQLite, which reads each table in the order of its index.
+func (s selection) statement(columns, rest string) (string, arguments) {
+	selects := make([]string, len(s.names))
+	for i, name := range s.names {
+		selects[i] = fmt.Sprintf("SELECT %s FROM %s %s WHERE %s ", columns, quoted(name), strings.ReplaceAll(s.index, "{}", name), s.where)
+	}
+	return strings.Join(selects, "UNION ALL ") + rest, slices.Repeat(s.args, len(s.names))
 }
 
-func (t table) selection(q store.Query) selection {
-	s := selection{table: t, where: "1"}
+func (t table) selection(q store.Query, names ...string) selection {
+	s := selection{table: t, names: names, where: "1"}
 	if t == messageTable && q.Tenant != "" && q.ID != "" {
 		first, last := store.KeyRange(q.Tenant, q.ID)
 		s = s.and("_id BETWEEN ? AND ?", []byte(first), []byte(last))
-		s.index = "INDEXED BY sqlite_autoindex_messages_1"
+		s.index = `INDEXED BY "sqlite_autoindex_{}_1"`
 	}
 	if q.Tenant != "" {
 		s = s.and("tenant = ?", q.Tenant)
@@ -95,33 +103,30 @@ type row[T any] struct {
 	place place
 }
 
-// list visits the rows that the selection has now, and returns the table's last seq as of then.
-func list[T any](ctx context.Context, s *Store, rows selection, q store.Query, scan func(*sql.Rows) (row[T], error), visit func(T) error) (head int64, err error) {
+// list visits the rows of the selection up to the seq head.
+func list[T any](ctx context.Context, s *Store, rows selection, head int64, q store.Query, scan func(*sql.Rows) (row[T], error), visit func(T) error) (err error) {
 	if err := q.Check(); err != nil {
-		return 0, err
-	}
-	if err := s.query(ctx, "SELECT max(seq) FROM "+rows.name, nil, into(orZero(&head))); err != nil {
-		return 0, err
+		return err
 	}
 	rows = rows.and("+seq <= ?", head) // the plus keeps the planner from ordering by seq
 	from := startOf(q)
 	if q.Limit > 0 {
-		all := rows.after(from)
-		lastLeftOut := all.statement(rows.time+", seq", fmt.Sprintf("ORDER BY %s DESC, seq DESC LIMIT 1 OFFSET %d", rows.time, q.Limit))
-		if err := s.query(ctx, lastLeftOut, all.args, into(&from.time, &from.seq)); err != nil {
-			return 0, err
+		lastLeftOut, args := rows.after(from).statement(rows.time+", seq", fmt.Sprintf("ORDER BY %s DESC, seq DESC LIMIT 1 OFFSET %d", rows.time, q.Limit))
+		if err := s.query(ctx, lastLeftOut, args, into(&from.time, &from.seq)); err != nil {
+			return err
 		}
 	}
 	for more := true; more && err == nil; {
 		from, more, err = visitPage(ctx, s, rows.after(from), rows.time+", seq", scan, visit)
 	}
-	return head, err
+	return err
 }
 
 // visitPage returns the place of the last row, and whether the page was full.
 func visitPage[T any](ctx context.Context, s *Store, rows selection, order string, scan func(*sql.Rows) (row[T], error), visit func(T) error) (last place, full bool, err error) {
 	var page []row[T]
-	err = s.query(ctx, rows.statement(rows.columns+", seq", fmt.Sprintf("ORDER BY %s LIMIT %d", order, pageSize)), rows.args, func(rows *sql.Rows) error {
+	statement, args := rows.statement(rows.columns+", seq", fmt.Sprintf("ORDER BY %s LIMIT %d", order, pageSize))
+	err = s.query(ctx, statement, args, func(rows *sql.Rows) error {
 		r, err := scan(rows)
 		page = append(page, r)
 		return err

@@ -29,8 +29,8 @@ func insertion(table, columns string) string {
 // EncodeBody implements store.Writer.
 func (s *Store) EncodeBody(unpacked []byte) ([]byte, error) { return document.ToJSON(unpacked) }
 
-// Insert implements store.Writer.
-func (s *Store) Insert(ctx context.Context, messages []store.Message) ([]store.Outcome, error) {
+// InsertAt implements store.Shelves.
+func (s shelves) InsertAt(ctx context.Context, place store.Place, messages []store.Message) ([]store.Outcome, error) {
 	outcomes := make([]store.Outcome, len(messages))
 	if len(messages) == 0 {
 		return outcomes, nil
@@ -40,7 +40,7 @@ func (s *Store) Insert(ctx context.Context, messages []store.Message) ([]store.O
 		if err := tx.QueryRow(`SELECT stored, `+now+` FROM counters`).Scan(&last, &storedAt); err != nil {
 			return err
 		}
-		insert, err := tx.Prepare(insertion("messages", messageColumns+", seq"))
+		insert, err := tx.Prepare(insertion(quoted(place.Collection), messageColumns+", seq"))
 		if err != nil {
 			return err
 		}
@@ -78,18 +78,21 @@ func (s *Store) Insert(ctx context.Context, messages []store.Message) ([]store.O
 	return outcomes, nil
 }
 
-// Lookup implements store.Writer.
-func (s *Store) Lookup(ctx context.Context, keys []store.Key, visit func(store.Copy)) error {
+// LookupAt implements store.Shelves.
+func (s shelves) LookupAt(ctx context.Context, place store.Place, keys []store.Key, visit func(store.Copy)) error {
+	if tables, err := s.existing(ctx, place); len(tables) == 0 {
+		return err
+	}
 	const keysAtOnce = 250
 	for keys := range slices.Chunk(keys, keysAtOnce) {
 		args := make(arguments, len(keys))
 		for i, key := range keys {
 			args[i] = []byte(key)
 		}
-		statement := `SELECT _id, topic, payload FROM messages WHERE _id IN (?` + strings.Repeat(`, ?`, len(keys)-1) + `)`
+		statement := `SELECT _id, topic, payload, sourceBroker, sourceLog, sourceOffset FROM ` + quoted(place.Collection) + ` WHERE _id IN (?` + strings.Repeat(`, ?`, len(keys)-1) + `)`
 		err := s.query(ctx, statement, args, func(rows *sql.Rows) error {
 			var c store.Copy
-			err := rows.Scan((*string)(&c.Key), &c.Topic, (*sql.RawBytes)(&c.Payload))
+			err := rows.Scan((*string)(&c.Key), &c.Topic, (*sql.RawBytes)(&c.Payload), orZero(&c.Source.Broker), orZero(&c.Source.Log), orZero(&c.Source.Offset))
 			if err == nil {
 				visit(c)
 			}
@@ -145,29 +148,4 @@ func writeEach[T any](ctx context.Context, s *Store, statement string, items []T
 		}
 		return nil
 	})
-}
-
-// PruneMessages implements store.Writer.
-func (s *Store) PruneMessages(ctx context.Context, before time.Time, limit int) (int, error) {
-	return s.prune(ctx, messageTable, before, limit)
-}
-
-// PruneFailures implements store.Writer.
-func (s *Store) PruneFailures(ctx context.Context, before time.Time, limit int) (int, error) {
-	return s.prune(ctx, failureTable, before, limit)
-}
-
-func (s *Store) prune(ctx context.Context, t table, before time.Time, limit int) (int, error) {
-	statement := fmt.Sprintf(`DELETE FROM %[1]s WHERE seq IN (SELECT seq FROM %[1]s WHERE %[2]s < ? ORDER BY %[2]s LIMIT ?)`, t.name, t.time)
-	var pruned int64
-	err := s.write(ctx, durable, func(tx *sql.Tx) (err error) {
-		if pruned, err = affected(tx.Exec(statement, before.UnixMilli(), limit)); err == nil && pruned > 0 && t == messageTable {
-			_, err = tx.Exec(`UPDATE counters SET pruned = pruned + ?`, pruned)
-		}
-		return err
-	})
-	if err != nil {
-		return 0, err
-	}
-	return int(pruned), nil
 }

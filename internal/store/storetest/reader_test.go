@@ -122,8 +122,7 @@ func TestFollowListsTheLatestAndThenFiltersWhatComes(t *testing.T) {
 		db.Put(otherTenant, otherTopic, Message(7))
 		want(t, "the rest", []string{next(t, visited), next(t, visited)}, []string{ID(4), ID(7)})
 
-		_, err := db.PruneMessages(t.Context(), boundary(), 100)
-		Must(t, err)
+		db.Expire(boundary())
 		db.Put(Message(8))
 		want(t, "the first after the store was emptied", next(t, visited), ID(8))
 	})

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -131,6 +132,20 @@ func (d *Database) Failures(query store.FailedQuery) (all []store.Failure) {
 		return nil
 	}))
 	return all
+}
+
+// Expire deletes the messages that were stored before a time, in every place.
+func (d *Database) Expire(before time.Time) {
+	d.t.Helper()
+	places, err := d.Places(d.t.Context())
+	Must(d.t, err)
+	for _, place := range places.For("") {
+		for more := true; more; {
+			pruned, err := d.Prune(d.t.Context(), store.Expiry{Place: place, Before: before}, 1000)
+			Must(d.t, err)
+			more = pruned.Deleted > 0
+		}
+	}
 }
 
 // Status returns Stats.

@@ -136,10 +136,10 @@ func TestPruningTakesOnlyWhatIsOldAndNoMoreThanAsked(t *testing.T) {
 		db.Put(Message(5))
 		Must(t, db.AddFailures(t.Context(), failures(Raw(5))))
 		for _, step := range []int{3, 2, 0} {
-			messages, err := db.PruneMessages(t.Context(), cut, 3)
-			entries, failedErr := db.PruneFailures(t.Context(), cut, 3)
+			messages, err := db.Prune(t.Context(), store.Expiry{Place: store.Shared(), Before: cut}, 3)
+			entries, failedErr := db.Prune(t.Context(), store.Expiry{Before: cut}, 3)
 			Must(t, errors.Join(err, failedErr))
-			want(t, "pruned", []int{messages, entries}, []int{step, step})
+			want(t, "pruned", []int{messages.Deleted, entries.Deleted}, []int{step, step})
 		}
 		want(t, "what is left", ids(db.Stored(store.Query{})), []string{ID(5)})
 		stats := db.Status()

@@ -1,0 +1,64 @@
+package dedupe
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// placesInterval is short enough that no batch has to read the record of places itself.
+const placesInterval = 500 * time.Millisecond
+
+// adoptPlaces comes before the first batch, or a new tenant's first message would go to messages.
+func (w *Worker) adoptPlaces(ctx context.Context) error {
+	for running := true; running; running = store.Sleep(ctx, store.RetryInterval) {
+		err := w.store.AdoptPlaces(ctx, w.configured)
+		if err == nil || store.IsPermanent(err) {
+			return err
+		}
+		w.contact.Note(ctx, err)
+	}
+	return nil
+}
+
+// tendPlaces ends switches, compares the record with the configuration, and empties the tenants' queues.
+func (w *Worker) tendPlaces(ctx, work context.Context) {
+	var drains sync.WaitGroup
+	defer drains.Wait()
+	for running := true; running; running = store.Sleep(ctx, placesInterval) {
+		if places, err := w.store.SettlePlaces(ctx); err == nil { // the lanes report an absent database
+			w.noteDisagreement(places.Disagreement(w.configured))
+			w.startDrains(ctx, work, &drains)
+		}
+	}
+}
+
+func (w *Worker) noteDisagreement(now error) {
+	var before error
+	if last := w.disagreement.Swap(&now); last != nil {
+		before = *last
+	}
+	switch {
+	case now == nil && before != nil:
+		w.logger.Info("the configuration and the store agree on the tenants' places")
+	case now != nil && (before == nil || before.Error() != now.Error()):
+		w.logger.Warn("the configuration and the store disagree on a tenant's place, and the store's record counts", "error", now)
+	}
+}
+
+// problem is what the status shows. Unlike Health, it has what holds up only some tenants.
+func (w *Worker) problem() error {
+	if err := w.Health(); err != nil {
+		return err
+	}
+	if disagreement := w.disagreement.Load(); disagreement != nil && *disagreement != nil {
+		if fault := w.queues.fault(); fault != nil {
+			return fmt.Errorf("%w; also, %w", fault, *disagreement)
+		}
+		return *disagreement
+	}
+	return w.queues.fault()
+}

@@ -1,0 +1,149 @@
+package dedupe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+const (
+	// A batch waits usualPatience for the tenants' own places, and a little more for each.
+	usualPatience   = 500 * time.Millisecond
+	patiencePerPart = 20 * time.Millisecond
+	// divertFor is how long after a setback a tenant's messages go straight to its queue.
+	divertFor = 10 * time.Second
+	// faultFor is how long a place counts as broken after an error, if nothing succeeds meanwhile.
+	faultFor = store.MaxWait + time.Minute
+)
+
+// queues knows how the tenants' own places are doing. The messages that one does not take at once
+// wait in the inbox, in batches that only that tenant's own goroutine claims, so they fill no lane.
+type queues struct {
+	logger *slog.Logger
+	pace   *store.Pace
+	usual  time.Duration
+
+	mu sync.Mutex
+	// tenants has no more entries than the record of places has had.
+	tenants map[string]queue
+}
+
+type queue struct {
+	draining bool
+	// busySince is when the batch in hand was claimed.
+	busySince, setback time.Time
+	fault              error
+}
+
+func (q *queues) patience(parts int) time.Duration {
+	return q.pace.Allow(4, q.usual) + time.Duration(parts)*patiencePerPart
+}
+
+func (q *queues) update(tenant string, change func(*queue)) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	state := q.tenants[tenant]
+	change(&state)
+	q.tenants[tenant] = state
+}
+
+func (q *queues) isStuck(state *queue) bool {
+	return !state.busySince.IsZero() && time.Since(state.busySince) > q.patience(1)
+}
+
+func (q *queues) diverts(tenant string) (diverts bool) {
+	q.update(tenant, func(state *queue) { diverts = time.Since(state.setback) < divertFor || q.isStuck(state) })
+	return diverts
+}
+
+func (q *queues) divert(tenant string) {
+	q.update(tenant, func(state *queue) { state.setback = time.Now() })
+}
+
+// done records what became of a batch from a tenant's queue.
+func (q *queues) done(tenant string, err error) {
+	q.update(tenant, func(state *queue) {
+		_, failed := errors.AsType[*store.PlaceError](err)
+		if failed || q.isStuck(state) {
+			state.setback = time.Now()
+		}
+		state.busySince = time.Time{}
+		switch {
+		case failed && !errors.Is(err, store.ErrSwitching):
+			if state.fault == nil {
+				q.logger.Warn("a tenant's place is not usable; its messages wait in the inbox", "tenant", tenant, "error", err)
+			}
+			state.fault = err
+		case err == nil && state.fault != nil:
+			q.logger.Info("a tenant's place is usable again", "tenant", tenant)
+			state.fault = nil
+		}
+	})
+}
+
+// fault names one of the places that are broken, if any is.
+func (q *queues) fault() error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, tenant := range slices.Sorted(maps.Keys(q.tenants)) {
+		if state := q.tenants[tenant]; state.fault != nil && time.Since(state.setback) < faultFor {
+			return fmt.Errorf("the messages of tenant %s wait in the inbox for %w", tenant, state.fault)
+		}
+	}
+	return nil
+}
+
+// setAside puts the waiting messages of a batch into their tenants' queues.
+func (w *Worker) setAside(ctx context.Context, lease *store.Lease, p *pile) error {
+	byTenant := map[string][]int{}
+	for i := range p.items {
+		if item := &p.items[i]; item.fate == waiting {
+			byTenant[item.Tenant] = append(byTenant[item.Tenant], i)
+		}
+	}
+	for tenant, indexes := range byTenant {
+		if err := w.store.Enqueue(ctx, lease.SetAside(tenant, indexes)); err != nil {
+			return err
+		}
+		w.metrics.setAside.Add(float64(len(indexes)))
+	}
+	return nil
+}
+
+// startDrains gives each queue that has batches a goroutine, which claims while ctx lasts.
+func (w *Worker) startDrains(ctx, work context.Context, running *sync.WaitGroup) {
+	tenants, _ := w.store.Waiting(ctx) // the lanes report an absent database
+	for _, tenant := range tenants {
+		w.queues.update(tenant, func(state *queue) {
+			if state.draining {
+				return
+			}
+			state.draining = true
+			running.Go(func() {
+				for ctx.Err() == nil && w.processWaiting(work, tenant) {
+				}
+				w.queues.update(tenant, func(state *queue) { state.draining = false })
+			})
+		})
+	}
+}
+
+// processWaiting reports whether it is worth going on with the tenant's queue.
+func (w *Worker) processWaiting(ctx context.Context, tenant string) bool {
+	asked := time.Now()
+	lease, _ := w.store.ClaimWaiting(ctx, tenant, w.name, w.leaseTerm())
+	if lease == nil {
+		return false
+	}
+	w.queues.update(tenant, func(state *queue) { state.busySince = asked })
+	err := w.process(ctx, lease, asked)
+	w.queues.done(tenant, err)
+	return err == nil || isTrouble(err)
+}

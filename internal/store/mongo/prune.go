@@ -1,0 +1,46 @@
+package mongo
+
+import (
+	"context"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// longestSearch is for a step that has to pass other tenants' documents, which may be most of them.
+const longestSearch = time.Hour
+
+// Prune implements store.Writer.
+func (s *Store) Prune(ctx context.Context, e store.Expiry, limit int) (pruned store.Pruned, err error) {
+	l := failureList
+	if !e.InFailed() {
+		l = list{[]store.Place{e.Place}, storedAt}
+	}
+	expired := l.filter(store.Query{Since: e.Since, Until: e.Before}, "")
+	search := ctx
+	if len(e.Only)+len(e.Except) > 0 {
+		tenants := doc("$nin", append([]string{}, e.Except...))
+		if len(e.Only) > 0 {
+			tenants = append(tenants, doc("$in", e.Only)...)
+		}
+		expired = append(expired, doc("tenant", tenants)...)
+		var cancel context.CancelFunc
+		search, cancel = context.WithTimeout(ctx, longestSearch)
+		defer cancel()
+	}
+	var oldest []reference
+	err = s.read(search, func(ctx context.Context, db *database) (err error) {
+		oldest, err = l.references(ctx, db, l.places[0], expired, oldestFirst, limit)
+		return err
+	})
+	if err != nil || len(oldest) == 0 {
+		return pruned, err
+	}
+	keys := make([]store.Key, len(oldest))
+	for i, r := range oldest {
+		keys[i], pruned.Reached = r.key, r.at
+	}
+	// The age is checked again: another worker may have pruned a key, and a new message taken it.
+	pruned.Deleted, err = s.remove(ctx, l.places[0], keys, doc(l.time, doc("$lt", e.Before))...)
+	return pruned, err
+}

@@ -1,0 +1,148 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"time"
+)
+
+// Insert implements Writer.
+func (r *Router) Insert(ctx context.Context, messages []Message) ([]Outcome, error) {
+	v, err := r.forWriting(ctx)
+	if err != nil {
+		return nil, err
+	}
+	outcomes, err := r.spread(ctx, v.Places, messages)
+	if err == nil && time.Since(v.asked) >= r.timing.Pause {
+		err = r.mendLateWrite(ctx, v.Places, messages, outcomes)
+	}
+	return outcomes, err
+}
+
+func (r *Router) spread(ctx context.Context, places Places, messages []Message) ([]Outcome, error) {
+	if len(places.Tenants) == 0 {
+		return r.shelves.InsertAt(ctx, Shared(), messages)
+	}
+	// The tenants that the record does not list go together.
+	byTenant := map[string][]int{}
+	for i := range messages {
+		tenant := messages[i].Tenant
+		if _, listed := places.Tenants[tenant]; !listed {
+			tenant = ""
+		}
+		byTenant[tenant] = append(byTenant[tenant], i)
+	}
+	outcomes := make([]Outcome, len(messages))
+	for tenant, indexes := range byTenant {
+		if err := r.insertAtHome(ctx, places.Of(tenant), messages, indexes, outcomes); err != nil {
+			return nil, err
+		}
+	}
+	return outcomes, nil
+}
+
+// insertAtHome fills in the outcomes of the messages at the indexes.
+func (r *Router) insertAtHome(ctx context.Context, home Home, messages []Message, indexes []int, outcomes []Outcome) error {
+	if home.Switch != 0 {
+		return &PlaceError{home.Place, ErrSwitching}
+	}
+	// No one writes to an earlier place any more, so what is not there now never will be.
+	for _, place := range home.Earlier {
+		taken := map[Key]bool{}
+		if err := r.shelves.LookupAt(ctx, place, keysAt(messages, indexes), func(c Copy) { taken[c.Key] = true }); err != nil {
+			return At(place, err)
+		}
+		indexes = slices.DeleteFunc(indexes, func(i int) bool {
+			outcomes[i].Taken = taken[messages[i].Key]
+			return outcomes[i].Taken
+		})
+	}
+	chosen := messages
+	if len(indexes) < len(messages) {
+		chosen = make([]Message, len(indexes))
+		for n, i := range indexes {
+			chosen[n] = messages[i]
+		}
+	}
+	results, err := r.insertAt(ctx, home.Place, chosen)
+	for n, result := range results {
+		outcomes[indexes[n]] = result
+	}
+	return At(home.Place, err)
+}
+
+func (r *Router) insertAt(ctx context.Context, place Place, messages []Message) ([]Outcome, error) {
+	if _, ready := r.prepared.Load(place); !ready && place != Shared() {
+		if err := r.shelves.Prepare(ctx, place); err != nil {
+			return nil, err
+		}
+		r.prepared.Store(place, true)
+	}
+	outcomes, err := r.shelves.InsertAt(ctx, place, messages)
+	if err != nil {
+		r.prepared.Delete(place)
+	}
+	return outcomes, err
+}
+
+func keysAt(messages []Message, indexes []int) []Key {
+	keys := make([]Key, len(indexes))
+	for n, i := range indexes {
+		keys[n] = messages[i].Key
+	}
+	return keys
+}
+
+// mendLateWrite is for a write that took longer than a whole switch, as in a process that was frozen.
+func (r *Router) mendLateWrite(ctx context.Context, used Places, messages []Message, outcomes []Outcome) error {
+	now, err := r.load(ctx)
+	if err != nil || now.Revision == used.Revision {
+		return err
+	}
+	strays := map[string][]int{}
+	for i := range messages {
+		if tenant := messages[i].Tenant; outcomes[i] == (Outcome{}) && used.Of(tenant).Place != now.Of(tenant).Place {
+			strays[tenant] = append(strays[tenant], i)
+		}
+	}
+	for tenant, indexes := range strays {
+		left := used.Of(tenant).Place
+		// The switch may have found the place empty. A new pause has every writer look there again.
+		latest, err := r.change(ctx, func(p *Places) error {
+			home := p.Of(tenant)
+			if home.Switch = p.Revision; !slices.Contains(home.All(), left) {
+				home.Earlier = append(slices.Clone(home.Earlier), left)
+			}
+			p.Tenants[tenant] = home
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if home := latest.Of(tenant); home.Place != left {
+			if err := r.withdraw(ctx, left, home.Place, messages, indexes, outcomes); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// withdraw deletes each message that was just added to one place, if another has the very same.
+func (r *Router) withdraw(ctx context.Context, from, other Place, messages []Message, indexes []int, outcomes []Outcome) error {
+	byKey := make(map[Key]int, len(indexes))
+	for _, i := range indexes {
+		byKey[messages[i].Key] = i
+	}
+	var doubles []Key
+	err := r.shelves.LookupAt(ctx, other, keysAt(messages, indexes), func(c Copy) {
+		if i := byKey[c.Key]; c.Topic == messages[i].Topic && bytes.Equal(c.Payload, messages[i].Payload) {
+			doubles, outcomes[i].Taken = append(doubles, c.Key), true
+		}
+	})
+	if err != nil {
+		return At(other, err)
+	}
+	return At(from, r.shelves.DeleteAt(ctx, from, doubles))
+}
