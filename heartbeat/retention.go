@@ -15,6 +15,8 @@ const (
 	// sweepInterval is how often retention starts again from the oldest document, for the sake of
 	// those that a restore or a wrong clock has put behind it.
 	sweepInterval = 24 * time.Hour
+	// lateWrites covers the time from a document's stamp to its commit.
+	lateWrites = 5 * time.Minute
 )
 
 // applyRetention deletes all that is due. One place that fails does not keep it from the others.
@@ -64,29 +66,29 @@ func (w *Worker) pruneMessages(ctx context.Context, now time.Time) error {
 
 func (w *Worker) apply(ctx context.Context, rules []rule, from time.Time, label string) (err error) {
 	for _, rule := range rules {
-		err = errors.Join(err, w.prune(ctx, rule, from.Add(-rule.keep), label))
+		err = errors.Join(err, w.prune(ctx, rule, from, label))
 	}
 	return err
 }
 
-func (w *Worker) prune(ctx context.Context, rule rule, before time.Time, label string) error {
+func (w *Worker) prune(ctx context.Context, rule rule, from time.Time, label string) error {
 	// A rule for all tenants passes over nothing, and need not remember how far it has come.
 	name, selective := fmt.Sprint(rule), len(rule.only)+len(rule.except) > 0
-	expiry := store.Expiry{Place: rule.place, Only: rule.only, Except: rule.except, Since: w.reached[name], Before: before}
+	expiry := store.Expiry{Place: rule.place, Only: rule.only, Except: rule.except, Since: w.reached[name], Before: from.Add(-rule.keep)}
 	for {
 		pruned, err := w.store.Prune(ctx, expiry, pruneStep)
 		w.metrics.pruned.WithLabelValues(label).Add(float64(pruned.Deleted))
 		if err != nil {
 			return err
 		}
-		done := pruned.Reached.IsZero()
-		if expiry.Since = pruned.Reached; done {
-			expiry.Since = before
+		if expiry.Since = pruned.Reached; pruned.Reached.IsZero() {
+			expiry.Since = expiry.Before
 		}
-		if selective {
+		if selective && from.Sub(expiry.Since) >= lateWrites {
 			w.reached[name] = expiry.Since
 		}
-		if done {
+		// A short step is not the last one if another heartbeat took the rest of it.
+		if pruned.Deleted == 0 {
 			return nil
 		}
 	}

@@ -59,7 +59,7 @@ func follow(ctx context.Context, messages *mongo.Collection, at *position, from 
 		return err
 	}
 	defer func() { _ = stream.Close(ctx) }()
-	log.Printf("following %s.messages", messages.Database().Name())
+	log.Printf("following %s.%s", messages.Database().Name(), messages.Name())
 	for {
 		if stream.TryNext(ctx) {
 			var event struct {

@@ -82,5 +82,6 @@ func run(ctx context.Context, url, positionFile string) error {
 	if err != nil {
 		return err
 	}
-	return read(ctx, client.Database(cmp.Or(parsed.Database, "holdfast")).Collection("messages"), at)
+	collection := cmp.Or(os.Getenv("MONGODB_COLLECTION"), "messages")
+	return read(ctx, client.Database(cmp.Or(parsed.Database, "holdfast")).Collection(collection), at)
 }

@@ -43,7 +43,8 @@ if (!url || process.argv.length !== 3) {
 // The saved position is right at every moment, so there is nothing to finish.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(0));
 try {
-  await read(openDatabase(url).collection('messages'), await Position.load(process.argv[2]), handle);
+  const collection = process.env.MONGODB_COLLECTION || 'messages';
+  await read(openDatabase(url).collection(collection), await Position.load(process.argv[2]), handle);
 } catch (error) {
   console.error(error.message);
   process.exit(1);
