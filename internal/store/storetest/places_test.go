@@ -2,13 +2,16 @@ package storetest
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -28,9 +31,7 @@ func adopt(t *testing.T, db *Database, places map[string]store.Place) {
 	t.Helper()
 	tenants := store.Tenants{}
 	for name, place := range places {
-		tenant := tenants[name]
-		tenant.Database, tenant.Collection = place.Database, place.Collection
-		tenants[name] = tenant
+		tenants[name] = config.Tenant{Database: place.Database, Collection: place.Collection}
 	}
 	Must(t, db.AdoptPlaces(t.Context(), db.Configured(tenants)))
 }
@@ -216,4 +217,28 @@ func TestBatchesSetAsideKeepTheirPositionsAndTheirOwnQueue(t *testing.T) {
 			want(t, "the message at its position", got[whole.Arrival(n).Position], ID(n))
 		}
 	})
+}
+
+// BenchmarkListOfManyPlaces reads as many places as a configuration can have.
+func BenchmarkListOfManyPlaces(b *testing.B) {
+	const places, each = 400, 100
+	for _, kind := range Kinds() {
+		db, tenants := New(b, kind), store.Tenants{}
+		var messages []store.Message
+		for n := range places * each {
+			name := strconv.Itoa(1 + n%places)
+			tenants[name], messages = config.Tenant{Collection: "t" + name}, append(messages, MessageOf(name, n))
+		}
+		Must(b, db.AdoptPlaces(b.Context(), db.Configured(tenants)))
+		db.Put(messages...)
+		for limit, size := range map[int]int{0: len(messages), 50: 50} {
+			b.Run(fmt.Sprintf("%s/limit=%d", kind, limit), func(b *testing.B) {
+				for b.Loop() {
+					if listed := len(db.Stored(store.Query{Limit: limit})); listed != size {
+						b.Fatalf("%d are listed, want %d", listed, size)
+					}
+				}
+			})
+		}
+	}
 }
