@@ -11,7 +11,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
 
-// loginEnded is all that a client learns.
+// loginEnded is all that a client learns. The device library goes by its text, so as not to blame a message in flight.
 var loginEnded = &wire.Error{Reason: wire.NotAuthorized, Detail: "the login is no longer valid"}
 
 // openLogin is a connection with what it signed in with.

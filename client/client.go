@@ -68,6 +68,8 @@ func Open(options Options) (*Client, error) {
 		Brokers:       s.addresses,
 		TLS:           s.TLS,
 		ClientID:      s.ClientID,
+		UserName:      s.UserName,
+		Password:      s.password,
 		SessionExpiry: s.SessionExpiry,
 		Timeout:       s.Timeout,
 		Resuming:      len(entries) > 0,

@@ -31,10 +31,15 @@ type Options struct {
 	Brokers []string
 	// TLS holds the device's certificate and the CA to trust. See LoadTLS.
 	TLS *tls.Config
+	// UserName and Password sign in on a listener that takes passwords.
+	UserName, Password string
+	// Token gives the password anew before each connection, as a JWT needs. It has to return when its context
+	// ends, and may be called for several brokers at once. An error counts as a failed connection.
+	Token func(context.Context) (string, error)
 	// Dir is the outbox's directory, which Open creates. It has to survive a reboot.
 	Dir string
 
-	// ClientID is the certificate's common name by default. Clients that run at once need different ones.
+	// ClientID is the certificate's common name by default, or else UserName. Clients that run at once need different ones.
 	ClientID string
 	// Tenant is the certificate's organization by default.
 	Tenant envelope.ID
@@ -90,6 +95,10 @@ func (o Options) resolve() (settings, error) {
 		return s, errors.New("no brokers are given; set Options.Brokers to addresses such as mqtts://host:8883")
 	case o.Dir == "":
 		return s, errors.New("no outbox is given; set Options.Dir to a directory that survives a reboot")
+	case o.Password != "" && o.Token != nil:
+		return s, errors.New("both Options.Password and Options.Token are set; a connection has one password, so keep one of them")
+	case len(o.Password) > math.MaxUint16:
+		return s, errors.New("the password is over MQTT's limit of 65,535 bytes; check Options.Password")
 	case s.MaxMessages < 0:
 		return s, fmt.Errorf("MaxMessages is %d; make it positive, or 0 for the default", s.MaxMessages)
 	case s.MaxBytes < 0 || s.MaxBytes > largestOutbox:
@@ -101,7 +110,7 @@ func (o Options) resolve() (settings, error) {
 			return s, err
 		}
 		if address.TLS && o.TLS == nil {
-			return s, fmt.Errorf("%s needs a certificate; set Options.TLS from LoadTLS", address)
+			return s, fmt.Errorf("%s needs a certificate, or at least a CA to trust; set Options.TLS from LoadTLS", address)
 		}
 		if slices.Contains(s.addresses, address) {
 			return s, fmt.Errorf("%s is in Options.Brokers twice; list each broker once", address)
@@ -123,7 +132,7 @@ func (s *settings) identify() error {
 	if err != nil {
 		return err
 	}
-	s.ClientID = cmp.Or(s.ClientID, subject.CommonName)
+	s.ClientID = cmp.Or(s.ClientID, subject.CommonName, s.UserName)
 	s.name = cmp.Or(subject.CommonName, s.ClientID)
 	if s.ClientID == "" {
 		return errors.New("no certificate gives the device a name; set Options.ClientID to one that stays the same across restarts")
@@ -136,7 +145,21 @@ func (s *settings) identify() error {
 			return fmt.Errorf("use a device's certificate or set Options.Tenant, since this one's organization is no tenant: %w", err)
 		}
 	}
-	return checkText("the client ID", s.ClientID)
+	return cmp.Or(checkText("the user name", s.UserName), checkText("the client ID", s.ClientID))
+}
+
+func (s *settings) password(ctx context.Context) (string, error) {
+	if s.Token == nil {
+		return s.Password, nil
+	}
+	token, err := s.Token(ctx)
+	if err == nil && (token == "" || len(token) > math.MaxUint16) {
+		err = fmt.Errorf("it has %d bytes, and MQTT takes from 1 to 65,535", len(token))
+	}
+	if err != nil {
+		return "", fmt.Errorf("no token came from Options.Token: %w", err)
+	}
+	return token, nil
 }
 
 // checkInterval has a floor because a bare 3600 is a valid time.Duration, of nanoseconds.

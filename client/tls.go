@@ -12,10 +12,15 @@ import (
 )
 
 // LoadTLS reads three PEM files: the CA that the brokers' certificates come from, the device's
-// certificate with any intermediates after it, and its key.
+// certificate with any intermediates after it, and its key. A device that signs in with a password
+// or a token leaves certFile and keyFile empty.
 func LoadTLS(caFile, certFile, keyFile string) (*tls.Config, error) {
 	var pems [3][]byte
-	for i, file := range []struct{ what, path string }{{"CA", caFile}, {"certificate", certFile}, {"key", keyFile}} {
+	files := []struct{ what, path string }{{"CA", caFile}, {"certificate", certFile}, {"key", keyFile}}
+	if certFile == "" && keyFile == "" {
+		files = files[:1]
+	}
+	for i, file := range files {
 		data, err := os.ReadFile(file.path)
 		if err != nil {
 			return nil, fmt.Errorf(`cannot read the %s: %w; "holdfast certs issue" makes a device's files`, file.what, err)
@@ -25,6 +30,9 @@ func LoadTLS(caFile, certFile, keyFile string) (*tls.Config, error) {
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(pems[0]) {
 		return nil, fmt.Errorf("%q holds no PEM certificate; give the CA's file, ca.pem, first", caFile)
+	}
+	if len(files) == 1 {
+		return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}, nil
 	}
 	pair, err := tls.X509KeyPair(pems[1], pems[2])
 	if err != nil {

@@ -42,6 +42,10 @@ type conn struct {
 func connect(ctx context.Context, address Address, options Options) (*conn, terms, error) {
 	ctx, cancel := context.WithTimeout(ctx, options.Timeout)
 	defer cancel()
+	password, err := options.Password(ctx)
+	if err != nil {
+		return nil, terms{}, err
+	}
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address.hostPort())
 	if err != nil {
 		return nil, terms{}, err
@@ -57,7 +61,7 @@ func connect(ctx context.Context, address Address, options Options) (*conn, term
 	c.reader = bufio.NewReader(c.stream)
 
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	granted, err := c.greet(options)
+	granted, err := c.greet(options, password)
 	if !stop() {
 		err = fmt.Errorf("no answer to CONNECT in %s; check the address, or raise Options.Timeout on a slow network", options.Timeout)
 	}
@@ -68,7 +72,7 @@ func connect(ctx context.Context, address Address, options Options) (*conn, term
 	return c, granted, nil
 }
 
-func (c *conn) greet(options Options) (terms, error) {
+func (c *conn) greet(options Options, password string) (terms, error) {
 	if secure, ok := c.stream.(*tls.Conn); ok {
 		if err := secure.Handshake(); err != nil {
 			return terms{}, explainHandshake(err)
@@ -84,6 +88,10 @@ func (c *conn) greet(options Options) (terms, error) {
 		ProtocolName:    "MQTT",
 		ProtocolVersion: 5,
 		ClientID:        options.ClientID,
+		UsernameFlag:    options.UserName != "",
+		Username:        options.UserName,
+		PasswordFlag:    password != "",
+		Password:        []byte(password),
 		KeepAlive:       uint16(idleKeepAlive / time.Second),
 		Properties:      properties,
 	}).WriteTo(&hello); err != nil {

@@ -8,6 +8,10 @@ import (
 	"github.com/holdfast-mqtt/holdfast/client/internal/outbox"
 )
 
+// loginEnded comes with 0x87 when Holdfast ends a connection whose token or certificate has run out.
+// Other brokers use that code to refuse a message.
+const loginEnded = "the login is no longer valid"
+
 // reason is a broker's reason code, and its reason string if it sent one.
 type reason struct {
 	code byte
@@ -22,8 +26,8 @@ var reasonNames = map[byte]string{
 	0x83: "implementation specific error",
 	0x84: "unsupported protocol version; the broker has to speak MQTT 5",
 	0x85: "client ID not valid; choose another",
-	0x86: "bad user name or password; the listener has to accept certificates",
-	0x87: "not authorized; check the certificate's tenant and role, and the topics that the role allows",
+	0x86: "bad user name or password; check them, and which ways to sign in the listener takes",
+	0x87: "not authorized; check the certificate's tenant and role, or the password's or token's, and the topics that the role allows",
 	0x88: "server unavailable",
 	0x89: "server busy",
 	0x8A: "banned",
@@ -61,6 +65,9 @@ func (r reason) failed() bool { return r.code >= 0x80 }
 
 // permanent says whether the fault is in the message, so that sending it again cannot help.
 func (r reason) permanent() (outbox.Kind, bool) {
+	if r.text == loginEnded {
+		return 0, false
+	}
 	switch r.code {
 	case packets.PubrecNotAuthorized, packets.PubrecTopicNameInvalid, packets.PubrecPayloadFormatInvalid:
 		return outbox.Refused, true

@@ -29,6 +29,8 @@ type Options struct {
 	Brokers       []Address
 	TLS           *tls.Config
 	ClientID      string
+	UserName      string
+	Password      func(context.Context) (string, error)
 	SessionExpiry time.Duration
 	Timeout       time.Duration
 	// Resuming says that an earlier run may have left flows open.
