@@ -25,8 +25,6 @@ type auditor struct {
 	options     Options
 	report      Report
 	done, total uint64
-	// storeAnswered makes an error of the store worth some patience.
-	storeAnswered bool
 }
 
 // Run gives a state to each record that the brokers hold for a route when it starts. A broker that does not
@@ -36,6 +34,9 @@ func Run(ctx context.Context, sources Sources, options Options) (Report, error) 
 	a.report = Report{StartedAt: time.Now().UTC(), Books: []Book{}, Problems: []string{}, Notes: []string{}}
 	if err := a.check(); err != nil {
 		return a.report, err
+	}
+	if _, err := sources.Store.Backlog(ctx); err != nil {
+		return a.report, needsStore(err)
 	}
 	// Every end is fixed before the first look at the store, so that one scan of the inbox serves all.
 	for _, account := range a.openAccounts(ctx) {
@@ -50,6 +51,8 @@ func Run(ctx context.Context, sources Sources, options Options) (Report, error) 
 	a.report.Seconds = time.Since(a.report.StartedAt).Seconds()
 	return a.report, ctx.Err()
 }
+
+func needsStore(err error) error { return fmt.Errorf("the audit needs the store: %w", err) }
 
 func (a *auditor) check() error {
 	broker, route := a.options.Broker, a.options.Route

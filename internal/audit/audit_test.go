@@ -83,6 +83,18 @@ func TestWhatIsDeletedByHandIsNamed(t *testing.T) {
 	})
 }
 
+func TestATenantsOwnCollection(t *testing.T) {
+	onEachStore(t, func(t *testing.T, p *plant) {
+		p.Config.Tenants = map[string]config.Tenant{"1": {Collection: "plant_one"}}
+		p.publish(p.a, good(1), good(2))
+		p.publish(p.a, on("2/pump/telemetry", good(2)))
+		p.drain()
+		p.deleteByHand("plant_one", storetest.ID(2))
+		want(t, "whose is missing", p.wantSums("in two places", Sums{Stored: 2, Missing: 1})[0].Tenant, "1")
+		want(t, "a trace", states(p.trace(storetest.ID(1))), "stored: a0 stored")
+	})
+}
+
 func TestAnUnreadableBatchIsExplained(t *testing.T) {
 	onEachStore(t, func(t *testing.T, p *plant) {
 		p.publish(p.a, good(1))

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/dedupe"
@@ -88,7 +87,7 @@ func (of account) read(ctx context.Context, sheets chan<- sheet) {
 
 func (a *auditor) enter(ctx context.Context, book *Book, entries []*entry) error {
 	if err := a.decidePatiently(ctx, entries); err != nil {
-		return fmt.Errorf("the audit needs the store: %w", err)
+		return needsStore(err)
 	}
 	for _, e := range entries {
 		book.count(e.state)
@@ -105,11 +104,10 @@ func (a *auditor) enter(ctx context.Context, book *Book, entries []*entry) error
 func (a *auditor) decidePatiently(ctx context.Context, entries []*entry) error {
 	err := a.decide(ctx, entries)
 	for since := time.Now(); err != nil; err = a.decide(ctx, entries) {
-		if !a.storeAnswered || store.IsPermanent(err) || time.Since(since) > outagePatience || !store.Sleep(ctx, store.RetryInterval) {
+		if store.IsPermanent(err) || time.Since(since) > outagePatience || !store.Sleep(ctx, store.RetryInterval) {
 			return err
 		}
 	}
-	a.storeAnswered = a.storeAnswered || len(entries) > 0
 	return nil
 }
 

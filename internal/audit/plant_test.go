@@ -139,7 +139,7 @@ func (p *plant) startIngest() (stop func()) {
 }
 
 func (p *plant) startDedupe() (stop func()) {
-	worker, err := dedupe.New(dedupe.Options{Name: "1", Routes: p.Config.Routes, Store: p.db, Logger: quiet})
+	worker, err := dedupe.New(dedupe.Options{Name: "1", Routes: p.Config.Routes, Tenants: p.Config.Tenants, Store: p.db, Logger: quiet})
 	storetest.Must(p.t, err)
 	return storetest.Start(p.t, worker.Run)
 }

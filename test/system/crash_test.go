@@ -24,6 +24,9 @@ func TestLongCrashesLoseAndDoubleNothing(t *testing.T) {
 		// Three shares stay in reserve, for victims that are hard to catch.
 		share := (messages - p.traffic.History.Len()) / (len(schedule) - i + 3)
 		p.crash(v, share, messages)
+		if i%10 == 0 {
+			p.Run("audit") // it must raise no alarm while the system recovers
+		}
 	}
 	p.traffic.Publish(t.Context(), messages-p.traffic.History.Len(), 0)
 
@@ -31,6 +34,7 @@ func TestLongCrashesLoseAndDoubleNothing(t *testing.T) {
 	if p.acknowledged() != messages || len(stored.Messages) != messages {
 		t.Errorf("%d are acknowledged and %d stored, want %d", p.acknowledged(), len(stored.Messages), messages)
 	}
+	p.wantBalancedBooks(stored)
 	// With no copies, no kill fell between storing a message and saying so.
 	copies := p.Status().Store.Duplicates
 	if t.Logf("%d kills caused %d copies", len(schedule), copies); copies == 0 {

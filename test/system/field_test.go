@@ -111,8 +111,12 @@ func TestLongSameMessageToBothBrokers(t *testing.T) {
 	p.connect(devices, nil)
 	p.traffic.PublishEverywhere(each)
 
-	if stored := p.wantAllStoredOnce(); len(stored.Messages) != devices*each {
+	stored := p.wantAllStoredOnce()
+	if len(stored.Messages) != devices*each {
 		t.Errorf("%d documents, want %d", len(stored.Messages), devices*each)
+	}
+	if copies := p.wantBalancedBooks(stored).Duplicates; copies < devices*each {
+		t.Errorf("the audit finds %d duplicates, want %d", copies, devices*each)
 	}
 	for _, broker := range p.brokers {
 		if position := broker.Route().Position; position < devices*each {

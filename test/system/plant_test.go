@@ -3,6 +3,7 @@
 package system
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/client"
+	"github.com/holdfast-mqtt/holdfast/internal/audit"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 	"github.com/holdfast-mqtt/holdfast/internal/testenv"
 	"github.com/holdfast-mqtt/holdfast/test/history"
@@ -81,6 +83,17 @@ func (p *plant) wantAllStoredOnce() history.Stored {
 	stored := p.settle()
 	history.Check(p.t, p.traffic.History, stored, append(history.Promise(), history.AllAcknowledged)...)
 	return stored
+}
+
+// wantBalancedBooks runs "holdfast audit" on a plant that has settled, and whose brokers have lost nothing.
+func (p *plant) wantBalancedBooks(stored history.Stored) audit.Sums {
+	p.t.Helper()
+	var report audit.Report
+	p.must(json.Unmarshal(p.Run("audit", "--json"), &report))
+	if sums := report.Total; !report.Balanced || sums.Stored != uint64(len(stored.Messages)) || sums.Stored+sums.Duplicates != sums.Records {
+		p.t.Errorf("the database has %d messages, and the audit says %+v", len(stored.Messages), report)
+	}
+	return report.Total
 }
 
 func (p *plant) must(err error) {
