@@ -113,7 +113,11 @@ func (s *subscriber) secure(ctx context.Context, socket net.Conn) (net.Conn, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.worker.tuning.silence)
 	defer cancel()
-	conn := tls.Client(socket, s.endpoint.tls)
+	settings := s.endpoint.tls.Clone()
+	if s.endpoint.roots != nil {
+		settings.RootCAs = s.endpoint.roots()
+	}
+	conn := tls.Client(socket, settings)
 	return conn, conn.HandshakeContext(ctx)
 }
 

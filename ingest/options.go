@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -43,6 +44,8 @@ type Broker struct {
 	External bool
 	// TLS holds ingest's certificate and the CA. An mqtts URL needs it.
 	TLS *tls.Config
+	// Roots, if set, says anew for each connection which CAs to trust, in place of TLS.RootCAs.
+	Roots func() *x509.CertPool
 }
 
 func (o *Options) check() error {
@@ -92,6 +95,7 @@ func checkName(what, name string) error {
 type endpoint struct {
 	address string
 	tls     *tls.Config
+	roots   func() *x509.CertPool
 }
 
 func (b Broker) endpoint() (endpoint, error) {
@@ -103,7 +107,7 @@ func (b Broker) endpoint() (endpoint, error) {
 	if u.User != nil {
 		return endpoint{}, fmt.Errorf("broker %s: ingest logs in with its certificate; remove the user and password from the url", b.Name)
 	}
-	e, port := endpoint{}, "1883"
+	e, port := endpoint{roots: b.Roots}, "1883"
 	if u.Scheme == "mqtts" {
 		if b.TLS == nil {
 			return endpoint{}, fmt.Errorf("broker %s: an mqtts url needs a TLS configuration with %s", b.Name, ingestCertificate)

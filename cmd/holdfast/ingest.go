@@ -2,6 +2,7 @@ package main
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,7 @@ func (a *app) ingestCommand() *cobra.Command {
 func (p *process) ingest(database store.Store, name string) (service.Part, error) {
 	options := ingest.Options{Name: name, Routes: p.Routes, Store: database, Logger: p.logOf("ingest", name), Metrics: p.metrics}
 	var tlsConfig *tls.Config
+	var roots func() *x509.CertPool
 	for _, name := range p.BrokerNames() {
 		url := p.Brokers[name].DialURL()
 		if tlsConfig == nil && strings.HasPrefix(url, "mqtts:") {
@@ -26,8 +28,11 @@ func (p *process) ingest(database store.Store, name string) (service.Part, error
 			if tlsConfig, err = pki.WorkerConfig(p.files(pki.Ingest()), options.Logger); err != nil {
 				return service.Part{}, usage(err)
 			}
+			if roots, err = pki.WatchRoots(p.files(pki.Ingest()).CA, options.Logger); err != nil {
+				return service.Part{}, usage(err)
+			}
 		}
-		options.Brokers = append(options.Brokers, ingest.Broker{Name: name, URL: url, External: p.Brokers[name].External, TLS: tlsConfig})
+		options.Brokers = append(options.Brokers, ingest.Broker{Name: name, URL: url, External: p.Brokers[name].External, TLS: tlsConfig, Roots: roots})
 	}
 	worker, err := ingest.New(options)
 	return service.Part{Name: "ingest", Role: worker}, usage(err)

@@ -37,6 +37,7 @@ its ID and creation time.`,
 				}
 				files, err := publish.ChooseDevice(in.dir, in.Roles, tenant, name)
 				if err == nil {
+					pki.WarnIfExposed(in.log, files.Key)
 					options.TLS, err = pki.ClientConfig(files)
 				}
 				if err == nil {

@@ -45,13 +45,18 @@ func Open(dir config.Dir, brokers map[string]config.Broker, names []string, log 
 	if len(names) == 0 {
 		return f, nil
 	}
-	tlsConfig, err := pki.WorkerConfig(pki.FilesOf(dir.PKI(), pki.Admin()), log)
+	files := pki.FilesOf(dir.PKI(), pki.Admin())
+	roots, err := pki.WatchRoots(files.CA, log)
+	if err != nil {
+		return nil, err
+	}
+	tlsConfig, err := pki.WorkerConfig(files, log)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range names {
 		address := brokers[name].AdminDialURL()
-		f.members = append(f.members, member{name, address, admin.NewClient(address, tlsConfig)})
+		f.members = append(f.members, member{name, address, admin.NewClient(address, tlsConfig).Trusting(roots)})
 	}
 	return f, nil
 }
