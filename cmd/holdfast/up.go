@@ -25,6 +25,7 @@ func (a *app) upCommand() *cobra.Command {
 		Short: "Run init where needed, then every role in one process",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			flags.request.NoConsole = noConsole
 			result, err := a.ensure(cmd, flags)
 			if err != nil {
 				return err

@@ -29,6 +29,8 @@ type Request struct {
 	// NeedPorts refuses to write a first configuration whose ports are taken, since --port-offset
 	// could not move them afterwards.
 	NeedPorts bool
+	// NoConsole leaves the console's port out of that.
+	NoConsole bool
 }
 
 // Result is a usable installation.
@@ -59,7 +61,7 @@ func Ensure(request Request) (Result, error) {
 		trial.Base = text
 		loaded, _, err := request.load(trial)
 		if err == nil && request.NeedPorts {
-			err = checkPortsFree(loaded)
+			err = request.checkPortsFree(loaded)
 		}
 		if err != nil {
 			return Result{}, err
