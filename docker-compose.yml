@@ -116,13 +116,13 @@ services:
   broker-a:
     <<: *broker
     command: [broker, --name, a]
-    networks: [broker-a]
+    networks: [broker-a, peers]
     ports: ["${HOLDFAST_PORT_A:-8883}:8883"]
     volumes: ["broker-a-keys:/holdfast:ro,nocopy", "broker-a-journal:/holdfast/journal"]
   broker-b:
     <<: *broker
     command: [broker, --name, b]
-    networks: [broker-b]
+    networks: [broker-b, peers]
     ports: ["${HOLDFAST_PORT_B:-8884}:8883"]
     volumes: ["broker-b-keys:/holdfast:ro,nocopy", "broker-b-journal:/holdfast/journal"]
 
@@ -198,13 +198,15 @@ services:
     <<: *holdfast
     profiles: [commands]
     entrypoint: [holdfast, certs]
-    network_mode: none
+    networks: [broker-a, broker-b] # for revocations
     volumes: ["operator-keys:/holdfast:nocopy", "authority:/authority"]
 
-# A broker reaches neither the database nor the other broker.
+# A broker does not reach the database.
 networks:
   broker-a:
   broker-b:
+  peers: # the brokers exchange revocations and credentials
+    internal: true
   database:
 
 volumes:

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/holdfast-mqtt/holdfast/heartbeat"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 )
@@ -35,14 +36,15 @@ func (d deployment) share(loaded *config.Config, text []byte) ([]*volume, error)
 	}
 	commands := s.role(operator, admin...)
 	commands.keepsOthers, commands.folders = true, []string{"pki"}
-	if loaded.Store.Keep == 0 {
+	console := s.role("console", admin...)
+	if !(&heartbeat.Options{Keep: loaded.Store.Keep, Tenants: loaded.Tenants}).DeletesMessages() {
 		admin = nil // heartbeat asks the brokers only before it deletes messages
 	}
-	workers := []*volume{s.role("ingest", pki.Ingest()), s.role("dedupe"), s.role("heartbeat", admin...)}
+	workers := []*volume{s.role("ingest", pki.Ingest()), s.role("dedupe"), s.role("heartbeat", admin...), console}
 
 	var err error
 	if d.storeURL == "" {
-		err = s.bundledDatabase(commands, workers)
+		err = s.bundledDatabase(commands, workers, loaded.Tenants)
 	} else {
 		s.ownDatabase(append(workers, commands))
 	}
@@ -82,9 +84,13 @@ func (s *sharing) ownDatabase(clients []*volume) {
 	}
 }
 
-func (s *sharing) bundledDatabase(commands *volume, workers []*volume) error {
+func (s *sharing) bundledDatabase(commands *volume, workers []*volume, tenants map[string]config.Tenant) error {
 	secrets, err := ensureDatabaseSecrets(filepath.Join(s.authority, "database"))
 	if err != nil {
+		return err
+	}
+	tenantDatabases := filepath.Join(s.authority, "database", tenantDatabasesFile)
+	if err := rememberTenantDatabases(tenantDatabases, tenants); err != nil {
 		return err
 	}
 	connect := func(v *volume, user string) {
@@ -105,6 +111,7 @@ func (s *sharing) bundledDatabase(commands *volume, workers []*volume) error {
 	replicaSet := s.volume("mongo-setup", holdfastUser)
 	replicaSet.files[replicaSetKeyFile] = []byte(secrets.replicaSetKey)
 	replicaSet.add(databaseCAFile, secrets.ca)
+	replicaSet.add(tenantDatabasesFile, tenantDatabases)
 	for user, password := range secrets.passwords {
 		replicaSet.files[passwordFile(user)] = []byte(password)
 	}

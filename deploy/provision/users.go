@@ -4,14 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
 
 const (
 	databaseName = "holdfast"
+	// tenantDatabasesFile names the databases that tenants have of their own, one a line.
+	tenantDatabasesFile = "tenant-databases"
 
 	workerUser   = "worker"
 	operatorUser = "operator"
@@ -38,9 +46,43 @@ var users = []user{
 	{"admin", []grant{{"root", "admin"}}},
 }
 
+// grantsWith gives the user the same right to each tenant's database as to the common one.
+func (u user) grantsWith(databases []string) []grant {
+	grants := slices.Clone(u.grants)
+	for _, common := range u.grants {
+		for _, database := range databases {
+			if common.Database == databaseName && database != databaseName {
+				grants = append(grants, grant{common.Role, database})
+			}
+		}
+	}
+	return grants
+}
+
+// rememberTenantDatabases adds the configured ones to the file at path. One that has left the
+// configuration stays, since it may still hold messages.
+func rememberTenantDatabases(path string, tenants map[string]config.Tenant) error {
+	known, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	databases := strings.Fields(string(known))
+	for _, tenant := range tenants {
+		if tenant.Database != "" {
+			databases = append(databases, tenant.Database)
+		}
+	}
+	slices.Sort(databases)
+	return writePrivately(path, []byte(strings.Join(slices.Compact(databases), "\n")+"\n"))
+}
+
 // ensureUser makes the database agree with the password in the folder keys. Open connections stay.
 func ensureUser(ctx context.Context, client *mongo.Client, keys string, u user) error {
 	password, err := readSecret(filepath.Join(keys, passwordFile(u.name)))
+	if err != nil {
+		return err
+	}
+	databases, err := os.ReadFile(filepath.Join(keys, tenantDatabasesFile))
 	if err != nil {
 		return err
 	}
@@ -48,7 +90,7 @@ func ensureUser(ctx context.Context, client *mongo.Client, keys string, u user) 
 		return client.Database("admin").RunCommand(ctx, bson.D{
 			{Key: verb, Value: u.name},
 			{Key: "pwd", Value: password},
-			{Key: "roles", Value: u.grants},
+			{Key: "roles", Value: u.grantsWith(strings.Fields(string(databases)))},
 			{Key: "mechanisms", Value: bson.A{"SCRAM-SHA-256"}},
 		}).Err()
 	}
