@@ -22,13 +22,11 @@ func (c *Console) auditSources() audit.Sources {
 func (c *Console) trace(ctx context.Context, f *filters) (audit.Trail, error) {
 	query := audit.Query{Tenant: take(f, "tenant", parseTenant), ID: take(f, "id", parseID)}
 	query.Since, query.Until = f.period()
-	if query.ID == "" {
-		f.blame("id", errors.New("give the message's ID"))
-	} else if query.Tenant == "" {
-		f.blame("tenant", errors.New("give the message's tenant, since an ID is unique only within one"))
-	}
 	if err := f.check(); err != nil {
 		return audit.Trail{}, err
+	}
+	if query.ID == "" || query.Tenant == "" {
+		return audit.Trail{}, refuse(http.StatusBadRequest, "give the filter id and the filter tenant, since an ID is unique only within its tenant")
 	}
 	trail, err := audit.Trace(ctx, c.auditSources(), query)
 	if errors.As(err, new(audit.QueryError)) {

@@ -2,9 +2,11 @@ package console
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/holdfast-mqtt/holdfast/dedupe"
@@ -113,6 +115,11 @@ func readRetry(r *http.Request) (retryRequest, error) {
 		return retryRequest{}, fmt.Errorf("%w; the filters go into the URL", err)
 	}
 	f := filtersOf(r)
+	for name, values := range f.unread {
+		if slices.Contains(values, "") {
+			f.blame(name, errors.New("it is empty; give a value, or leave it out to retry all"))
+		}
+	}
 	asked := retryRequest{failedQuery(f), r.URL.RawQuery}
 	return asked, f.check()
 }

@@ -55,6 +55,9 @@ type Console struct {
 	access   fleet.Access
 	ledger   *fleet.Ledger
 	audit    auditor
+	// visited is closed by visit, when a browser first logs in.
+	visited chan struct{}
+	visit   func()
 }
 
 // New checks the options, and opens no port.
@@ -63,8 +66,9 @@ func New(options Options) (*Console, error) {
 		Options: options, Sources: options.Sources,
 		links: newLinks(options.Dir, time.Now()), sessions: newSessions(), attempts: newAttempts(),
 		access: options.Sources.Fleet.Access(access.New()), ledger: options.Sources.Fleet.Ledger(),
-		audit: auditor{orders: make(chan auditOrder, 1)},
+		audit: auditor{orders: make(chan auditOrder, 1)}, visited: make(chan struct{}),
 	}
+	c.visit = sync.OnceFunc(func() { close(c.visited) })
 	if site := c.Config.Console.In(c.Dir); site.Cert != "" {
 		var err error
 		if c.tls, err = pki.SiteConfig(site.Cert, site.Key, c.Logger); err != nil {
@@ -105,6 +109,7 @@ func (c *Console) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	running.Go(func() { c.followUsers(ctx) })
 	running.Go(func() { c.runAudits(ctx) })
+	running.Go(func() { c.warmLedger(ctx) })
 	running.Go(func() {
 		<-ctx.Done()
 		// Every request has ended with ctx, so this waits only for the last answers.
@@ -132,6 +137,16 @@ func (c *Console) followUsers(ctx context.Context) {
 		if c.sessions.haveUsers(time.Now()) {
 			c.access.Fetch(ctx) // while no broker answers, no user can be changed either
 		}
+	}
+}
+
+// warmLedger copies the ledgers while the first user looks at the overview. A console that no one
+// opens does not spend the memory.
+func (c *Console) warmLedger(ctx context.Context) {
+	select {
+	case <-c.visited:
+		c.ledger.View(ctx)
+	case <-ctx.Done():
 	}
 }
 

@@ -118,6 +118,8 @@ func (c *Console) setCookie(w http.ResponseWriter, r *http.Request, token string
 	life := int(sessionLife.Seconds())
 	if token == "" {
 		life = -1
+	} else {
+		c.visit()
 	}
 	http.SetCookie(w, &http.Cookie{ //nolint:gosec // Secure would keep it from a console on plain HTTP.
 		Name: cookieName(r), Value: token, Path: apiPrefix, MaxAge: life, HttpOnly: true, SameSite: http.SameSiteStrictMode,

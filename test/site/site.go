@@ -56,7 +56,7 @@ func NewWithoutDatabase(t testing.TB, overlay string) *Site {
 func setUp(t testing.TB, overlay string, flags ...string) *Site {
 	t.Helper()
 	s := &Site{t: t, Dir: config.Dir(t.TempDir())}
-	offset := testenv.PortOffset(t, config.DefaultMQTTPort, config.DefaultMQTTPort+1, config.DefaultAdminPort, config.DefaultAdminPort+1)
+	offset := testenv.PortOffset(t, config.DefaultMQTTPort, config.DefaultMQTTPort+1, config.DefaultAdminPort, config.DefaultAdminPort+1, config.DefaultConsolePort)
 	s.Run(append([]string{"init", "--port-offset", strconv.Itoa(offset)}, flags...)...)
 	source := config.Source{Dir: s.Dir}
 	if overlay != "" {

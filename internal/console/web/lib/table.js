@@ -4,7 +4,7 @@ import { h } from './dom.js';
 import { count } from './format.js';
 import { button } from './parts.js';
 
-// A column has a label and a cell, and may have a kind ("number", "wide" or "actions") and a sort key.
+// A column has a label and a cell, and may have a kind ("label", "number", "wide" or "actions") and a sort key.
 // open is what a click on a row does; one of the row's controls must do the same for the keyboard.
 export function table(columns, rows, { open, sorting } = {}) {
   const head = h('thead', null, h('tr', null, columns.map((column) => header(column, sorting))));

@@ -34,7 +34,7 @@ function chart(shares) {
 
 function summary(page) {
   const columns = [
-    { label: 'Reason', cell: (s) => link(words(s.reason), '/drops', { ...filterOf(page), reason: s.reason, direction: s.direction }) },
+    { label: 'Reason', kind: 'label', cell: (s) => link(words(s.reason), '/drops', { ...filterOf(page), reason: s.reason, direction: s.direction }) },
     { label: 'Direction', cell: (s) => words(s.direction) },
     { label: 'Drops', kind: 'number', cell: (s) => count(s.drops) },
     { label: 'Ratio', kind: 'number', cell: (s) => percent(s.ratio) },

@@ -1,0 +1,20 @@
+package site
+
+import "github.com/holdfast-mqtt/holdfast/test/process"
+
+// Up runs every role in one process, and waits until that is ready.
+func (s *Site) Up() *process.Process {
+	s.t.Helper()
+	return process.Start(s.t, s.command("up")).Awaits("holdfast is ready")
+}
+
+// BrokerAddress is the host and port at which a broker takes mutual TLS.
+func (s *Site) BrokerAddress(name string) string {
+	return s.config.Brokers[name].Listeners["mqtts"].Address
+}
+
+// StartConsole runs the console alone, and waits until it listens.
+func (s *Site) StartConsole() *process.Process {
+	s.t.Helper()
+	return process.Start(s.t, s.command("console", "--no-link")).Awaits("console link")
+}
