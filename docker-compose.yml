@@ -1,4 +1,4 @@
-# Two of every role, a three-member MongoDB replica set and Prometheus. docs/deploy.md is the manual.
+# Two of every role, a three-member MongoDB replica set, the console and Prometheus. docs/deploy.md is the manual.
 name: holdfast
 
 x-confined: &confined
@@ -106,6 +106,7 @@ services:
       - ingest-keys:/keys/ingest
       - dedupe-keys:/keys/dedupe
       - heartbeat-keys:/keys/heartbeat
+      - console-keys:/keys/console
       - mongo-1-keys:/keys/mongo-1
       - mongo-2-keys:/keys/mongo-2
       - mongo-3-keys:/keys/mongo-3
@@ -151,6 +152,18 @@ services:
   heartbeat-2:
     <<: *heartbeat
     command: [heartbeat, --name, "2"]
+
+  # For a link that logs in: docker compose exec console holdfast console link
+  console:
+    <<: *worker
+    command: [console, --no-link] # the output goes to a log
+    environment:
+      HOLDFAST_METRICS: 0.0.0.0:9100
+      HOLDFAST_CONFIG: /holdfast/store.yaml
+      CONSOLE_PORT: ${CONSOLE_PORT:-8080}
+    networks: [broker-a, broker-b, database]
+    ports: ["127.0.0.1:${CONSOLE_PORT:-8080}:8080"]
+    volumes: ["console-keys:/holdfast:ro,nocopy"]
 
   mongo-1:
     <<: *mongo
@@ -224,6 +237,7 @@ volumes:
   ingest-keys:
   dedupe-keys:
   heartbeat-keys:
+  console-keys:
   mongo-1-keys:
   mongo-2-keys:
   mongo-3-keys:

@@ -19,6 +19,11 @@ brokers:
     listeners:
       mqtts: {address: 0.0.0.0:8883}
 
+# Compose publishes it on the host's loopback. Behind an HTTPS proxy, url is the proxy's.
+console:
+  address: 0.0.0.0:8080
+  url: http://127.0.0.1:${CONSOLE_PORT:-8080}
+
 channels:
   telemetry:
     type: append

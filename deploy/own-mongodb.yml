@@ -23,3 +23,4 @@ services:
   dedupe-2: *outside-names
   heartbeat-1: *outside-names
   heartbeat-2: *outside-names
+  console: *outside-names

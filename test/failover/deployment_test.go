@@ -91,6 +91,8 @@ func (s *stack) checkKeys(t *testing.T) {
 			want = []string{"database/worker.password", "pki/system/ingest.key"}
 		case "dedupe", "heartbeat":
 			want = []string{"database/worker.password"}
+		case "console":
+			want = []string{"database/worker.password", "pki/system/admin.key"}
 		case "mongo":
 			want = []string{"database/0/" + service + ".key", "database/replica-set.key"}
 		}

@@ -30,7 +30,7 @@ var (
 	brokers  = []string{"broker-a", "broker-b"}
 	workers  = []string{"ingest-1", "ingest-2", "dedupe-1", "dedupe-2", "heartbeat-1", "heartbeat-2"}
 	members  = []string{"mongo-1", "mongo-2", "mongo-3"}
-	services = slices.Concat(members, brokers, workers, []string{"prometheus"})
+	services = slices.Concat(members, brokers, workers, []string{"console", "prometheus"})
 )
 
 // stack is docker-compose.yml under a project name, an image and loopback ports of its own, so
@@ -38,14 +38,14 @@ var (
 type stack struct {
 	project  string
 	provider *testcontainers.DockerProvider
-	// addresses has each broker's MQTT port, and Prometheus.
+	// addresses has each broker's MQTT port, the console and Prometheus.
 	addresses map[string]string
 	variables map[string]string
 }
 
 func newStack(t *testing.T, project, image string) *stack {
 	s := &stack{project: project, provider: openProvider(t), addresses: map[string]string{}}
-	for _, service := range append(brokers, "prometheus") {
+	for _, service := range append(brokers, "console", "prometheus") {
 		s.addresses[service] = fmt.Sprintf("127.0.0.1:%d", testenv.FreePort(t))
 	}
 	s.variables = map[string]string{
@@ -56,6 +56,7 @@ func newStack(t *testing.T, project, image string) *stack {
 		"HOLDFAST_HOSTS":       "",
 		"HOLDFAST_PORT_A":      s.addresses["broker-a"],
 		"HOLDFAST_PORT_B":      s.addresses["broker-b"],
+		"CONSOLE_PORT":         strings.TrimPrefix(s.addresses["console"], "127.0.0.1:"),
 		"PROMETHEUS_PORT":      strings.TrimPrefix(s.addresses["prometheus"], "127.0.0.1:"),
 	}
 	t.Cleanup(func() {

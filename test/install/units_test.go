@@ -18,9 +18,9 @@ import (
 type unit string
 
 func readUnit(t *testing.T, unpacked, instance string) unit {
-	role, name, _ := strings.Cut(instance, "@")
+	_, name, _ := strings.Cut(instance, "@")
 	dir := filepath.Join(unpacked, "deploy", "systemd")
-	text := read(t, dir, "holdfast-"+role+"@.service") + read(t, dir, "holdfast-.service.d", "10-common.conf")
+	text := read(t, dir, "holdfast-"+strings.TrimSuffix(instance, name)+".service") + read(t, dir, "holdfast-.service.d", "10-common.conf")
 	return unit(strings.ReplaceAll(text, "%i", name))
 }
 
@@ -43,7 +43,7 @@ func runUnits(t *testing.T, unpacked string) {
 	operator.run(holdfast, "init", "--store", "sqlite:store/holdfast.db", "--port-offset", portOffset(t))
 
 	var roles []*process.Process
-	for _, instance := range []string{"broker@a", "broker@b", "ingest@1", "dedupe@1", "heartbeat@1"} {
+	for _, instance := range []string{"broker@a", "broker@b", "ingest@1", "dedupe@1", "heartbeat@1", "console"} {
 		u := readUnit(t, unpacked, instance)
 		command := u.words("ExecStart")
 		if command[0] != installed || !slices.Contains(u.words("Environment"), "HOLDFAST_DIR="+home) {
@@ -68,6 +68,7 @@ func runUnits(t *testing.T, unpacked string) {
 		return operator.start(holdfast, "health").Wait().Success()
 	})
 	operator.storeOnce(holdfast)
+	roles[len(roles)-1].Awaits("console link")
 	for _, role := range roles {
 		role.Stop()
 	}
