@@ -23,6 +23,9 @@ const (
 	questionVersion       = 1
 )
 
+// errQuestion is no outage, or any stranger with an odd password could make the broker degraded.
+var errQuestion = errors.New("it did not take the request")
+
 // service asks an HTTP service about each login.
 type service struct {
 	settings config.AuthService
@@ -98,7 +101,7 @@ func (s *service) signIn(ctx context.Context, r Request, grant *Grant) (err erro
 		return fmt.Errorf("auth.http was not asked about %s: %w", describeUser(r.UserName), busy)
 	}
 	if err != nil {
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && !errors.Is(err, errQuestion) {
 			s.outage.Store(&outage{time.Now(), err})
 		}
 		return fmt.Errorf("auth.http failed for %s: %w", describeUser(r.UserName), err)
@@ -137,6 +140,8 @@ func (s *service) ask(ctx context.Context, asked question) (said answer, _ error
 		return said, err
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return said, nil
+	case status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity:
+		return said, fmt.Errorf("%w: status %d", errQuestion, status)
 	case status != http.StatusOK:
 		return said, fmt.Errorf("it answered with status %d, and only 200, 401 and 403 count", status)
 	case json.Unmarshal(body, &said) != nil:
