@@ -115,7 +115,7 @@ func TestErrorsOfTheDatabaseCountAgainstNoMessage(t *testing.T) {
 		})
 		want(t, "attempts", lease.Attempts, 0)
 		other, _ := newWorker(t, db, lenient)
-		other.process(t.Context(), lease, time.Now())
+		_ = other.process(t.Context(), lease, time.Now())
 		db.WantCounts(store.Counts{Messages: 1})
 	})
 }
@@ -167,14 +167,14 @@ func TestWorkerPausedBeyondItsLeaseDoesNoHarm(t *testing.T) {
 		db.AwaitEmptyInbox()
 
 		// It wakes in the middle of its writes, and takes its lease for good.
-		paused.process(ctx, stale, time.Now())
+		_ = paused.process(ctx, stale, time.Now())
 		db.WantCounts(store.Counts{Messages: 1, Failed: 1})
 		want(t, "duplicates", db.Status().Duplicates, 0)
 
 		// It wakes before them, after an operator has cleared failed.
 		_, err = Retry(ctx, db, routes(lenient), store.FailedQuery{})
 		storetest.Must(t, err)
-		paused.process(ctx, stale, time.Now().Add(-2*paused.term))
+		_ = paused.process(ctx, stale, time.Now().Add(-2*paused.term))
 		db.WantCounts(store.Counts{Messages: 2})
 	})
 }

@@ -75,7 +75,7 @@ func TestFinishedBatchDoesNotCancelItsRenewal(t *testing.T) {
 		s := &sluggish{Store: db, delay: time.Second, renewing: make(chan struct{})}
 		w, _ := newWorker(t, s, strict)
 		w.term = time.Second
-		w.process(t.Context(), lease, time.Now())
+		_ = w.process(t.Context(), lease, time.Now())
 		db.WantCounts(store.Counts{Messages: 1})
 		want(t, "cancelled renewals", s.cancelled, 0)
 	})
