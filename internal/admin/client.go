@@ -7,11 +7,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/fxamacker/cbor/v2"
 )
 
 // maxProblemBytes bounds what is read of an answer that may come from some other server.
@@ -111,8 +114,23 @@ func call[A any](ctx context.Context, c *Client, method, path string, body []byt
 		}
 		return result, &Refusal{response.StatusCode, problem.Error}
 	}
-	if err := json.NewDecoder(response.Body).Decode(&result); err != nil {
+	if err := decode(response, &result); err != nil {
 		return result, fmt.Errorf("cannot read the answer of %s: %w", c.baseURL, err)
 	}
 	return result, nil
+}
+
+func decode[A any](response *http.Response, result *A) error {
+	if response.Header.Get("Content-Type") != ContentTypeCBOR {
+		return json.NewDecoder(response.Body).Decode(result)
+	}
+	decoding, err := cbor.DecOptions{MaxArrayElements: math.MaxInt32}.DecMode()
+	if err != nil {
+		return err
+	}
+	data, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err
+	}
+	return decoding.Unmarshal(data, result)
 }

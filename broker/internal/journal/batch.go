@@ -5,6 +5,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
 )
 
 // blockBytes bounds what reading one record of a channel costs.
@@ -34,7 +36,7 @@ func (b *Batch) set(key, value []byte) { b.note(b.pebble.Set(key, value, nil)) }
 func (b *Batch) delete(key []byte)     { b.note(b.pebble.Delete(key, nil)) }
 
 type state interface {
-	Counters | LogState | CursorState | GroupState | SessionState | SubscriptionState
+	Counters | LogState | CursorState | GroupState | SessionState | SubscriptionState | Segment | Retention | ledger.Numbered
 }
 
 func put[T state](b *Batch, key []byte, value *T) {

@@ -11,12 +11,15 @@ const FormatVersion = 1
 //	V                         format version, one byte
 //	N                         Counters, CBOR
 //	c  cursor(8)              CursorState, CBOR
+//	d  number(8)              an entry of the ledger: ledger.Numbered, CBOR
 //	g  group(8)               GroupState, CBOR
 //	i  session(8) page(2)     held inbound QoS 2 IDs: {id, hash(8), cursor, offset}…
 //	k  topic                  the topic's retained or latest message: a block of one record
 //	l  log(8)                 LogState, CBOR
 //	o  session(8) page(2)     outbound flows: {id, step, cursor, offset, sequence}…
+//	q  log(8) first offset(8) Segment, CBOR
 //	s  session(8)             SessionState, CBOR
+//	t  tenant                 Retention, CBOR
 //	u  session(8) filter      SubscriptionState, CBOR
 //	z  log(8) last offset(8)  a block of records
 //
@@ -31,12 +34,15 @@ const (
 	keyVersion      = 'V'
 	keyCounters     = 'N'
 	keyCursor       = 'c'
+	keyDrop         = 'd'
 	keyGroup        = 'g'
 	keyHeld         = 'i'
 	keyRetained     = 'k'
 	keyLog          = 'l'
 	keyFlows        = 'o'
+	keySegment      = 'q'
 	keySession      = 's'
+	keyRetention    = 't'
 	keySubscription = 'u'
 	keyBlock        = 'z'
 )
@@ -51,6 +57,10 @@ func pageKey(kind byte, session uint64, page uint16) []byte {
 
 func blockKey(log, lastOffset uint64) []byte {
 	return binary.BigEndian.AppendUint64(serialKey(keyBlock, log), lastOffset)
+}
+
+func segmentKey(log, firstOffset uint64) []byte {
+	return binary.BigEndian.AppendUint64(serialKey(keySegment, log), firstOffset)
 }
 
 func subscriptionKey(session uint64, filter string) []byte {

@@ -18,6 +18,7 @@ type Snapshot struct {
 	Groups        []GroupState
 	Sessions      []SessionState
 	Subscriptions []SubscriptionState
+	Retentions    []Retention
 	Held          map[uint64][]Held // by session
 	Flows         map[uint64][]Flow // by session
 }
@@ -33,6 +34,7 @@ func (j *Journal) Load() (*Snapshot, error) {
 		loadAll(j, keyGroup, &s.Groups),
 		loadAll(j, keySession, &s.Sessions),
 		loadAll(j, keySubscription, &s.Subscriptions),
+		loadAll(j, keyRetention, &s.Retentions),
 		loadPages(j, keyHeld, &s.Held, (*fields).held),
 		loadPages(j, keyFlows, &s.Flows, (*fields).flow),
 	)

@@ -1,0 +1,177 @@
+// Package drops keeps one broker's ledger of the messages that it has refused or lost for good.
+package drops
+
+import (
+	"container/list"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
+)
+
+const (
+	// Longer text is cut, so that the number of entries bounds their memory.
+	maxTopicBytes, maxNameBytes, maxDetailBytes = 256, 128, 300
+	// churnPerSave bounds the entries that one tenant may replace in a full ledger between two saves.
+	churnPerSave = 5000
+)
+
+// Ledger is safe for concurrent use.
+type Ledger struct {
+	mutex  sync.Mutex
+	bounds config.Drops
+	mark   ledger.Mark
+	// prunedAt is the last revision that removed an entry.
+	prunedAt   uint64
+	lastNumber uint64
+
+	rows    map[ledger.Key]*row
+	tenants map[string]*share
+	// largest gives up entries when the ledger is full, so that one tenant's flood spares the others'.
+	largest *share
+	folded  map[*row]struct{}
+	unsaved map[uint64]*row // nil is a removal
+}
+
+type row struct {
+	ledger.Numbered
+	revision uint64
+	saved    bool
+	place    *list.Element // in its tenant's share, unless it is folded
+}
+
+// share is one tenant's rows, the oldest first.
+type share struct {
+	list.List
+	churn int
+}
+
+// Record counts drops. The entry's Last is when they happened.
+func (l *Ledger) Record(e ledger.Entry) {
+	e.Topic, e.ClientID, e.UserName = clip(e.Topic, maxTopicBytes), clip(e.ClientID, maxNameBytes), clip(e.UserName, maxNameBytes)
+	e.Detail, e.CertificateName, e.First = clip(e.Detail, maxDetailBytes), clip(e.CertificateName, maxNameBytes), e.Last
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.rows[e.Key] == nil && len(l.rows) >= l.bounds.Entries {
+		own := l.shareOf(e.Tenant)
+		if own.churn++; own.churn > churnPerSave {
+			l.fold(&e)
+			return
+		}
+	}
+	l.add(&e)
+	l.shrink()
+}
+
+func clip(text string, limit int) string {
+	if len(text) > limit {
+		text = text[:limit] + "…"
+	}
+	if !utf8.ValidString(text) {
+		return strings.ToValidUTF8(text, "")
+	}
+	return text
+}
+
+func (l *Ledger) add(e *ledger.Entry) {
+	r := l.rows[e.Key]
+	if r == nil {
+		l.lastNumber++
+		r = &row{Numbered: ledger.Numbered{Number: l.lastNumber, Entry: ledger.Entry{Key: e.Key}}}
+		l.insert(r)
+	} else if !r.Folded {
+		l.tenants[r.Tenant].MoveToBack(r.place)
+	}
+	r.Add(e)
+	l.mark.Revision++
+	r.revision, l.unsaved[r.Number] = l.mark.Revision, r
+}
+
+func (l *Ledger) insert(r *row) {
+	if l.rows[r.Key] = r; r.Folded {
+		l.folded[r] = struct{}{}
+		return
+	}
+	own := l.shareOf(r.Tenant)
+	if r.place = own.PushBack(r); own.Len() >= l.largest.Len() {
+		l.largest = own
+	}
+}
+
+func (l *Ledger) shareOf(tenant string) *share {
+	if l.tenants[tenant] == nil {
+		l.tenants[tenant] = &share{}
+	}
+	return l.tenants[tenant]
+}
+
+func (l *Ledger) remove(r *row) {
+	if delete(l.rows, r.Key); r.Folded {
+		delete(l.folded, r)
+	} else {
+		l.tenants[r.Tenant].Remove(r.place)
+	}
+	if l.unsaved[r.Number] = nil; !r.saved {
+		delete(l.unsaved, r.Number)
+	}
+	l.mark.Revision++
+	l.prunedAt = l.mark.Revision
+}
+
+// shrink folds the oldest entries of the largest tenant until the ledger is within its bound.
+func (l *Ledger) shrink() {
+	for len(l.rows) > l.bounds.Entries && len(l.rows) > len(l.folded) {
+		// A search for each entry would cost too much, and the largest changes slowly.
+		if l.largest.Len()%64 == 0 {
+			l.findLargest()
+		}
+		oldest := l.largest.Front().Value.(*row)
+		l.remove(oldest)
+		l.fold(&oldest.Entry)
+	}
+}
+
+func (l *Ledger) findLargest() {
+	for _, s := range l.tenants {
+		if s.Len() > l.largest.Len() {
+			l.largest = s
+		}
+	}
+}
+
+// fold keeps the totals right for an entry that there is no room for.
+func (l *Ledger) fold(e *ledger.Entry) {
+	sum := ledger.Entry{
+		Key:   ledger.Key{Reason: e.Reason, Direction: e.Direction, Tenant: e.Tenant, Folded: true},
+		Drops: e.Drops, First: e.First, Last: e.Last, QoS: e.QoS,
+		Detail: "the ledger was full, so these drops are counted without their clients and topics; raise drops.entries to see more",
+	}
+	if l.rows[sum.Key] == nil && len(l.folded) >= l.bounds.Entries/2 {
+		sum.Tenant = ""
+	}
+	l.add(&sum)
+}
+
+// Changes returns what a copy that is at since lacks.
+func (l *Ledger) Changes(since ledger.Mark) ledger.Changes {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	changes := ledger.Changes{Mark: l.mark}
+	if since == l.mark {
+		return changes
+	}
+	if since.Run != l.mark.Run {
+		since.Revision, changes.Entries = 0, make([]ledger.Numbered, 0, len(l.rows))
+	}
+	changes.Pruned = since.Revision < l.prunedAt
+	for _, r := range l.rows {
+		if r.revision > since.Revision {
+			changes.Entries = append(changes.Entries, r.Numbered)
+		} else if changes.Pruned {
+			changes.Kept = append(changes.Kept, r.Number)
+		}
+	}
+	return changes
+}

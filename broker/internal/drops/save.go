@@ -1,0 +1,72 @@
+package drops
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
+)
+
+// SaveInterval is how often Save should be called.
+const SaveInterval = time.Second
+
+// Open returns the ledger that the journal holds. The run tells this start from all others.
+func Open(j *journal.Journal, bounds config.Drops, run uint64) (*Ledger, error) {
+	saved, err := j.Drops()
+	if err != nil {
+		return nil, err
+	}
+	l := &Ledger{
+		bounds: bounds, mark: ledger.Mark{Run: run, Revision: 1}, prunedAt: 1,
+		rows: map[ledger.Key]*row{}, tenants: map[string]*share{}, largest: &share{},
+		folded: map[*row]struct{}{}, unsaved: map[uint64]*row{},
+	}
+	slices.SortFunc(saved, func(a, b ledger.Numbered) int { return cmp.Compare(a.Last, b.Last) })
+	for _, entry := range saved {
+		l.insert(&row{Numbered: entry, revision: 1, saved: true})
+		l.lastNumber = max(l.lastNumber, entry.Number)
+	}
+	return l, nil
+}
+
+// Save applies the bounds, and returns once all that was recorded is on disk. It is for one
+// goroutine at a time.
+func (l *Ledger) Save(j *journal.Journal, bounds config.Drops, now time.Time) error {
+	changed, removed := l.takeUnsaved(bounds, now)
+	return j.SaveDrops(changed, removed)
+}
+
+func (l *Ledger) takeUnsaved(bounds config.Drops, now time.Time) (changed []ledger.Numbered, removed []uint64) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.bounds = bounds
+	l.expire(ledger.Time(now.Add(-bounds.Keep).UnixNano()))
+	l.shrink()
+	for number, r := range l.unsaved {
+		if r == nil {
+			removed = append(removed, number)
+		} else {
+			changed, r.saved = append(changed, r.Numbered), true
+		}
+	}
+	clear(l.unsaved)
+	return changed, removed
+}
+
+func (l *Ledger) expire(before ledger.Time) {
+	maps.DeleteFunc(l.tenants, func(_ string, s *share) bool {
+		for s.churn = 0; s.Len() > 0 && s.Front().Value.(*row).Last < before; {
+			l.remove(s.Front().Value.(*row))
+		}
+		return s.Len() == 0
+	})
+	for r := range l.folded {
+		if r.Last < before {
+			l.remove(r)
+		}
+	}
+}

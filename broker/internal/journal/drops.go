@@ -1,0 +1,34 @@
+package journal
+
+import (
+	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
+)
+
+// Drops returns the ledger's entries.
+func (j *Journal) Drops() (entries []ledger.Numbered, err error) {
+	err = loadAll(j, keyDrop, &entries)
+	return entries, err
+}
+
+// SaveDrops writes and syncs changes of the ledger, apart from the Batch. Any goroutine may call it.
+func (j *Journal) SaveDrops(changed []ledger.Numbered, removed []uint64) (err error) {
+	if len(changed)+len(removed) == 0 {
+		return nil
+	}
+	defer recoverFatal(&err)
+	b := &Batch{pebble: j.db.NewBatch()}
+	for i := range changed {
+		put(b, serialKey(keyDrop, changed[i].Number), &changed[i])
+	}
+	for _, number := range removed {
+		b.delete(serialKey(keyDrop, number))
+	}
+	if b.err == nil {
+		b.err = j.db.Apply(b.pebble, pebble.Sync)
+	}
+	return errors.Join(b.err, b.pebble.Close())
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/traffic"
+)
+
+func (a *app) conformanceCommand() *cobra.Command {
+	var list listFlags
+	var broker, tenant string
+	cmd := &cobra.Command{
+		Use:   "conformance",
+		Short: "List the clients that have strayed from the conventions since the brokers started",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withFleet(broker, func(_ *installation, brokers *fleet.Fleet) error {
+				report, unreached := brokers.Traffic(cmd.Context())
+				report.Strays = slices.DeleteFunc(report.Strays, func(s traffic.Stray) bool { return tenant != "" && s.Tenant != tenant })
+				err := printAnswers(cmd, list, "client has strayed", report.Strays, unreached)
+				if advice := report.Advice(); !list.asJSON && len(advice) > 0 {
+					tell(cmd.OutOrStdout(), "")
+					for _, each := range advice {
+						tell(cmd.OutOrStdout(), "%s: %s", each.Habit, each.Advice)
+					}
+				}
+				if report.Incomplete {
+					tell(cmd.ErrOrStderr(), "more clients have strayed than the brokers remember")
+				}
+				return err
+			})
+		},
+	}
+	parsedFlag(cmd, &tenant, "tenant", parseTenant, "only this `tenant`")
+	brokerFlag(cmd, &broker)
+	list.register(cmd)
+	return cmd
+}

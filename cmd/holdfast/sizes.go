@@ -1,0 +1,38 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/listing"
+	"github.com/holdfast-mqtt/holdfast/internal/traffic"
+)
+
+func (a *app) sizesCommand() *cobra.Command {
+	var broker string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "sizes",
+		Short: "Compare the sizes of messages since the brokers started with the limit",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withFleet(broker, func(_ *installation, brokers *fleet.Fleet) error {
+				report, unreached := brokers.Traffic(cmd.Context())
+				if report.MaxPacketSize == 0 {
+					return unreached
+				}
+				summary := report.SizeSummary()
+				err := listing.Print(cmd.OutOrStdout(), asJSON, 0, []traffic.SizeSummary{summary})
+				if !asJSON {
+					tell(cmd.OutOrStdout(), "\n%s", summary.Recommendation)
+				}
+				return errors.Join(err, unreached)
+			})
+		},
+	}
+	brokerFlag(cmd, &broker)
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}

@@ -1,0 +1,28 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
+)
+
+// PathDrops takes GET ?run=&revision= of a ledger.Mark.
+const PathDrops = "/v1/drops"
+
+// Binary is an answer that travels as CBOR, because it can be large.
+type Binary interface{ travelsAsCBOR() }
+
+// ContentTypeCBOR marks a Binary answer.
+const ContentTypeCBOR = "application/cbor"
+
+// DropChanges is the answer at PathDrops.
+type DropChanges struct{ ledger.Changes }
+
+func (DropChanges) travelsAsCBOR() {}
+
+// Drops returns how the broker's ledger has changed since a mark.
+func (c *Client) Drops(ctx context.Context, since ledger.Mark) (DropChanges, error) {
+	return call[DropChanges](ctx, c, http.MethodGet, fmt.Sprintf("%s?run=%d&revision=%d", PathDrops, since.Run, since.Revision), nil)
+}

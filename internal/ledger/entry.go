@@ -1,0 +1,79 @@
+// Package ledger describes the messages that brokers have refused or lost for good, and answers
+// questions about them.
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Key is what the drops of one entry have in common.
+type Key struct {
+	Reason    Reason    `json:"reason" cbor:"1,keyasint"`
+	Direction Direction `json:"direction" cbor:"2,keyasint"`
+	// Tenant, Name and ClientID are the publisher's on reception, and the subscriber's on delivery.
+	// A group's or a route's name stands as its client ID.
+	Tenant   string `json:"tenant" cbor:"3,keyasint,omitempty"`
+	Name     string `json:"name" cbor:"4,keyasint,omitempty"`
+	ClientID string `json:"clientId" cbor:"5,keyasint,omitempty"`
+	Topic    string `json:"topic" cbor:"6,keyasint,omitempty"`
+	// Folded marks the sum of the entries that a full ledger had no room for. It has no client or topic.
+	Folded bool `json:"folded,omitempty" cbor:"7,keyasint,omitempty"`
+}
+
+// Entry counts drops. Its CBOR form is stored in journals.
+type Entry struct {
+	Key
+	Drops uint64 `json:"drops" cbor:"8,keyasint"`
+	First Time   `json:"first" cbor:"9,keyasint"`
+	Last  Time   `json:"last" cbor:"10,keyasint"`
+
+	// The rest is of the latest drop, where it is known.
+	QoS             byte   `json:"qos" cbor:"11,keyasint,omitempty"`
+	Detail          string `json:"detail" cbor:"12,keyasint,omitempty"`
+	UserName        string `json:"userName" cbor:"13,keyasint,omitempty"`
+	CertificateName string `json:"certificateName" cbor:"14,keyasint,omitempty"`
+	ClientType      string `json:"clientType" cbor:"15,keyasint,omitempty"`
+
+	// Brokers are those that counted the drops. Only a View has them.
+	Brokers []string `json:"brokers" cbor:"-"`
+}
+
+// Add counts another entry's drops in this one.
+func (e *Entry) Add(other *Entry) {
+	key, drops, first, brokers := e.Key, e.Drops+other.Drops, min(cmp.Or(e.First, other.First), other.First), e.Brokers
+	if other.Last >= e.Last {
+		*e = *other
+	}
+	if len(other.Brokers) > 0 {
+		brokers = slices.Concat(brokers, other.Brokers)
+	}
+	e.Key, e.Drops, e.First, e.Brokers = key, drops, first, brokers
+}
+
+// Time is Unix nanoseconds, and RFC 3339 in JSON.
+type Time int64
+
+// UTC returns the time.
+func (t Time) UTC() time.Time { return time.Unix(0, int64(t)).UTC() }
+
+// MarshalJSON writes RFC 3339.
+func (t Time) MarshalJSON() ([]byte, error) { return t.UTC().MarshalJSON() }
+
+// UnmarshalJSON reads RFC 3339.
+func (t *Time) UnmarshalJSON(data []byte) error {
+	var parsed time.Time
+	err := parsed.UnmarshalJSON(data)
+	*t = Time(parsed.UnixNano())
+	return err
+}
+
+// Direction says on which side of a broker a message was dropped.
+type Direction string
+
+// The directions.
+const (
+	Reception Direction = "reception"
+	Delivery  Direction = "delivery"
+)

@@ -1,0 +1,82 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Mark is a moment in the life of one broker's ledger. The zero Mark is before all.
+type Mark struct {
+	// Run changes when the broker starts.
+	Run      uint64 `cbor:"1,keyasint"`
+	Revision uint64 `cbor:"2,keyasint"`
+}
+
+// Changes bring a copy of one broker's ledger from one Mark to the next.
+type Changes struct {
+	Mark    Mark       `cbor:"1,keyasint"`
+	Entries []Numbered `cbor:"2,keyasint"`
+	// With Pruned, every entry is gone that is neither among Entries nor numbered in Kept.
+	Pruned bool     `cbor:"3,keyasint"`
+	Kept   []uint64 `cbor:"4,keyasint"`
+}
+
+// Numbered is an entry with the number that it has in its broker's ledger.
+type Numbered struct {
+	Number uint64 `cbor:"0,keyasint"`
+	Entry
+}
+
+// Mirror is a copy of one broker's ledger. The zero Mirror is empty.
+type Mirror struct {
+	Mark    Mark
+	entries map[uint64]*Entry
+}
+
+// Apply brings the mirror up to date, and reports whether that changed it. It keeps the changes' memory.
+func (m *Mirror) Apply(broker string, changes *Changes) (changed bool) {
+	if changes.Pruned || m.entries == nil {
+		kept := make(map[uint64]*Entry, len(changes.Kept)+len(changes.Entries))
+		for _, number := range changes.Kept {
+			if e := m.entries[number]; e != nil {
+				kept[number] = e
+			}
+		}
+		m.entries = kept
+	}
+	brokers := []string{broker}
+	for _, numbered := range changes.Entries {
+		numbered.Brokers = brokers
+		m.entries[numbered.Number] = new(numbered.Entry) // or one entry would hold on to the whole list
+	}
+	changed, m.Mark = m.Mark != changes.Mark, changes.Mark
+	return changed
+}
+
+// Merge joins the entries that several brokers have for one key.
+func Merge(mirrors []*Mirror) View {
+	var size int
+	for _, m := range mirrors {
+		size = max(size, len(m.entries))
+	}
+	view, places := make(View, 0, size), make(map[Key]int, size)
+	for _, m := range mirrors {
+		for _, e := range m.entries {
+			if i, known := places[e.Key]; known {
+				sum := *view[i]
+				sum.Add(e)
+				view[i] = &sum
+			} else {
+				places[e.Key], view = len(view), append(view, e)
+			}
+		}
+	}
+	slices.SortFunc(view, func(a, b *Entry) int {
+		if a.Last != b.Last {
+			return cmp.Compare(b.Last, a.Last)
+		}
+		return cmp.Or(strings.Compare(a.Topic, b.Topic), strings.Compare(a.ClientID, b.ClientID), cmp.Compare(a.Reason, b.Reason))
+	})
+	return view
+}

@@ -1,0 +1,76 @@
+// Package traffic describes how large clients' messages are, and how the clients stray from the
+// conventions. It informs, and refuses nothing.
+package traffic
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Report covers what brokers have received since they started.
+type Report struct {
+	MaxPacketSize int `json:"maxPacketSize"`
+	// Sizes are those of the PUBLISH packets within the limit, the smallest first.
+	Sizes   []Bucket `json:"sizes"`
+	Largest int      `json:"largest"`
+	// TooLarge counts the packets over the limit.
+	TooLarge uint64  `json:"tooLarge"`
+	Strays   []Stray `json:"strays"`
+	// Incomplete is set where more clients have strayed than a broker remembers.
+	Incomplete bool `json:"incomplete"`
+}
+
+// Stray is an identity that has broken a convention, with the client ID that it last used.
+type Stray struct {
+	Tenant   string    `json:"tenant"`
+	Name     string    `json:"name"`
+	ClientID string    `json:"clientId"`
+	Last     time.Time `json:"last"`
+	Habits   []Finding `json:"habits"`
+}
+
+// Finding counts the messages or connections that had a habit.
+type Finding struct {
+	Habit string `json:"habit"`
+	Count uint64 `json:"count"`
+}
+
+// Merge joins the reports of several brokers. The strays that were seen last come last.
+func Merge(reports []Report) Report {
+	merged, sizes, places := Report{Sizes: []Bucket{}, Strays: []Stray{}}, map[int]uint64{}, map[[2]string]int{}
+	for _, r := range reports {
+		merged.MaxPacketSize = min(cmp.Or(merged.MaxPacketSize, r.MaxPacketSize), r.MaxPacketSize)
+		merged.Largest, merged.TooLarge, merged.Incomplete = max(merged.Largest, r.Largest), merged.TooLarge+r.TooLarge, merged.Incomplete || r.Incomplete
+		for _, bucket := range r.Sizes {
+			sizes[bucket.UpTo] += bucket.Count
+		}
+		for _, stray := range r.Strays {
+			who := [2]string{stray.Tenant, stray.Name}
+			if i, known := places[who]; known {
+				merged.Strays[i].add(stray)
+			} else {
+				places[who], merged.Strays = len(merged.Strays), append(merged.Strays, stray)
+			}
+		}
+	}
+	for _, upTo := range slices.Sorted(maps.Keys(sizes)) {
+		merged.Sizes = append(merged.Sizes, Bucket{upTo, sizes[upTo]})
+	}
+	slices.SortFunc(merged.Strays, func(a, b Stray) int { return cmp.Or(a.Last.Compare(b.Last), cmp.Compare(a.Name, b.Name)) })
+	return merged
+}
+
+func (s *Stray) add(other Stray) {
+	if other.Last.After(s.Last) {
+		s.Last, s.ClientID = other.Last, other.ClientID
+	}
+	for _, found := range other.Habits {
+		if i := slices.IndexFunc(s.Habits, func(f Finding) bool { return f.Habit == found.Habit }); i >= 0 {
+			s.Habits[i].Count += found.Count
+		} else {
+			s.Habits = append(s.Habits, found)
+		}
+	}
+}
