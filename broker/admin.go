@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/traffic"
 )
 
 const adminTimeout = 30 * time.Second
@@ -28,6 +29,8 @@ func (b *Broker) serveAdmin() {
 	route(api, "POST "+admin.PathReload, forAdmins, readNothing, func(ctx context.Context, _ struct{}, _ string) (admin.Reloaded, error) {
 		return b.reload(ctx)
 	})
+	route(api, "GET "+admin.PathDrops, forViewers, readMark, b.listDrops)
+	route(api, "GET "+admin.PathTraffic, forViewers, readNothing, inLoop(b, reportTraffic))
 	b.routeAccess(api)
 	b.routeRecords(api)
 	server := &http.Server{
@@ -68,4 +71,8 @@ func listChannels(h *session.Hub, query admin.SessionQuery, _ string) ([]admin.C
 
 func listSessions(h *session.Hub, query admin.SessionQuery, _ string) ([]admin.Session, error) {
 	return h.Sessions(query), nil
+}
+
+func reportTraffic(h *session.Hub, _ struct{}, _ string) (traffic.Report, error) {
+	return h.Traffic(), nil
 }

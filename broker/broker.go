@@ -14,7 +14,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/holdfast-mqtt/holdfast/broker/internal/drops"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/pace"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
@@ -28,7 +30,9 @@ type Options struct {
 	// Admin is the address of the admin API.
 	Admin string
 	// TLS serves the admin API and the listeners. It must verify client certificates.
-	TLS      *tls.Config
+	TLS *tls.Config
+	// CAFile has the roots that TLS trusts. Without it, no CRL of theirs can be checked.
+	CAFile   string
 	Limits   config.Limits
 	Channels map[string]config.Channel
 	Routes   map[string]config.Route
@@ -60,9 +64,12 @@ type Broker struct {
 	startedAt time.Time
 	journal   *journal.Journal
 	hub       *session.Hub // only the loop touches it
+	ledger    *drops.Ledger
 	metrics   *metrics
 	listeners []listener
 	adminPort net.Listener
+	lobby     lobby
+	meters    pace.Meters
 
 	events chan event
 	// stopped ends once the loop takes no more events.
@@ -104,9 +111,12 @@ func (b *Broker) open() (err error) {
 	if err := b.listen(); err != nil {
 		return err
 	}
+	if b.ledger, err = drops.Open(b.journal, first.Drops, rand.Uint64()|1); err != nil {
+		return err
+	}
 	b.hub, err = session.Open(b.journal, session.Config{
 		Rules: first.rules(), Channels: o.Channels, Routes: o.Routes,
-		Logger: o.Logger, Random: rand.Uint64, OnDrop: b.metrics.countDrop,
+		Logger: o.Logger, Random: rand.Uint64, OnDrop: b.recordDrop,
 	}, time.Now())
 	if err != nil {
 		return err
@@ -118,9 +128,11 @@ func (b *Broker) open() (err error) {
 // Run serves until ctx ends, which returns nil, or until the journal fails. It closes the broker.
 func (b *Broker) Run(ctx context.Context) error {
 	defer b.Close()
+	defer context.AfterFunc(ctx, b.journal.StopWaiting)()
 	b.goroutines.Go(b.serveAdmin)
 	b.goroutines.Go(b.followPeers)
 	b.goroutines.Go(b.watchLogins)
+	b.goroutines.Go(b.keepLedger)
 	for _, l := range b.listeners {
 		b.goroutines.Go(func() {
 			b.awaitPeers()
@@ -144,6 +156,12 @@ func (b *Broker) Close() {
 			last.providers.close()
 		}
 		b.closeAccess()
+		if b.ledger != nil {
+			for len(b.events) > 0 {
+				b.dropUnheard(<-b.events)
+			}
+			b.saveLedger()
+		}
 		if b.journal == nil {
 			return
 		}

@@ -7,8 +7,6 @@ import (
 	"net"
 	"slices"
 	"time"
-
-	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
 
 // acceptPause keeps a process that is out of file descriptors from spinning.
@@ -16,14 +14,13 @@ const acceptPause = 100 * time.Millisecond
 
 type listener struct {
 	net.Listener
-	name   string
-	config config.Listener
+	name string
 }
 
 func (b *Broker) listen() (err error) {
 	for _, name := range slices.Sorted(maps.Keys(b.options.Listeners)) {
-		l := listener{name: name, config: b.options.Listeners[name]}
-		if l.Listener, err = b.bind(l.config.Address, "listeners."+name+".address"); err != nil {
+		l := listener{name: name}
+		if l.Listener, err = b.bind(b.options.Listeners[name].Address, "listeners."+name+".address"); err != nil {
 			return err
 		}
 		b.listeners = append(b.listeners, l)
@@ -60,7 +57,7 @@ func (b *Broker) accept(l listener) {
 			b.options.Logger.Warn("cannot accept a connection", "listener", l.name, "error", err)
 			time.Sleep(acceptPause)
 		default:
-			b.goroutines.Go(func() { b.serve(socket, l.name, func() {}) })
+			b.goroutines.Go(func() { b.letIn(socket, l.name) })
 		}
 	}
 }

@@ -19,6 +19,8 @@ const (
 	roundBytes  = 1 << 20
 	roundEvents = 4096
 	roundTime   = 50 * time.Millisecond
+	// maxReserve is enough for the journal's log to go on while a large backlog is delivered.
+	maxReserve = 32 << 20
 )
 
 var errStopped = errors.New("the broker has stopped")
@@ -38,13 +40,24 @@ type event struct {
 type packetBatch struct {
 	packets []wire.Packet
 	bytes   int
+	// overRate, if set, is why its publishes are refused.
+	overRate string
 }
 
 var packetBatches = sync.Pool{New: func() any { return new(packetBatch) }}
 
+func copyBatch(packets []wire.Packet) *packetBatch {
+	batch := packetBatches.Get().(*packetBatch)
+	batch.packets = append(batch.packets, packets...)
+	for i := range packets {
+		batch.bytes += len(packets[i].Message.Payload)
+	}
+	return batch
+}
+
 func (p *packetBatch) recycle() {
 	clear(p.packets)
-	p.packets, p.bytes = p.packets[:0], 0
+	*p = packetBatch{packets: p.packets[:0]}
 	packetBatches.Put(p)
 }
 
@@ -85,6 +98,7 @@ func (b *Broker) round(next event, ticked bool) error {
 		if err != nil {
 			return err
 		}
+		b.journal.Reserve(min(int64(b.current().Limits.Disk.KeepFree)/4, maxReserve), free)
 		b.hub.Tick(free)
 		b.noteHealth(now)
 	}
@@ -128,19 +142,13 @@ func (b *Broker) apply(e event) (bytes int, err error) {
 				return 0, err
 			}
 		}
-		b.hub.Handle(e.conn, &e.packets.packets[i])
+		if cause := e.packets.overRate; cause != "" {
+			b.hub.Shed(e.conn, &e.packets.packets[i], cause)
+		} else {
+			b.hub.Handle(e.conn, &e.packets.packets[i])
+		}
 	}
 	return e.packets.bytes, nil
-}
-
-// postPackets waits until the connection has fewer than its share of the events.
-func (b *Broker) postPackets(e event) (ok bool) {
-	select {
-	case e.queued <- struct{}{}:
-		return b.post(e)
-	case <-b.stopped.Done():
-		return false
-	}
 }
 
 // post waits for room among the events, which is how a slow disk slows the publishers.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
 )
 
 const (
@@ -20,8 +21,9 @@ type metrics struct {
 	broker   *Broker
 	registry prometheus.Registerer
 	rounds   prometheus.Histogram
-	drops    *prometheus.CounterVec
-	logins   *prometheus.CounterVec
+
+	drops, logins, turnedAway, throttled *prometheus.CounterVec
+	counters                             []*prometheus.CounterVec
 
 	received, delivered, connections, sessions *prometheus.Desc
 	diskUsed, diskFree, refusing, channelBytes *prometheus.Desc
@@ -37,13 +39,16 @@ func newMetrics(b *Broker) *metrics {
 			Name: metricPrefix + "commit_seconds", Help: "Time to handle one round of packets and sync it.",
 			ConstLabels: own, Buckets: prometheus.ExponentialBuckets(0.00025, 4, 8),
 		}),
-		drops: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: metricPrefix + "drops_total", Help: "Messages refused, or given up for one subscriber.", ConstLabels: own,
-		}, []string{"reason", "direction"}),
-		logins: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: metricPrefix + "logins_total", Help: "Attempts to sign in.", ConstLabels: own,
-		}, []string{"method", "result"}),
 	}
+	count := func(name, help string, labels ...string) *prometheus.CounterVec {
+		counter := prometheus.NewCounterVec(prometheus.CounterOpts{Name: metricPrefix + name, Help: help, ConstLabels: own}, labels)
+		m.counters = append(m.counters, counter)
+		return counter
+	}
+	m.drops = count("drops_total", "Messages refused, or given up for one subscriber.", "reason", "direction")
+	m.logins = count("logins_total", "Attempts to sign in.", "method", "result")
+	m.turnedAway = count("turned_away_total", "Connections closed before their handshake.", "reason")
+	m.throttled = count("throttled_seconds_total", "Time for which rate limits have held connections back, summed over them.", "limit")
 	describe := func(name, help string, labels ...string) *prometheus.Desc {
 		description := prometheus.NewDesc(metricPrefix+name, help, labels, own)
 		m.descriptions = append(m.descriptions, description)
@@ -80,8 +85,8 @@ func (m *metrics) unregister() {
 	}
 }
 
-func (m *metrics) countDrop(drop session.Drop) {
-	m.drops.WithLabelValues(string(drop.Reason), string(drop.Direction)).Add(float64(drop.Count))
+func (m *metrics) countDrop(drop *ledger.Entry) {
+	m.drops.WithLabelValues(string(drop.Reason), string(drop.Direction)).Add(float64(drop.Drops))
 }
 
 func (m *metrics) countLogin(method string, ok bool) {
@@ -94,8 +99,9 @@ func (m *metrics) countLogin(method string, ok bool) {
 
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	m.rounds.Describe(out)
-	m.drops.Describe(out)
-	m.logins.Describe(out)
+	for _, counter := range m.counters {
+		counter.Describe(out)
+	}
 	for _, description := range m.descriptions {
 		out <- description
 	}
@@ -103,8 +109,9 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	m.rounds.Collect(out)
-	m.drops.Collect(out)
-	m.logins.Collect(out)
+	for _, counter := range m.counters {
+		counter.Collect(out)
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	var status admin.Status

@@ -20,6 +20,8 @@ type client struct {
 	identity auth.Identity
 	// onAuth takes an AUTH packet, on the connection's own goroutine. An error ends the connection.
 	onAuth func(*wire.Packet) *wire.Error
+	// queued holds a token for each of its batches among the events.
+	queued chan struct{}
 }
 
 // relay passes packets to the hub, starting with the batch that holds CONNECT. It returns what the
@@ -27,15 +29,15 @@ type client struct {
 func (b *Broker) relay(c client, batch *packetBatch, violation *wire.Error) *wire.Error {
 	keepAlive := time.Duration(session.KeepAlive(b.current().Limits, batch.packets[0].Connect)) * time.Second
 	_ = c.socket.SetReadDeadline(time.Time{})
+	c.queued = make(chan struct{}, queuedBatches)
 	var err error
-	queued := make(chan struct{}, queuedBatches)
 	for batch != nil {
-		last := batch.packets[len(batch.packets)-1] // the reader ends a batch at AUTH
-		if !b.postPackets(event{conn: c.conn, packets: batch, queued: queued}) {
-			break
+		var authentication *wire.Packet
+		if last := &batch.packets[len(batch.packets)-1]; last.Type == wire.TypeAuth { // the reader ends a batch there
+			authentication = new(*last)
 		}
-		if last.Type == wire.TypeAuth && violation == nil {
-			violation = c.onAuth(&last)
+		if b.throttle(&c, batch); authentication != nil && violation == nil {
+			violation = c.onAuth(authentication)
 		}
 		if violation != nil {
 			break
@@ -49,4 +51,17 @@ func (b *Broker) relay(c client, batch *packetBatch, violation *wire.Error) *wir
 		return &wire.Error{Reason: wire.KeepAliveTimeout, Detail: fmt.Sprintf("no packet came within 1.5 times the keep-alive of %s", keepAlive)}
 	}
 	return violation
+}
+
+// postPackets waits until the connection has fewer than its share of the events.
+func (b *Broker) postPackets(c *client, batch *packetBatch) {
+	e := event{conn: c.conn, packets: batch, queued: c.queued}
+	select {
+	case c.queued <- struct{}{}:
+		if b.post(e) {
+			return
+		}
+	case <-b.stopped.Done():
+	}
+	b.dropUnheard(e)
 }

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/fxamacker/cbor/v2"
+
 	"github.com/holdfast-mqtt/holdfast/broker/internal/auth"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
@@ -104,6 +106,12 @@ func ask[A any](ctx context.Context, b *Broker, run func(*session.Hub) (A, error
 }
 
 func respond[A any](w http.ResponseWriter, code int, body A) {
+	if _, binary := any(body).(admin.Binary); binary {
+		w.Header().Set("Content-Type", admin.ContentTypeCBOR)
+		w.WriteHeader(code)
+		_ = cbor.NewEncoder(w).Encode(body) // the caller has gone
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(body) // the caller has gone

@@ -16,7 +16,8 @@ const (
 	// linger is how long a closing connection has to take our last packets and close its own side.
 	linger = 2 * time.Second
 	// replyBytes is room beyond the deliveries, for a client that asks and does not read the answers.
-	replyBytes = 2 << 20
+	replyBytes  = 2 << 20
+	pooledBytes = 2 << 20
 )
 
 var writeBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -31,6 +32,7 @@ type writer struct {
 	done    chan struct{}
 
 	mu      sync.Mutex
+	allowed int64
 	pending *[]byte
 	writing bool
 	wake    bool
@@ -43,13 +45,20 @@ func newWriter(b *Broker, socket, stream net.Conn) *writer {
 
 func (w *writer) Backlog() int { return int(w.backlog.Load()) }
 
+// bound is the backlog at which the connection ends. A lowered limit does not end one.
+func (w *writer) bound() int64 {
+	limits := &w.broker.current().Limits
+	w.allowed = max(w.allowed, int64(limits.ClientBuffer+replyBytes+2*limits.MaxPacketSize))
+	return w.allowed
+}
+
 func (w *writer) Send(reply session.Reply) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closing != nil {
 		return
 	}
-	if w.backlog.Load() > session.UnpacedBytes+replyBytes+2*int64(w.broker.current().Limits.MaxPacketSize) {
+	if w.backlog.Load() > w.bound() {
 		reply = session.Reply{Close: true}
 	}
 	if len(reply.Data) > 0 {
@@ -103,7 +112,7 @@ func (w *writer) write(buffer *[]byte) {
 	}
 	_ = w.socket.SetWriteDeadline(time.Time{}) // the reader writes too: a pong, or new TLS keys
 	w.backlog.Add(-int64(len(*buffer)))
-	if cap(*buffer) <= session.UnpacedBytes {
+	if cap(*buffer) <= pooledBytes {
 		*buffer = (*buffer)[:0]
 		writeBuffers.Put(buffer)
 	}

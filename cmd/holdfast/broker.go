@@ -63,7 +63,7 @@ func (p *process) brokerOptions(c *config.Config, name string) (o broker.Options
 	o = broker.Options{
 		Name: name, Dir: p.dir.Journal(name), Listeners: own.Listeners, Admin: own.Admin, Serves: own.Tenants,
 		Limits: c.Limits, Channels: c.Channels, Routes: c.Routes, Roles: c.Roles, Auth: c.Auth, Tenants: c.Tenants, Drops: c.Drops,
-		Peers: map[string]string{}, AccessFile: p.dir.AccessFile(), Logger: p.logOf("broker", name), Metrics: p.metrics,
+		Peers: map[string]string{}, CAFile: files.CA, AccessFile: p.dir.AccessFile(), Logger: p.logOf("broker", name), Metrics: p.metrics,
 	}
 	for _, peer := range c.OwnBrokerNames() {
 		if peer != name {

@@ -45,8 +45,9 @@ Each flag can also be a variable: --log-level is HOLDFAST_LOG_LEVEL. The flag wi
 
 	addGroup(root, "Run:", a.upCommand(), a.brokerCommand(), a.ingestCommand(), a.dedupeCommand(), a.heartbeatCommand(), a.consoleCommand())
 	addGroup(root, "Set up:", a.initCommand(), a.certsCommand(), a.credentialsCommand(), a.configCommand())
-	addGroup(root, "Messages:", a.pubCommand(), a.messagesCommand(), a.failedCommand(), a.traceCommand(), a.auditCommand())
-	addGroup(root, "Operate:", a.statusCommand(), a.healthCommand(), a.channelsCommand(), a.sessionsCommand(), a.seekCommand())
+	addGroup(root, "Messages:", a.pubCommand(), a.messagesCommand(), a.failedCommand(), a.dropsCommand(), a.traceCommand(), a.auditCommand(),
+		a.sizesCommand(), a.conformanceCommand())
+	addGroup(root, "Operate:", a.statusCommand(), a.healthCommand(), a.channelsCommand(), a.sessionsCommand(), a.seekCommand(), a.tenantsCommand(), a.reloadCommand())
 	root.AddCommand(versionCommand())
 	root.InitDefaultCompletionCmd()
 	return root

@@ -36,7 +36,8 @@ func Start(t testing.TB, authority *Authority, adjust func(*broker.Options)) *Br
 	t.Helper()
 	const telemetry = "+/+/telemetry/#"
 	b := &Broker{t: t, options: broker.Options{
-		Name: "a", Dir: t.TempDir(), Admin: FreeAddress(t), TLS: authority.server(t), Limits: config.DefaultLimits(),
+		Name: "a", Dir: t.TempDir(), Admin: FreeAddress(t), TLS: authority.server(t),
+		CAFile: authority.Files(t, pki.Admin()).CA, Limits: config.DefaultLimits(),
 		Listeners: map[string]config.Listener{
 			"mqtts": {Address: FreeAddress(t), TLS: config.TLSMutual, Auth: []config.AuthMethod{config.AuthX509}},
 		},

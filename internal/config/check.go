@@ -9,7 +9,8 @@ import (
 
 const (
 	minPacketSize Size = 128
-	maxPacketSize Size = 8 << 20
+	// MaxPacketSize is the most that limits.max_packet_size can be.
+	MaxPacketSize Size = 8 << 20
 
 	maxClientBuffer Size = 1 << 30
 	maxPatience          = time.Minute
@@ -44,8 +45,8 @@ func (c checker) check() {
 
 func (c checker) checkLimits() {
 	limits := c.Limits
-	if limits.MaxPacketSize < minPacketSize || limits.MaxPacketSize > maxPacketSize {
-		c.add("limits.max_packet_size", "this is out of range; choose from %s to %s", minPacketSize, maxPacketSize)
+	if limits.MaxPacketSize < minPacketSize || limits.MaxPacketSize > MaxPacketSize {
+		c.add("limits.max_packet_size", "this is out of range; choose from %s to %s", minPacketSize, MaxPacketSize)
 	}
 	if limits.ReceiveMaximum < 1 || limits.ReceiveMaximum > math.MaxUint16 {
 		c.add("limits.receive_maximum", "this is out of MQTT's range; choose from 1 to 65535")

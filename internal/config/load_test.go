@@ -3,6 +3,7 @@ package config_test
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -175,6 +176,18 @@ func TestWhereBrokersAreReached(t *testing.T) {
 	} {
 		if got := fmt.Sprint(broker.DialURL(), " ", broker.AdminDialURL(), " ", broker.RequiredHosts()); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAddressRangesInEverySpelling(t *testing.T) {
+	c := must(load(t, initial(), `brokers: {a: {listeners: {mqtts: {allow: [10.1.2.3/8, 192.0.2.7, "::ffff:172.16.0.0/108", "2001:DB8::/32"], deny: 10.9.0.0/16}}}}`))
+	for address, want := range map[string]bool{
+		"10.200.0.1": true, "::ffff:10.0.0.1": true, "192.0.2.7": true, "172.17.0.1": true, "2001:db8::1%eth0": true,
+		"192.0.2.8": false, "10.9.0.1": false, "::ffff:10.9.0.1": false, "::1": false,
+	} {
+		if got := c.Brokers["a"].Listeners["mqtts"].Admits(netip.MustParseAddr(address)); got != want {
+			t.Errorf("%s: got %t", address, got)
 		}
 	}
 }

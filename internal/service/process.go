@@ -54,6 +54,8 @@ func (p Process) Run(ctx context.Context) error {
 	}
 	rolesCtx, stopRoles := context.WithCancel(context.WithoutCancel(ctx))
 	var watching sync.WaitGroup
+	reloadOnSignal := p.Group.onHangUp()
+	watching.Go(func() { reloadOnSignal(ctx) })
 	watching.Go(func() {
 		defer stopRoles()
 		p.watch(ctx, rolesCtx)

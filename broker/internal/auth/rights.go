@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/filter"
 )
@@ -46,7 +47,7 @@ type Rights struct {
 func RightsOf(id Identity, roles map[string]config.Role) Rights {
 	switch {
 	case id.IsIngest():
-		return Rights{Type: config.ClientApplication}
+		return Rights{Type: config.ClientApplication, subscribe: []string{admin.CanaryPrefix + "+"}}
 	case id.IsAdmin():
 		return Rights{Type: config.ClientApplication, subscribe: []string{"#"}}
 	}

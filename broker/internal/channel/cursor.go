@@ -181,6 +181,20 @@ func (c *Cursor) FinishedBehindOpen() uint64 {
 	return c.Unread() - c.Position() - uint64(len(c.open)-c.done)
 }
 
+// Left counts the records that the consumer is not done with.
+func (c *Cursor) Left() uint64 { return c.Log.End - c.Unread() + uint64(len(c.open)-c.done) }
+
+// Waiting counts the records from from up to but not including until that are unread or returned.
+func (c *Cursor) Waiting(from, until uint64) uint64 {
+	count := until - min(max(c.Unread(), from), until)
+	for i, _ := c.search(from); c.returned > 0 && i < len(c.open) && c.open[i].offset < until; i++ {
+		if c.open[i].state == returned {
+			count++
+		}
+	}
+	return count
+}
+
 // SkipTo finishes every record before floor.
 func (c *Cursor) SkipTo(floor uint64) {
 	for len(c.open) > 0 && c.open[0].offset < floor {

@@ -38,11 +38,16 @@ type Log struct {
 	tail       []journal.Record // ends at End, and covers at least what is not saved
 	savedFloor uint64
 	savedEnd   uint64
+	tally      *tally // only in a shared log
 }
 
 // NewLog returns a log with the given state, all of whose records are in the journal.
 func NewLog(j *journal.Journal, kind Kind, state journal.LogState) *Log {
-	return &Log{LogState: state, kind: kind, journal: j, savedFloor: state.Floor, savedEnd: state.End}
+	l := &Log{LogState: state, kind: kind, journal: j, savedFloor: state.Floor, savedEnd: state.End}
+	if kind == Shared {
+		l.tally = &tally{}
+	}
+	return l
 }
 
 // Durable reports whether the log survives a restart.
@@ -60,7 +65,9 @@ func (l *Log) Append(record *journal.Record) uint64 {
 	added := &l.tail[len(l.tail)-1]
 	added.Log, added.Offset, added.Before = l.Identity, l.End, l.EndBytes
 	l.End++
-	l.EndBytes += added.Size()
+	if l.EndBytes += added.Size(); l.kind == Shared {
+		l.tally.add(added)
+	}
 	return added.Offset
 }
 
@@ -168,6 +175,7 @@ func (l *Log) Save(batch *journal.Batch) {
 			batch.DeleteBlocks(l.Serial, l.savedFloor, trimmed)
 		}
 		batch.PutBlocks(l.Serial, unsaved)
+		l.saveSegments(batch)
 		l.dropTail(func(r *journal.Record) bool { return l.EndBytes-r.Before > tailBytes || l.End-r.Offset > tailRecords })
 	}
 	batch.PutLog(&l.LogState)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -16,7 +17,8 @@ import (
 type Journal struct {
 	db       *pebble.DB
 	lock     *pebble.Lock
-	fs       vfs.FS
+	fs       *patientFS
+	giveUp   sync.Once
 	dir      string
 	batch    Batch
 	unsynced bool
@@ -36,11 +38,12 @@ func Open(dir string, fileSystem vfs.FS, logger *slog.Logger) (*Journal, error) 
 	} else if err != nil {
 		return nil, fmt.Errorf("the journal in %s is in use by another process (%w); stop that broker first, or give this one its own --name or --dir", dir, err)
 	}
-	db, err := pebble.Open(dir, pebbleOptions(fileSystem, lock, logger))
+	patient := &patientFS{FS: fileSystem, reservePath: fileSystem.PathJoin(dir, reserveName), logger: logger, abandoned: make(chan struct{})}
+	db, err := pebble.Open(dir, pebbleOptions(patient, lock, logger))
 	if err != nil {
 		return nil, errors.Join(damaged(dir, err), lock.Close())
 	}
-	j := &Journal{db: db, lock: lock, fs: fileSystem, dir: dir, batch: Batch{pebble: db.NewBatch()}}
+	j := &Journal{db: db, lock: lock, fs: patient, dir: dir, batch: Batch{pebble: db.NewBatch()}}
 	if err := j.checkVersion(); err != nil {
 		return nil, errors.Join(err, j.Close())
 	}
@@ -113,9 +116,16 @@ func (j *Journal) FreeBytes() (int64, error) {
 	return int64(usage.AvailBytes), err
 }
 
+// Reserve keeps size bytes of the file system aside for when something else fills it.
+func (j *Journal) Reserve(size, free int64) { j.fs.reserve(size, free) }
+
+// StopWaiting makes writes fail that wait for a full disk, now and later. Any goroutine may call it.
+func (j *Journal) StopWaiting() { j.giveUp.Do(func() { close(j.fs.abandoned) }) }
+
 // Close releases the journal. Changes that were not committed are dropped.
 func (j *Journal) Close() (err error) {
 	defer recoverFatal(&err)
+	j.StopWaiting()
 	return errors.Join(j.db.Close(), j.lock.Close())
 }
 

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// volatileQueueBytes bounds a queue that is in memory, however large its messages are.
-	volatileQueueBytes = 32 << 20
+	// A queue that is in memory may take volatileBuffers times limits.client_buffer.
+	volatileBuffers = 16
 	// sweptQueues and sweptRecords bound one pass in search of expired messages.
 	sweptQueues  = 1000
 	sweptRecords = 5000
@@ -33,14 +33,14 @@ func (h *Hub) queueOf(s *session, g *group) *consumer {
 
 func (h *Hub) enqueue(queue *consumer, r *journal.Record) {
 	log := queue.cursor.Log
-	queue.cursor.Notify(h.appendTo(log, r))
+	queue.cursor.Notify(h.appendTo(log, r, queue.client().Tenant))
 	h.consumerChanged(queue)
 	// A client that has room must not lose a burst to a small bound.
 	if h.feed(queue, shortestTurn) {
 		h.wake(queue)
 	}
 	for oldest, over := h.overflow(queue); over && h.err == nil; oldest, over = h.overflow(queue) {
-		h.dropAt(queue, oldest, DropQueueTrimmed)
+		h.dropAt(queue, oldest, lostToTrimming)
 	}
 }
 
@@ -48,7 +48,7 @@ func (h *Hub) enqueue(queue *consumer, r *journal.Record) {
 func (h *Hub) overflow(queue *consumer) (oldest uint64, over bool) {
 	log, limit := queue.cursor.Log, uint64(h.config.Limits.DeviceQueue.Messages)
 	if !log.Durable() {
-		if h.trimQueue(queue); log.Bytes() > volatileQueueBytes && log.Len() > 1 {
+		if h.trimQueue(queue); log.Bytes() > volatileBuffers*int64(h.config.Limits.ClientBuffer) && log.Len() > 1 {
 			return queue.cursor.Position(), true
 		}
 	}
@@ -60,7 +60,7 @@ func (h *Hub) overflow(queue *consumer) (oldest uint64, over bool) {
 }
 
 // trimQueue lets go of what the owner is done with.
-func (h *Hub) trimQueue(queue *consumer) { h.trim(queue.cursor.Log, queue.cursor.Position()) }
+func (h *Hub) trimQueue(queue *consumer) { h.trimQueueTo(queue, queue.cursor.Position()) }
 
 func (c *consumer) keepsBacklog() bool {
 	if c.session != nil {
@@ -100,7 +100,7 @@ func (h *Hub) sweepQueues() {
 			if !h.check(err) || !h.expiredFor(c, r) {
 				break
 			}
-			h.dropRecord(c, r, DropExpired)
+			h.dropRecord(c, r, lostToExpiry)
 		}
 	}
 }

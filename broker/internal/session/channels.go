@@ -116,9 +116,13 @@ func (h *Hub) trimChannel(c *channelLog, floor uint64) {
 	if floor <= c.Floor {
 		return
 	}
-	h.trim(c.Log, floor)
-	c.unsaved = true
+	oldFloor, before := c.Floor, c.Bytes()
+	h.check(c.Release(floor, h.refund))
+	h.disk.used, c.unsaved = h.disk.used-(before-c.Bytes()), true
 	for reader := range c.consumers {
+		if missed := reader.cursor.Waiting(oldFloor, floor); missed > 0 {
+			h.dropMany(reader, missed, lostToRetention)
+		}
 		if reader.cursor.Passed() && !reader.toldOfFloor {
 			h.wake(reader)
 		}

@@ -8,10 +8,9 @@ import (
 const (
 	// maxWindow leaves most packet IDs free, so that finding one is quick.
 	maxWindow = 16384
-	// pacedBytes is how much may wait for a socket before deliveries that can wait do so.
+	// pacedBytes is how much may wait for a socket before deliveries that can wait do so. QoS 0
+	// broadcast cannot, so it has all of limits.client_buffer, and is then dropped.
 	pacedBytes = 512 << 10
-	// UnpacedBytes is the same for QoS 0 broadcast, which cannot wait and is dropped instead.
-	UnpacedBytes = 2 << 20
 
 	maxSpareBuffers = 1024
 	maxSpareBytes   = 64 << 10
@@ -48,12 +47,13 @@ type Conn struct {
 	wantsWake bool
 
 	// From the client.
-	aliases     map[uint16]string
-	lastTopic   string // one that it may publish to
-	lastChannel *channelLog
-	openIDs     int // QoS 2 flows that it began on this connection
-	unsentAcks  int // PUBACKs that have not left
-	waiting     []pendingAck
+	receiveMaximum int // as its CONNACK said
+	aliases        map[uint16]string
+	lastTopic      string // one that it may publish to
+	lastChannel    *channelLog
+	openIDs        int // QoS 2 flows that it began on this connection
+	unsentAcks     int // PUBACKs that have not left
+	waiting        []pendingAck
 
 	// To the client.
 	window       int
@@ -130,7 +130,7 @@ func (h *Hub) hasRoom(c *Conn, qos byte) bool {
 func (h *Hub) canWrite(c *Conn, qos byte) bool {
 	switch {
 	case qos > 0 && len(c.session.flows)-len(c.resend) >= c.window: // [MQTT-3.3.4-9]
-	case c.backlog() >= pacedBytes:
+	case c.backlog() >= min(pacedBytes, int(h.config.Limits.ClientBuffer)):
 		c.wantsWake = true
 		h.write(c, c.out)
 	default:

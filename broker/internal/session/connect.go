@@ -43,6 +43,7 @@ func (h *Hub) connect(c *Conn, request *wire.Connect) {
 		h.write(c, c.encoder.Refuse(h.buffer(c), refusal))
 		return
 	}
+	h.noteConnect(&key, request)
 
 	if old := h.sessions[key]; old != nil && old.conn != nil {
 		h.Close(old.conn, &wire.Error{Reason: wire.SessionTakenOver, Detail: "another connection uses this client ID"}) // [MQTT-3.1.4-3]
@@ -60,7 +61,8 @@ func (h *Hub) connect(c *Conn, request *wire.Connect) {
 	h.setRole(s, c.identity.Role, c.identity.Type)
 	s.conn, s.since, s.expiry, s.will = c, h.now.UnixNano(), request.SessionExpiry, request.Will // [MQTT-3.1.3-9]
 	c.session, c.window, c.aliasRoom = s, min(int(request.ReceiveMaximum), maxWindow), min(request.AliasMaximum, maxAliases)
-	h.connections++
+	c.receiveMaximum = limits.ReceiveMaximum
+	h.count(s.key, 0, 1)
 	h.sessionChanged(s)
 	h.write(c, c.encoder.Connack(h.buffer(c), connack))
 
@@ -80,12 +82,14 @@ func (h *Hub) checkConnect(c *Conn, key *sessionKey, request *wire.Connect) *wir
 		reader: reader{durable: request.SessionExpiry > 0},
 		key:    key, role: c.identity.Role, rights: auth.RightsOf(c.identity, h.config.Roles),
 	}
-	switch {
+	switch refusal := h.checkTenant(key.Tenant, old); {
+	case refusal != nil:
+		return refusal
 	case request.ClientID == "" && request.Version == wire.V311 && !request.CleanStart:
 		return &wire.Error{Reason: wire.ClientIDNotValid, Detail: "a persistent MQTT 3.1.1 session needs a client ID"}
-	case old == nil && limits.Sessions > 0 && len(h.sessions) >= limits.Sessions && !c.identity.IsIngest():
+	case old == nil && limits.Sessions > 0 && len(h.sessions) >= limits.Sessions && key.Tenant != systemTenant:
 		return &wire.Error{Reason: wire.QuotaExceeded, Detail: fmt.Sprintf("the broker has %d sessions, which is limits.sessions", limits.Sessions)}
-	case old == nil && limits.IdentitySessions > 0 && h.sessionsOf[holderOf(key)] >= limits.IdentitySessions:
+	case old == nil && limits.IdentitySessions > 0 && int(h.sessionsOf[holderOf(key)].sessions) >= limits.IdentitySessions:
 		return &wire.Error{Reason: wire.QuotaExceeded, Detail: fmt.Sprintf("this identity has %d sessions, which is limits.identity_sessions", limits.IdentitySessions)}
 	case h.nearlyOutOfDisk() && !c.identity.IsIngest() && old == nil && (applicant.durable || request.Will != nil):
 		return &wire.Error{Reason: wire.QuotaExceeded, Detail: h.whyFull(0)}
@@ -126,7 +130,7 @@ func (h *Hub) Close(c *Conn, cause *wire.Error) {
 	if s := c.session; s != nil {
 		if cause != nil {
 			h.logEnd(c, s.key, cause)
-			h.dropClosed(s.key, cause.Reason)
+			h.dropViolation(s, cause)
 		}
 		h.goOffline(s)
 	}
@@ -145,7 +149,7 @@ func (h *Hub) hangUp(c *Conn, cause *wire.Error) {
 	delete(h.waiters, c)
 	delete(h.workers, c)
 	if c.session != nil {
-		h.connections--
+		h.count(c.session.key, 0, -1)
 	}
 	out := h.buffer(c)
 	if cause != nil {

@@ -105,12 +105,9 @@ func (h *Hub) removeConsumer(c *consumer) {
 		delete(c.channel.consumers, c)
 		c.channel.keepers = without(c.channel.keepers, c)
 	} else {
-		log := c.cursor.Log
-		if left := log.End - c.cursor.Position(); left > 0 {
-			h.config.OnDrop(Drop{Reason: DropDeliveryFailed, Direction: Outbound, Client: c.client(), Count: left})
-		}
-		h.trim(log, log.End)
-		log.Delete(h.journal.Batch())
+		h.dropQueue(c)
+		h.trimQueueTo(c, c.cursor.Log.End)
+		c.cursor.Log.Delete(h.journal.Batch())
 	}
 	if owner.durable {
 		h.journal.Batch().DeleteCursor(c.serial)

@@ -45,7 +45,7 @@ func (h *Hub) tooLarge(to *Conn, c *consumer, offset uint64) {
 	if c.isKeeper() {
 		h.Close(to, &wire.Error{Reason: wire.ImplementationError, Detail: "a record is over this client's Maximum Packet Size and may not be dropped; raise it"})
 	} else {
-		h.dropAt(c, offset, DropTooLarge)
+		h.dropAt(c, offset, lostToSize)
 	}
 }
 

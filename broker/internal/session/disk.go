@@ -29,24 +29,31 @@ type disk struct {
 
 func (d *disk) add(size int64) { d.used, d.free = d.used+size, d.free-size }
 
-func (h *Hub) appendTo(log *channel.Log, r *journal.Record) uint64 {
+func (h *Hub) appendTo(log *channel.Log, r *journal.Record, tenant string) uint64 {
 	if h.appendedBytes += r.Size() + recordOverhead; log.Durable() {
 		h.disk.add(r.Size())
 	}
+	h.charge(tenant, r.Size())
 	return log.Append(r)
 }
 
-func (h *Hub) trim(log *channel.Log, floor uint64) {
+// trimQueueTo lets go of a queue's records before floor.
+func (h *Hub) trimQueueTo(queue *consumer, floor uint64) {
+	log := queue.cursor.Log
+	if floor <= log.Floor {
+		return
+	}
 	before := log.Bytes()
 	if h.check(log.Trim(floor)); log.Durable() {
 		h.disk.used -= before - log.Bytes()
 	}
+	h.refund(queue.client().Tenant, before-log.Bytes())
 }
 
 // checkRoom refuses a record that the broker has no room for.
 func (h *Hub) checkRoom(in *channelLog, r *journal.Record) *wire.Error {
 	if retains(in, r) && len(r.Payload) > 0 {
-		if refusal := h.checkRetainedLimit(r.Topic); refusal != nil {
+		if refusal := h.checkRetainedLimit(r); refusal != nil {
 			return refusal
 		}
 	} else if retains(in, r) && h.retainedAt(r.Topic) != nil {
@@ -55,6 +62,9 @@ func (h *Hub) checkRoom(in *channelLog, r *journal.Record) *wire.Error {
 	size := r.Size() * h.copiesOf(in, r)
 	if size > maxCopyBytes {
 		return &wire.Error{Reason: wire.QuotaExceeded, Detail: fmt.Sprintf("its subscribers' copies would take %d bytes; put the topic in an append channel, which stores it once", size)}
+	}
+	if refusal := h.checkJournalQuota(r.Publisher.Tenant, size); refusal != nil {
+		return refusal
 	}
 	if h.lacksRoom(size) && h.disk.evictedAt != h.now.UnixNano() {
 		h.evict(size, 0)

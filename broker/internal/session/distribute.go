@@ -6,6 +6,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
 )
 
 // distribute takes an admitted message to its channel, or else to its subscribers.
@@ -22,14 +23,13 @@ func (h *Hub) distribute(channel *channelLog, r *journal.Record) receipt {
 		return h.appendToChannel(channel, r)
 	}
 	if !h.broadcast(r) && !retains(channel, r) {
-		h.dropMessage(r.Publisher, &r.Message, Inbound, DropNoSubscribers)
 		return receipt{reason: wire.NoMatchingSubscribers}
 	}
 	return receipt{}
 }
 
 func (h *Hub) appendToChannel(channel *channelLog, r *journal.Record) (result receipt) {
-	offset := h.appendTo(channel.Log, r)
+	offset := h.appendTo(channel.Log, r, r.Publisher.Tenant)
 	channel.unsaved = true
 	for _, keeper := range channel.keepers {
 		if keeper.selects(r.Topic, offset) {
@@ -113,10 +113,11 @@ func (h *Hub) offer(s *session, r *journal.Record, m match) {
 	}
 	switch c := s.conn; {
 	case c == nil:
-	case c.backlog() >= UnpacedBytes:
-		h.dropMessage(s.key, &r.Message, Outbound, DropWindowExceeded)
+		h.dropFor(s, &r.Message, lostAway)
+	case c.backlog() >= int(h.config.Limits.ClientBuffer):
+		h.dropFor(s, &r.Message, lostToBuffer)
 	case !h.transmit(c, r, m, false, 0, false):
-		h.dropMessage(s.key, &r.Message, Outbound, DropTooLarge)
+		h.dropFor(s, &r.Message, lostToSize)
 	}
 }
 
@@ -135,5 +136,7 @@ func (h *Hub) offerToGroup(g *group, r *journal.Record) {
 	}
 	if sub := g.nextOnline(func(sub *subscription) bool { return sub.session.rights.CanRead(r.Topic) }); sub != nil {
 		h.offer(sub.session, r, sub.matchOf(r))
+	} else {
+		h.drop(g.asDropper(), ledger.Delivery, &r.Message, 1, lostAway)
 	}
 }

@@ -75,7 +75,7 @@ func (h *Hub) acknowledged(c *Conn, p *wire.Packet) {
 	case source.isKeeper():
 		h.takeBack(source, flow.Offset)
 	default:
-		h.dropAt(source, flow.Offset, DropDeliveryFailed) // [MQTT-4.8.2-6]
+		h.dropAt(source, flow.Offset, lostRefused) // [MQTT-4.8.2-6]
 	}
 }
 
@@ -111,6 +111,9 @@ func (h *Hub) takeBack(c *consumer, offset uint64) {
 	// The broker's own restart is no attempt.
 	if c.isWork() && !h.opening && h.giveUpWork(c, offset) {
 		return
+	}
+	if offset < c.cursor.Log.Floor && !c.cursor.Finished(offset) {
+		h.dropMany(c, 1, lostToRetention) // it went while it was in flight
 	}
 	c.cursor.Return(offset)
 	h.consumerChanged(c)
@@ -166,7 +169,7 @@ func (h *Hub) resendPublish(c *Conn, flow journal.Flow) (sent bool) {
 		return false
 	}
 	if !c.session.rights.CanRead(r.Topic) {
-		h.dropAt(source, flow.Offset, DropNotAuthorized)
+		h.dropAt(source, flow.Offset, lostRight)
 		return false
 	}
 	var m match
@@ -180,7 +183,7 @@ func (h *Hub) resendPublish(c *Conn, flow journal.Flow) (sent bool) {
 	}
 	// Expiry no longer applies, since delivery has begun [MQTT-4.3.3-7].
 	if sent = h.transmit(c, r, m, source.addsSource(r), flow.ID, true); !sent {
-		h.dropAt(source, flow.Offset, DropTooLarge)
+		h.dropAt(source, flow.Offset, lostToSize)
 	}
 	return sent
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/topic"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
+	"github.com/holdfast-mqtt/holdfast/internal/traffic"
 )
 
 // Config is what a hub needs beside its journal.
@@ -24,7 +26,7 @@ type Config struct {
 	// Random supplies the identities of new logs, and assigned client IDs.
 	Random func() uint64
 	// OnDrop hears of each message that is refused or given up.
-	OnDrop func(Drop)
+	OnDrop func(ledger.Entry)
 }
 
 // roundBytes of output or of records end a round early, so that a wide fan-out does not pile up in memory.
@@ -43,7 +45,8 @@ type Hub struct {
 	disk          disk
 
 	sessions     map[sessionKey]*session
-	sessionsOf   map[holder]int
+	sessionsOf   map[holder]holding
+	tenants      map[string]*usage
 	timers       timers
 	connections  int
 	applications int
@@ -71,6 +74,12 @@ type Hub struct {
 	spareBuffers     [][]byte
 	unsavedSessions  []*session
 	unsavedConsumers []*consumer
+	unsavedTenants   map[*usage]struct{}
+
+	traffic  traffic.Report
+	sizes    traffic.Histogram
+	strays   map[holder]*stray
+	straysOf map[string]int // by tenant
 
 	matched []*session
 	scratch []byte
@@ -113,7 +122,7 @@ func (h *Hub) Handle(c *Conn, p *wire.Packet) {
 	case wire.TypeConnect:
 		h.connect(c, p.Connect)
 	case wire.TypePublish:
-		h.publish(c, p)
+		h.publish(c, p, "")
 	case wire.TypePubrel:
 		h.releaseID(c, p.ID)
 	case wire.TypePuback, wire.TypePubrec, wire.TypePubcomp:
@@ -127,6 +136,15 @@ func (h *Hub) Handle(c *Conn, p *wire.Packet) {
 	case wire.TypeDisconnect:
 		h.disconnect(c, p)
 	default:
+	}
+}
+
+// Shed is Handle for a packet that has waited too long for a rate limit. Only a PUBLISH is refused.
+func (h *Hub) Shed(c *Conn, p *wire.Packet, cause string) {
+	if p.Type == wire.TypePublish && !c.closed {
+		h.publish(c, p, cause)
+	} else {
+		h.Handle(c, p)
 	}
 }
 

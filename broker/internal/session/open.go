@@ -27,7 +27,11 @@ func Open(j *journal.Journal, settings Config, now time.Time) (*Hub, error) {
 		disk:     disk{used: saved.Counters.RetainedBytes, free: free},
 		sessions: map[sessionKey]*session{}, groups: map[groupKey]*group{}, consumers: map[uint64]*consumer{},
 		waiters: map[*Conn]struct{}{}, workers: map[*Conn]struct{}{}, retainedChanges: map[string]*journal.Record{},
-		sessionsOf: map[holder]int{}, starved: map[*Conn]struct{}{}, heldUp: map[*consumer]holdUp{}, opening: true,
+		tenants: map[string]*usage{}, unsavedTenants: map[*usage]struct{}{}, strays: map[holder]*stray{}, straysOf: map[string]int{},
+		sessionsOf: map[holder]holding{}, starved: map[*Conn]struct{}{}, heldUp: map[*consumer]holdUp{}, opening: true,
+	}
+	for _, retained := range saved.Retentions {
+		h.usageOf(retained.Tenant).retained = retained
 	}
 	sessions, err := h.restoreSessions(saved)
 	if err != nil {
@@ -86,6 +90,9 @@ func (h *Hub) restoreConsumers(saved *journal.Snapshot, sessions map[uint64]*ses
 		if state.Channel != nil {
 			channels[state.Serial] = h.addChannel(state)
 			logs[state.Serial] = channels[state.Serial].Log
+			if err := logs[state.Serial].Usage(h.charge); err != nil {
+				return err
+			}
 		} else {
 			logs[state.Serial] = channel.NewLog(h.journal, channel.Private, state)
 		}
@@ -103,7 +110,9 @@ func (h *Hub) restoreConsumers(saved *journal.Snapshot, sessions map[uint64]*ses
 			return inconsistent("cursor", state.Serial)
 		}
 		c.cursor = channel.RestoreCursor(logs[state.Log], &state)
-		h.addConsumer(c)
+		if h.addConsumer(c); c.channel == nil {
+			h.charge(c.client().Tenant, c.cursor.Log.Bytes())
+		}
 	}
 	for _, s := range sessions {
 		for _, flow := range s.flows {

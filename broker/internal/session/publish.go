@@ -9,6 +9,8 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
 )
 
 // receipt is what became of a PUBLISH.
@@ -19,7 +21,8 @@ type receipt struct {
 	cursor, offset uint64
 }
 
-func (h *Hub) publish(c *Conn, p *wire.Packet) {
+// publish takes a message in, unless overRate says why not.
+func (h *Hub) publish(c *Conn, p *wire.Packet, overRate string) {
 	s, m := c.session, &p.Message
 	if violation := c.resolveAlias(p); violation != nil {
 		h.Close(c, violation)
@@ -36,12 +39,15 @@ func (h *Hub) publish(c *Conn, p *wire.Packet) {
 			return
 		}
 	}
-	if m.QoS > 0 && !isHeld && c.encoder.Version == wire.V5 && c.unacknowledged() >= h.config.Limits.ReceiveMaximum {
-		h.Close(c, &wire.Error{Reason: wire.ReceiveMaxExceeded, Detail: fmt.Sprintf("more than %d publishes are unacknowledged", h.config.Limits.ReceiveMaximum)})
+	if m.QoS > 0 && !isHeld && c.encoder.Version == wire.V5 && c.unacknowledged() >= c.receiveMaximum {
+		h.Close(c, &wire.Error{
+			Reason: wire.ReceiveMaxExceeded, Detail: fmt.Sprintf("more than %d publishes are unacknowledged", c.receiveMaximum),
+			Publish: true, Topic: m.Topic, QoS: m.QoS,
+		})
 		return
 	}
 
-	result := h.accept(c, m)
+	result := h.accept(c, m, overRate)
 	if result.reason.Failed() && c.encoder.Version != wire.V5 {
 		h.logEnd(c, s.key, &wire.Error{Reason: result.reason, Detail: result.detail})
 		h.Close(c, nil) // MQTT 3.1.1 has no other way to refuse
@@ -91,14 +97,22 @@ func contentHash(m *wire.Message) uint64 {
 	return (xxhash.Sum64String(m.Topic)*odd+xxhash.Sum64(m.Properties))*odd + xxhash.Sum64(m.Payload)
 }
 
-func (h *Hub) accept(c *Conn, m *wire.Message) receipt {
+func (h *Hub) accept(c *Conn, m *wire.Message, overRate string) receipt {
 	s := c.session
+	if overRate != "" {
+		h.dropFrom(s, m, loss{ledger.RateLimits, overRate})
+		return receipt{reason: wire.QuotaExceeded, detail: overRate}
+	}
+	if route, isCanary := strings.CutPrefix(m.Topic, admin.CanaryPrefix); isCanary && c.identity.IsAdmin() {
+		return h.sendCanary(s, route, m)
+	}
 	if name, isSeek := strings.CutPrefix(m.Topic, seekPrefix); isSeek {
 		if err := h.seekOwn(s, name, string(m.Payload)); err != nil {
 			return receipt{reason: wire.ImplementationError, detail: err.Error()}
 		}
 		return receipt{}
 	}
+	h.notePublish(c, m)
 	return h.takeIn(s, m)
 }
 
@@ -109,11 +123,15 @@ func (h *Hub) takeIn(s *session, m *wire.Message) receipt {
 		refusal = h.checkRoom(channel, &record)
 	}
 	if refusal != nil {
-		h.dropMessage(s.key, m, Inbound, dropReasonOf(refusal.Reason))
+		h.dropFrom(s, m, lossOf(refusal))
 		return receipt{reason: refusal.Reason, detail: refusal.Detail}
 	}
 	h.totals.Received++
-	return h.distribute(channel, &record)
+	result := h.distribute(channel, &record)
+	if result.reason == wire.NoMatchingSubscribers {
+		h.dropFrom(s, m, loss{reason: ledger.NoSubscribers})
+	}
+	return result
 }
 
 func (h *Hub) releaseID(c *Conn, id uint16) {

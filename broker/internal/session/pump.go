@@ -90,11 +90,11 @@ func (h *Hub) feed(c *consumer, turn int) (more bool) {
 		}
 		switch to, m, next := h.choose(c, r); {
 		case next == skip && c.channel == nil:
-			h.dropRecord(c, r, DropNotAuthorized) // it was allowed when it was queued
+			h.dropRecord(c, r, lostRight)
 		case next == skip:
 			h.finish(c, offset)
 		case h.expiredFor(c, r):
-			h.dropRecord(c, r, DropExpired)
+			h.dropRecord(c, r, lostToExpiry)
 		case next == wait:
 			return false
 		case next == setAside:

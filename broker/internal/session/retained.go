@@ -35,11 +35,17 @@ func (h *Hub) retainedAt(topic string) *journal.Record {
 	return r
 }
 
-func (h *Hub) checkRetainedLimit(topic string) *wire.Error {
-	if limit := h.config.Limits.Retained; limit > 0 && h.counters.Retained >= limit && h.retainedAt(topic) == nil {
-		return &wire.Error{Reason: wire.QuotaExceeded, Detail: fmt.Sprintf("the broker has %d retained messages, which is limits.retained", limit)}
+func (h *Hub) checkRetainedLimit(r *journal.Record) (refusal *wire.Error) {
+	tenant := r.Publisher.Tenant
+	if limit := h.config.Limits.Retained; limit > 0 && h.counters.Retained >= limit {
+		refusal = &wire.Error{Reason: wire.QuotaExceeded, Detail: fmt.Sprintf("the broker has %d retained messages, which is limits.retained", limit)}
+	} else if u := h.usageOf(tenant); u.quota.Retained > 0 && u.retained.Messages >= u.quota.Retained {
+		refusal = overQuota(tenant, int64(u.retained.Messages), "retained messages", "retained")
 	}
-	return nil
+	if refusal != nil && h.retainedAt(r.Topic) != nil {
+		return nil // it replaces one
+	}
+	return refusal
 }
 
 // retain replaces the topic's retained message [MQTT-3.3.1-5]. An empty payload deletes it [MQTT-3.3.1-6].
@@ -49,16 +55,14 @@ func (h *Hub) retain(r *journal.Record) {
 	}
 	if len(r.Payload) > 0 {
 		h.retainedChanges[r.Topic] = new(*r)
-		h.counters.Retained++
-		h.counters.RetainedBytes += r.Size()
+		h.countRetained(r, 1)
 		h.disk.add(r.Size())
 	}
 }
 
 func (h *Hub) forgetRetained(r *journal.Record) {
 	h.retainedChanges[r.Topic] = nil
-	h.counters.Retained--
-	h.counters.RetainedBytes -= r.Size()
+	h.countRetained(r, -1)
 	h.disk.used -= r.Size()
 }
 

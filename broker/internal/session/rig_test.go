@@ -18,6 +18,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -37,7 +38,7 @@ type rig struct {
 	now     time.Time
 	free    int64
 	random  *rand.Rand
-	drops   []session.Drop
+	drops   []ledger.Entry
 }
 
 func newRig(t testing.TB, settings *config.Config) *rig {
@@ -84,7 +85,7 @@ func (r *rig) open() (err error) {
 	c := r.config
 	r.hub, err = session.Open(r.journal, session.Config{
 		Rules: r.rules(), Channels: c.Channels, Routes: c.Routes, Logger: logger,
-		Random: r.random.Uint64, OnDrop: func(d session.Drop) { r.drops = append(r.drops, d) },
+		Random: r.random.Uint64, OnDrop: func(d ledger.Entry) { r.drops = append(r.drops, d) },
 	}, r.now)
 	if err != nil {
 		r.close()

@@ -86,6 +86,10 @@ func (h *Hub) save() {
 		}
 	}
 	clear(h.retainedChanges)
+	for u := range h.unsavedTenants {
+		batch.PutRetention(&u.retained)
+	}
+	clear(h.unsavedTenants)
 	// Serials that only memory knows may be used again, so a clean session costs no write.
 	if h.counters != h.savedCounters && !batch.Empty() {
 		batch.PutCounters(&h.counters)

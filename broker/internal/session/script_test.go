@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/auth"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/traffic"
 )
 
 // TestScripts plays the scenarios in testdata, which testdata/README.md explains.
@@ -121,6 +122,8 @@ func (s *script) run(step string) {
 		must(s.t, s.open())
 	}
 	switch verb {
+	case "reload":
+		s.round(func() { s.hub.Reload(s.rules()) })
 	case "wait":
 		d, err := time.ParseDuration(rest)
 		must(s.t, err)
@@ -176,6 +179,10 @@ func (s *script) admin(w words) {
 	case "disk":
 		disk := s.hub.Status().Disk
 		say("used=%d refusing=%t", disk.UsedBytes, disk.Refusing != "")
+	case "habits":
+		for _, stray := range traffic.Merge([]traffic.Report{s.hub.Traffic()}).Strays {
+			say("%s %s", stray.Name, stray.Cells()[4])
+		}
 	case "disconnect":
 		_, err := s.hub.Disconnect(admin.SessionQuery{ClientID: w.plain[2]}, "root")
 		s.note(err)
@@ -284,7 +291,7 @@ func (s *script) output() (lines []string) {
 		}
 	}
 	for _, d := range s.drops {
-		lines = append(lines, strings.Join(strings.Fields(fmt.Sprintf("drop %d %s %s %s", d.Count, d.Reason, d.Client.ClientID, d.Topic)), " "))
+		lines = append(lines, strings.Join(strings.Fields(fmt.Sprintf("drop %d %s %s %s", d.Drops, d.Reason, d.ClientID, d.Topic)), " "))
 	}
 	lines, s.drops, s.notes = append(lines, s.notes...), nil, nil
 	return lines

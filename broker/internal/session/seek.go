@@ -8,6 +8,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/channel"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
 )
 
 // maxDiscards is how many of its latest discards a route remembers.
@@ -41,7 +42,7 @@ func (s *session) movablePlaces(in *channelLog) (places []*consumer) {
 		return []*consumer{own}
 	}
 	for _, sub := range s.memberships {
-		if shared := sub.group.consumerOf(in); shared != nil && !shared.isKeeper() {
+		if shared := sub.group.consumerOf(in); shared != nil && !shared.isKeeper() && s.rights.CanRead(sub.group.key.filter) {
 			places = append(places, shared)
 		}
 	}
@@ -85,12 +86,13 @@ func (h *Hub) Seek(request admin.SeekRequest, by string) (admin.SeekResult, erro
 		}
 		c.discards = append(c.discards, journal.Discard{From: result.From, To: result.To, At: h.now.UnixNano(), By: by})
 		c.discards = slices.Delete(c.discards, 0, max(len(c.discards)-maxDiscards, 0))
-		h.config.OnDrop(Drop{Reason: DropDiscarded, Direction: Outbound, Client: c.client(), Topic: in.Channel.Filter, Count: result.Discarded})
+		h.dropMany(c, result.Discarded, loss{ledger.Discarded, fmt.Sprintf("%s moved it from offset %d to %d", by, result.From, result.To)})
 	}
 	if c.currentFilter() != "" {
 		current := &c.filters[len(c.filters)-1]
 		current.From = min(current.From, offset)
 	}
+	c.revokeDiscards(offset)
 	h.releaseStored()
 	h.move(c, offset)
 	h.abandonWaiters()
@@ -120,9 +122,6 @@ func findConsumer(in *channelLog, request admin.SeekRequest) (*consumer, error) 
 }
 
 func (h *Hub) move(c *consumer, offset uint64) {
-	if c.cursor.Passed() && offset >= c.channel.Floor {
-		h.config.OnDrop(Drop{Reason: DropFloorPassed, Direction: Outbound, Client: c.client(), Topic: c.channel.Channel.Filter, Count: c.channel.Floor - c.cursor.Next()})
-	}
 	if c.owner().durable {
 		h.journal.Batch().DeleteCursor(c.serial)
 	}

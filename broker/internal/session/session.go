@@ -17,6 +17,20 @@ type holder struct{ tenant, name string }
 
 func holderOf(key *sessionKey) holder { return holder{key.Tenant, key.Name} }
 
+// holding counts a holder's sessions, and those of them that are connected.
+type holding struct{ sessions, connected int32 }
+
+// count adds to the sessions and connections of the key's holder and tenant.
+func (h *Hub) count(key *sessionKey, sessions, connected int32) {
+	u, held := h.usageOf(key.Tenant), h.sessionsOf[holderOf(key)]
+	u.sessions, u.connections, h.connections = u.sessions+int(sessions), u.connections+int(connected), h.connections+int(connected)
+	if held = (holding{held.sessions + sessions, held.connected + connected}); held.sessions > 0 {
+		h.sessionsOf[holderOf(key)] = held
+	} else {
+		delete(h.sessionsOf, holderOf(key))
+	}
+}
+
 type session struct {
 	reader
 	key  *sessionKey
@@ -62,7 +76,7 @@ func (s *session) countsAsApplication() bool { return s.keepsBacklog() && !s.ide
 func (h *Hub) addSession(serial uint64, key sessionKey, durable bool) *session {
 	s := &session{reader: reader{serial: serial, durable: durable}, key: &key}
 	h.sessions[key] = s
-	h.sessionsOf[holderOf(&key)]++
+	h.count(&key, 1, 0)
 	return s
 }
 
@@ -100,7 +114,7 @@ func (h *Hub) endSession(s *session) {
 	for _, flow := range s.flows {
 		// No other member may have it [MQTT-4.8.2-5].
 		if c := h.consumers[flow.Cursor]; c != nil && c.group != nil {
-			h.dropAt(c, flow.Offset, DropDeliveryFailed)
+			h.dropAt(c, flow.Offset, lostUnread)
 		}
 	}
 	for _, sub := range slices.Backward(slices.Clone(s.subscriptions)) {
@@ -111,11 +125,7 @@ func (h *Hub) endSession(s *session) {
 		h.applications--
 	}
 	delete(h.sessions, *s.key)
-	if holder := holderOf(s.key); h.sessionsOf[holder] == 1 {
-		delete(h.sessionsOf, holder)
-	} else {
-		h.sessionsOf[holder]--
-	}
+	h.count(s.key, -1, 0)
 	h.eraseSession(s)
 	h.publishWill(s)
 }

@@ -31,6 +31,7 @@ func (h *Hub) Tick(freeBytes int64) {
 	h.sweepRetained()
 	h.watchDisk()
 	h.endHoldUps()
+	h.forgetIdleTenants()
 	for c := range h.starved {
 		h.resume(c)
 	}

@@ -56,7 +56,7 @@ func (h *Hub) tendUnclaimed(c *consumer) {
 	c.unclaimed = slices.DeleteFunc(c.unclaimed, func(left unclaimed) bool {
 		expired := left.expiresAt != 0 && h.now.UnixNano() > left.expiresAt
 		if expired {
-			h.dropAt(c, left.offset, DropExpired)
+			h.dropAt(c, left.offset, lostToExpiry)
 		}
 		return expired
 	})

@@ -1,12 +1,14 @@
 package session
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
 	"github.com/holdfast-mqtt/holdfast/internal/filter"
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
 )
 
 const (
@@ -106,7 +108,7 @@ func (h *Hub) giveUpWork(c *consumer, offset uint64) (gaveUp bool) {
 	dead := *r
 	dead.Topic, dead.Arrived, dead.Expires, dead.Retain, dead.QoS = topic, h.now.UnixNano(), false, false, max(r.QoS, 1)
 	dead.Properties = wire.AppendUserProperty(slices.Clip(wire.WithoutUserProperties(r.Properties, isReserved)), "_a", strconv.Itoa(int(attempts)))
+	h.dropRecord(c, r, loss{ledger.ProcessingGiveUp, fmt.Sprintf("moved to the channel %s after %d attempts", rules.DeadLetter, attempts)})
 	h.appendToChannel(target, &dead)
-	h.finish(c, offset)
 	return true
 }

@@ -48,10 +48,14 @@ func newTemplate(stream Stream) *template {
 	}})
 	_, lengthBytes := binary.Uvarint(packet[1:])
 	afterTopic := packet[1+lengthBytes+2+len(stream.Topic):]
+	packetID := afterTopic
+	if stream.QoS == 0 {
+		packetID = make([]byte, 2) // the packet has none
+	}
 	var seed [32]byte
 	_, _ = cryptorand.Read(seed[:]) // never fails
 	return &template{
-		packet: packet, packetID: afterTopic, idText: afterTopic[bytes.Index(afterTopic, []byte(idPlaceholder)):],
+		packet: packet, packetID: packetID, idText: afterTopic[bytes.Index(afterTopic, []byte(idPlaceholder)):],
 		payload: packet[len(packet)-len(payload):], random: rand.NewChaCha8(seed),
 	}
 }

@@ -3,6 +3,10 @@ package load
 import (
 	"context"
 	"fmt"
+	"io"
+	"math"
+	"sync"
+	"time"
 
 	"github.com/eclipse/paho.golang/packets"
 )
@@ -59,4 +63,30 @@ func (c *Conn) Publish(ctx context.Context, stream Stream) error {
 		}
 	}
 	return nil
+}
+
+// Flood offers a number of messages a second until ctx ends, whatever the broker answers. What the
+// socket does not take in time is offered late. The stream's QoS is 0 or 1.
+func (c *Conn) Flood(ctx context.Context, stream Stream, perSecond int) error {
+	const bursts = 100 // a second
+	defer c.closeWith(ctx)()
+	if err := c.socket.SetDeadline(time.Time{}); err != nil {
+		return err
+	}
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	defer func() { _ = c.socket.Close() }()
+	reading.Go(func() { _, _ = io.Copy(io.Discard, c.in) })
+	message, ticker := newTemplate(stream), time.NewTicker(time.Second/bursts)
+	defer ticker.Stop()
+	for sent := 0; ctx.Err() == nil; <-ticker.C {
+		c.out = c.out[:0]
+		for range perSecond / bursts {
+			c.out, sent = message.appendNext(c.out, uint16(sent%math.MaxUint16+1)), sent+1
+		}
+		if _, err := c.socket.Write(c.out); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
 }

@@ -1,0 +1,77 @@
+package channel
+
+import "github.com/holdfast-mqtt/holdfast/broker/internal/journal"
+
+// segmentBytes bounds what is read at each end of a span in order to learn whose records it has.
+const segmentBytes = 1 << 20
+
+// tally sums up the records of a shared log as they are appended.
+type tally struct {
+	open      journal.Segment
+	openBytes int64
+	unsaved   []journal.Segment
+}
+
+func (t *tally) add(r *journal.Record) {
+	if t.open.Bytes == nil {
+		t.open = journal.Segment{First: r.Offset, Bytes: map[string]int64{}}
+	}
+	t.open.Bytes[r.Publisher.Tenant] += r.Size()
+	if t.openBytes += r.Size(); t.openBytes >= segmentBytes {
+		t.open.End = r.Offset + 1
+		*t = tally{unsaved: append(t.unsaved, t.open)}
+	}
+}
+
+func (l *Log) saveSegments(batch *journal.Batch) {
+	for _, s := range l.tally.unsaved {
+		if s.First >= l.Floor {
+			batch.PutSegment(l.Serial, &s)
+		}
+	}
+	l.tally.unsaved = nil
+}
+
+// Usage reports, in parts, how many bytes each tenant has in a shared log.
+func (l *Log) Usage(report func(tenant string, bytes int64)) error {
+	return l.usageBefore(l.End, report, func(*journal.Segment) {})
+}
+
+// Release is Trim for a shared log. It reports the bytes that each tenant no longer has.
+func (l *Log) Release(floor uint64, report func(tenant string, bytes int64)) error {
+	err := l.usageBefore(floor, report, func(s *journal.Segment) { l.journal.Batch().DeleteSegment(l.Serial, s.First) })
+	if err != nil {
+		return err
+	}
+	return l.Trim(floor)
+}
+
+func (l *Log) usageBefore(until uint64, report func(string, int64), passed func(*journal.Segment)) error {
+	next := l.Floor
+	var ahead []journal.Record
+	readTo := func(end uint64) error {
+		for ; next < end; next++ {
+			r, err := l.read(next, &ahead, readAheadBytes)
+			if err != nil {
+				return err
+			}
+			report(r.Publisher.Tenant, r.Size())
+		}
+		return nil
+	}
+	err := l.journal.Segments(l.Serial, l.Floor, until, func(s *journal.Segment) error {
+		if passed(s); s.End > until {
+			return nil
+		}
+		err := readTo(s.First)
+		for tenant, bytes := range s.Bytes {
+			report(tenant, bytes)
+		}
+		next = s.End
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return readTo(until)
+}

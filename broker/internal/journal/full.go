@@ -1,0 +1,137 @@
+package journal
+
+import (
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const (
+	reserveName = "RESERVE"
+	// fullRetry is how often a write tries a full disk again.
+	fullRetry = 200 * time.Millisecond
+)
+
+// patientFS outlasts a disk that something else has filled, which Pebble would take as fatal. It
+// first gives up a reserve, so that the broker can go on delivering, and then makes writes wait.
+type patientFS struct {
+	vfs.FS
+	reservePath string
+	logger      *slog.Logger
+	abandoned   chan struct{}
+
+	mutex    sync.Mutex
+	reserved int64
+	waiting  bool
+}
+
+func (p *patientFS) Unwrap() vfs.FS { return p.FS }
+
+// retry repeats an operation while it fails for want of space. Pebble itself repeats what writes a
+// table, and removes the part that it has, so that is only slowed.
+func (p *patientFS) retry(name string, operation func() error) error {
+	for waited := false; ; waited = true {
+		err := operation()
+		if !errors.Is(err, syscall.ENOSPC) {
+			if waited {
+				p.noteWaiting(false)
+			}
+			return err
+		}
+		isTable := strings.HasSuffix(name, ".sst")
+		if !isTable && p.releaseReserve() {
+			continue
+		}
+		if !isTable {
+			p.noteWaiting(true)
+		}
+		select {
+		case <-time.After(fullRetry):
+		case <-p.abandoned:
+			return err
+		}
+		if isTable {
+			return err
+		}
+	}
+}
+
+func (p *patientFS) noteWaiting(waiting bool) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if waiting && !p.waiting {
+		p.logger.Error("the disk is full, so the journal waits and the broker answers no one; free some space", "folder", p.PathDir(p.reservePath))
+	} else if !waiting && p.waiting {
+		p.logger.Info("the journal can write again")
+	}
+	p.waiting = waiting
+}
+
+func (p *patientFS) releaseReserve() (released bool) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if released, p.reserved = p.Remove(p.reservePath) == nil, 0; released {
+		p.logger.Warn("the disk is full, so the journal has given up its reserve; free some space", "folder", p.PathDir(p.reservePath))
+	}
+	return released
+}
+
+// reserve sets space aside, if there is ample. Where a file system cannot, the file stays empty.
+func (p *patientFS) reserve(size, available int64) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.reserved == size || available < 4*size {
+		return
+	}
+	file, err := p.FS.Create(p.reservePath, vfs.WriteCategoryUnspecified)
+	if err == nil {
+		_, _ = file.Preallocate(0, size), file.Close() // the journal works without a reserve
+		p.reserved = size
+	}
+}
+
+func (p *patientFS) open(name string, open func() (vfs.File, error)) (file vfs.File, err error) {
+	err = p.retry(name, func() (err error) {
+		file, err = open()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return patientFile{file, p, name}, nil
+}
+
+func (p *patientFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return p.open(name, func() (vfs.File, error) { return p.FS.Create(name, category) })
+}
+
+func (p *patientFS) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	file, err := p.FS.ReuseForWrite(old, name, category)
+	if errors.Is(err, syscall.ENOSPC) {
+		return p.Create(name, category)
+	} else if err != nil {
+		return nil, err
+	}
+	return patientFile{file, p, name}, nil
+}
+
+// patientFile repeats writes, but never a sync: after one has failed, its data may be gone.
+type patientFile struct {
+	vfs.File
+	fs   *patientFS
+	name string
+}
+
+func (f patientFile) Write(data []byte) (written int, err error) {
+	err = f.fs.retry(f.name, func() error {
+		n, err := f.File.Write(data[written:])
+		written += n
+		return err
+	})
+	return written, err
+}

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+)
+
+func (a *app) reloadCommand() *cobra.Command {
+	var broker string
+	cmd := &cobra.Command{
+		Use:   "reload",
+		Short: "Have the brokers read their configuration and certificates again",
+		Long: `Each broker reads its own files again, and applies roles, limits, tenants, sign-in
+settings and certificates without dropping a connection. One that finds a fault changes
+nothing, and says why. SIGHUP does the same for one process.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withFleet(broker, func(_ *installation, brokers *fleet.Fleet) error {
+				answers, err := brokers.Reload(cmd.Context())
+				for _, answer := range answers {
+					if answer.Err == nil {
+						tell(cmd.OutOrStdout(), "broker %s reloaded; changed: %s", answer.Broker, cmp.Or(strings.Join(answer.Value.Changed, ", "), "no setting"))
+					}
+				}
+				return err
+			})
+		},
+	}
+	brokerFlag(cmd, &broker)
+	return cmd
+}
