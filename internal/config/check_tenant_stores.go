@@ -42,10 +42,13 @@ func checkPlaceName(name string) error {
 }
 
 func (c checker) checkTenantStores() {
+	// A broker's configuration may leave the store out, to keep its password from that host.
+	_, isSQLite := SQLitePath(c.Store.URL)
+	isSQLite = isSQLite && c.has("store.url")
 	placed := 0
 	for _, name := range sortedKeys(c.Tenants) {
 		key, tenant := "tenants."+name, c.Tenants[name]
-		if _, isSQLite := SQLitePath(c.Store.URL); isSQLite && tenant.Database != "" {
+		if isSQLite && tenant.Database != "" {
 			c.add(key+".database", "an SQLite store is one file, because its write-ahead log cannot commit to two at once; give the tenant a table with collection, or use MongoDB")
 		} else if err := CheckDatabaseName(tenant.Database); err != nil && tenant.Database != "" {
 			c.add(key+".database", "%v", err)
