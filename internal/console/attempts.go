@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"errors"
 	"hash/maphash"
 	"net/http"
 	"net/netip"
@@ -34,30 +35,31 @@ func newAttempts() *attempts {
 	return &attempts{seed: maphash.MakeSeed(), waiting: make(chan struct{}, maxWaitingAttempts), turn: make(chan struct{}, 1)}
 }
 
-// try runs verify unless the address or the name has failed too often.
-func (a *attempts) try(ctx context.Context, address, name string, verify func() bool) (passed bool, _ error) {
+// try runs verify unless the address or the name has had errBadLogin too often.
+func (a *attempts) try(ctx context.Context, address, name string, verify func() error) error {
 	select {
 	case a.waiting <- struct{}{}:
 		defer func() { <-a.waiting }()
 	default:
-		return false, errTooManyAttempts
+		return errTooManyAttempts
 	}
 	select {
 	case a.turn <- struct{}{}:
 		defer func() { <-a.turn }()
 	case <-ctx.Done():
-		return false, ctx.Err()
+		return ctx.Err()
 	}
 	byAddress := a.bucket(&a.addresses, network(address), addressInterval, addressBurst)
 	byName := a.bucket(&a.names, name, nameInterval, nameBurst)
 	if byAddress.Tokens() < 1 || byName.Tokens() < 1 {
-		return false, errTooManyAttempts
+		return errTooManyAttempts
 	}
-	if passed = verify(); !passed {
+	err := verify()
+	if errors.Is(err, errBadLogin) {
 		byAddress.Allow()
 		byName.Allow()
 	}
-	return passed, nil
+	return err
 }
 
 func (a *attempts) bucket(buckets *[attemptBuckets]*rate.Limiter, key string, interval time.Duration, burst int) *rate.Limiter {

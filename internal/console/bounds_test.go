@@ -67,7 +67,7 @@ func TestGuessingIsLimited(t *testing.T) {
 		// guesses counts the wrong passwords that are looked at, of many.
 		guesses := func(a *attempts, address, name func(int) string) (n int) {
 			for i := range 200 {
-				_, _ = a.try(t.Context(), address(i), name(i), func() bool { n++; return false })
+				_ = a.try(t.Context(), address(i), name(i), func() error { n++; return errBadLogin })
 			}
 			return n
 		}
@@ -81,13 +81,13 @@ func TestGuessingIsLimited(t *testing.T) {
 		if n := guesses(a, oneNetwork, manyNames); n != addressBurst {
 			t.Errorf("one network had %d guesses", n)
 		}
-		right := func() bool { return true }
-		if _, err := a.try(t.Context(), oneNetwork(0), "ann", right); !errors.Is(err, errTooManyAttempts) {
+		right := func() error { return nil }
+		if err := a.try(t.Context(), oneNetwork(0), "ann", right); !errors.Is(err, errTooManyAttempts) {
 			t.Errorf("a right guess got %v", err)
 		}
 		time.Sleep(addressInterval + time.Second)
 		for range 2 * addressBurst {
-			if passed, err := a.try(t.Context(), oneNetwork(0), "ann", right); !passed {
+			if err := a.try(t.Context(), oneNetwork(0), "ann", right); err != nil {
 				t.Fatalf("after the wait: %v", err)
 			}
 		}

@@ -58,27 +58,23 @@ func secretOf(r *http.Request) string {
 
 func tokenSecret(token string) string { return "token " + token }
 
-func (c *Console) checkPassword(r *http.Request, name, password string) (user, error) {
-	if err := c.access.Fetch(r.Context()).Err(); err != nil {
-		c.Logger.Warn("cannot check a password", "error", err)
-		return user{}, refuse(http.StatusServiceUnavailable, `no broker answers, and the brokers hold the passwords; log in with "holdfast console link"`)
-	}
-	credential, _ := c.access.Credential(name)
-	var cause error
-	passed, err := c.attempts.try(r.Context(), r.RemoteAddr, name, func() bool {
-		cause = admit(credential, password)
-		return cause == nil
+func (c *Console) checkPassword(r *http.Request, name, password string) (who user, err error) {
+	err = c.attempts.try(r.Context(), r.RemoteAddr, name, func() error {
+		if err := c.access.Fetch(r.Context()).Err(); err != nil {
+			c.Logger.Warn("cannot check a password", "error", err)
+			return refuse(http.StatusServiceUnavailable, `no broker answers, and the brokers hold the passwords; log in with "holdfast console link"`)
+		}
+		credential, _ := c.access.Credential(name)
+		if cause := admit(credential, password); cause != nil {
+			// A name that no credential has stays out of the log, since it may be a password in the wrong field.
+			c.Logger.Warn("refused a login", "user", credential.UserName, "address", r.RemoteAddr, "cause", cause)
+			return errBadLogin
+		}
+		c.Logger.Info("logged in", "user", name, "role", credential.Role, "address", r.RemoteAddr)
+		who = userOf(credential)
+		return nil
 	})
-	if err != nil {
-		return user{}, err
-	}
-	if !passed {
-		// A name that no credential has stays out of the log, since it may be a password in the wrong field.
-		c.Logger.Warn("refused a login", "user", credential.UserName, "address", r.RemoteAddr, "cause", cause)
-		return user{}, errBadLogin
-	}
-	c.Logger.Info("logged in", "user", name, "role", credential.Role, "address", r.RemoteAddr)
-	return userOf(credential), nil
+	return who, err
 }
 
 func admit(credential access.Credential, password string) error {

@@ -83,6 +83,12 @@ func TestRefusedLoginsLookAlikeAndTheLogSaysWhy(t *testing.T) {
 	r.stranger().basic("vera", "pw-vera").get("session").has("role", "viewer")
 	r.stranger().basic("vera", "other").get("status").is(401)
 	r.stranger().with("Authorization", `Bearer basic "vera" "pw-vera"`).get("status").is(401)
+
+	for range addressBurst {
+		_ = r.attempts.try(t.Context(), "127.0.0.1:1", "", func() error { return errBadLogin })
+	}
+	// On a slow machine, one more attempt may have come free meanwhile.
+	testenv.Eventually(t, "guessing to be refused", func() bool { return r.stranger().basic("vera", "guess").get("status").code == 429 })
 }
 
 func TestSessionEndsWithItsCredential(t *testing.T) {

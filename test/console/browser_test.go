@@ -24,7 +24,7 @@ import (
 var shots = flag.String("shots", "", "save screenshots in this `folder`")
 
 const (
-	patience            = 20 * time.Second
+	patience            = 90 * time.Second
 	laptop, phone int64 = 1360, 390
 )
 

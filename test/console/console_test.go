@@ -49,7 +49,7 @@ func (p plant) logInByLink() {
 }
 
 func (p plant) emptyStates() {
-	p.sees("No message has arrived yet")
+	p.sees("No message has been stored yet")
 	p.inspect("empty-overview")
 	for _, page := range [][2]string{
 		{"Drops", "Nothing has been dropped"}, {"Analytics", "Nothing has been dropped"}, {"Traffic", "No client has strayed"},
@@ -172,6 +172,7 @@ func (p plant) sessions() {
 	p.sees("1 connection ended")
 	p.press("Done", "")
 	p.lacks(hostileShown)
+	p.until(`document.activeElement.closest('main')`)
 }
 
 func (p plant) channels() {

@@ -62,7 +62,6 @@ function showPage() {
   scrollTo(0, 0);
   for (const item of document.querySelectorAll('.menu a')) {
     item.ariaCurrent = item.pathname === location.pathname ? 'page' : null;
-    if (item.ariaCurrent) item.scrollIntoView({ block: 'nearest', inline: 'center' });
   }
   document.querySelector('h1').focus({ preventScroll: true });
 }

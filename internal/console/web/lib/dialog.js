@@ -7,7 +7,12 @@ let opened = 0;
 
 export function dialog(title, ...content) {
   const id = `dialog-${++opened}`;
-  const element = h('dialog', { 'aria-labelledby': id, onclose: () => element.remove() },
+  const onclose = () => {
+    element.remove();
+    // A reload may have replaced the control that opened it.
+    if (document.activeElement === document.body) document.querySelector('h1')?.focus({ preventScroll: true });
+  };
+  const element = h('dialog', { 'aria-labelledby': id, onclose },
     h('header', null, h('h2', { id }, title), button('Close', () => element.close())),
     h('div.body', null, content));
   document.body.append(element);

@@ -25,7 +25,7 @@ export function span(seconds) {
 
 export const time = (text) => (text ? new Date(text).toISOString().replace('T', ' ').replace(/\.\d+Z$/, '') : '');
 
-export const exactTime = (text) => (text ? `${text.replace('T', ' ').replace('Z', '')} UTC` : '');
+export const exactTime = (text) => (text ? `${text.replace('T', ' ').replace(/(\.\d{3})\d*/, '$1').replace('Z', '')} UTC` : '');
 
 // sentence starts with a capital what the server words for a terminal.
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -23,7 +23,7 @@ export function chips(legend, name, chosen, choices, ...shortcuts) {
 
 export const textFilter = (page, name, label, placeholder) => field(label, input(name, page.value(name), { placeholder }));
 
-export const timeFilters = (page) => [textFilter(page, 'since', 'From (UTC)', '2h, or 2026-03-01 12:00'), textFilter(page, 'until', 'Until (UTC)', 'now')];
+export const timeFilters = (page) => [textFilter(page, 'since', 'From (UTC)', '2h, or a date'), textFilter(page, 'until', 'Until (UTC)', 'now')];
 
 // filterForm applies text on Enter, and a choice at once. resets are the parameters that a new filter makes void.
 export function filterForm(page, controls, { resets = [], submit = 'Apply', below } = {}) {

@@ -66,7 +66,7 @@ export default function audit(page) {
       h('div.fields', null,
         field('Broker', input('broker', '', { placeholder: 'all' })),
         field('Route', input('route', '', { placeholder: 'all' })),
-        field('From (UTC)', input('since', '', { placeholder: '2h, or 2026-03-01 12:00' })),
+        field('From (UTC)', input('since', '', { placeholder: '2h, or a date' })),
         h('button.primary', null, 'Run an audit')),
       refusal),
     result,

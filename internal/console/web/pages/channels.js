@@ -43,7 +43,7 @@ function channelCard(page, channel, logs) {
   const columns = [
     { label: 'Consumer', kind: 'wide', cell: (c) => (c.kind === 'client' ? link(name(c.name), '/sessions', { client: c.name, tenant: c.tenant }) : name(c.name)) },
     { label: 'Kind', cell: (c) => c.kind },
-    { label: 'Tenant', cell: (c) => name(c.tenant) },
+    { label: 'Tenant', cell: (c) => c.tenant ?? '—' },
     broker,
     { label: 'State', cell: (c) => [presence(c), ' ', c.passed && badge('bad', 'passed by retention: must seek')] },
     number('Position', 'position'),

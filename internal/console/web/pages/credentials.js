@@ -11,7 +11,7 @@ const types = [['', "The role's"], ['device', 'Device'], ['application', 'Applic
 
 const revocationColumns = [
   { label: 'Revoked (UTC)', cell: (r) => when(r.at) },
-  { label: 'Tenant', cell: (r) => name(r.tenant) },
+  { label: 'Tenant', cell: (r) => r.tenant },
   { label: 'Name', kind: 'wide', cell: (r) => name(r.name) },
   { label: 'Certificates', kind: 'wide', cell: (r) => (r.serial ? ['serial ', name(r.serial)] : 'all up to then') },
 ];
@@ -57,7 +57,7 @@ export default function credentials(page) {
   let roles = [];
   const columns = [
     { label: 'User name', kind: 'wide', cell: (c) => name(c.userName) },
-    { label: 'Tenant', cell: (c) => name(c.tenant) },
+    { label: 'Tenant', cell: (c) => c.tenant },
     { label: 'Name', kind: 'wide', cell: (c) => name(c.name) },
     { label: 'Role', cell: (c) => [c.role, c.type && h('small', null, `as ${c.type}`)] },
     { label: 'Kind', cell: (c) => badge('plain', c.kind) },

@@ -54,13 +54,13 @@ export default function overview(page) {
     const report = await get('status');
     const { store, brokers, routes, workers } = report;
     rates.add(report);
-    const isUnused = report.state === 'ok' && store.messages + store.failed === 0 && brokers.every((b) => b.received === 0);
+    const isUnused = report.state === 'ok' && store.messages + store.failed + store.inbox === 0;
     const noWorkers = store.state === 'up' ? 'No worker has reported yet.' : 'The workers report through the database, which does not answer.';
     return [
       verdict(report),
       card('Pipeline', pipeline(report, rates.latest)),
       isUnused
-        ? card(null, empty('No message has arrived yet', 'Send one with ', command('holdfast certs issue sensor-1 --tenant 1'), ' and ', command(`holdfast pub '{"temperature":21.5}'`)))
+        ? card(null, empty('No message has been stored yet', 'Send one with ', command('holdfast certs issue sensor-1 --tenant 1'), ' and ', command(`holdfast pub '{"temperature":21.5}'`)))
         : card('Messages a second', rates.chart()),
       card('Brokers', table(brokerColumns, brokers)),
       h('div.pair', null,

@@ -41,7 +41,7 @@ function details(page, s) {
 export default function sessions(page) {
   const columns = [
     { label: 'Client ID', kind: 'wide', cell: (s) => name(s.clientId) },
-    { label: 'Tenant', cell: (s) => name(s.tenant) },
+    { label: 'Tenant', cell: (s) => s.tenant },
     { label: 'Type', cell: (s) => [s.type, ' ', s.warning && badge('warn', 'not persistent')] },
     { label: 'Broker', cell: (s) => s.broker },
     { label: 'State', cell: presence },

@@ -22,7 +22,7 @@ const stateOf = ({ state }) => states[state] ?? ['plain', words(state)];
 export const copyColumns = [
   { label: 'Arrived (UTC)', cell: (c) => when(c.arrivedAt) },
   { label: 'Broker', cell: (c) => [c.broker, c.log && h('small', null, `${c.channel ?? ''} offset ${count(c.offset)}`)] },
-  { label: 'Publisher', kind: 'wide', cell: (c) => [name(c.client), c.clientId && h('small', null, name(c.clientId))] },
+  { label: 'Publisher', kind: 'wide', cell: (c) => [name(c.client), c.clientId && c.clientId !== c.client && h('small', null, name(c.clientId))] },
   { label: 'Topic', kind: 'wide', cell: (c) => name(c.topic) },
   { label: 'State', kind: 'wide', cell: (c) => [badge(stateOf(c)[0], c.reason ? `${c.state}: ${c.reason}` : c.state), c.detail && h('small', null, sentence(c.detail))] },
 ];

@@ -1,11 +1,11 @@
 import { h } from '../lib/dom.js';
-import { count, size } from '../lib/format.js';
+import { count, plural, size } from '../lib/format.js';
 import { badge, card, facts, figure, heading, link, name, nothing, notice, problems, refresh, when } from '../lib/parts.js';
 import { more, table } from '../lib/table.js';
 
 const columns = [
   { label: 'Last (UTC)', cell: (s) => when(s.last) },
-  { label: 'Tenant', cell: (s) => name(s.tenant) },
+  { label: 'Tenant', cell: (s) => s.tenant },
   { label: 'Name', kind: 'wide', cell: (s) => name(s.name) },
   { label: 'Client ID', kind: 'wide', cell: (s) => link(name(s.clientId), '/sessions', { client: s.clientId, tenant: s.tenant }) },
   { label: 'Habits', cell: (s) => h('div.badges', null, s.habits.map((found) => badge('plain', `${found.habit} × ${count(found.count)}`))) },
@@ -19,7 +19,7 @@ export default function traffic(page) {
       problems(answer),
       sizes.limit > 0 && [
         h('div.figures', null,
-          figure('Median size', size(sizes.median), `of ${count(sizes.messages)}`),
+          figure('Median size', size(sizes.median), `of ${plural(sizes.messages, 'message')}`),
           figure('99th percentile', size(sizes.p99)),
           figure('Largest', size(sizes.largest)),
           figure('Limit', size(sizes.limit), `${count(sizes.tooLarge)} were over it`)),
