@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
@@ -98,12 +97,11 @@ func (r recordReader) fill(ctx context.Context, reading *session.Reading, select
 	var walked int64
 	var packErr error
 	err := r.broker.journal.Walk(reading.Walk, func(record *journal.Record) bool {
-		arrived := time.Unix(0, record.Arrived).UTC()
 		if walked == 0 || reading.Walk.NewestFirst {
-			page.From, page.Oldest = record.Offset, arrived
+			page.From, page.Oldest = record.Offset, record.Arrived
 		}
 		if walked == 0 || !reading.Walk.NewestFirst {
-			page.Until, page.Newest = record.Offset+1, arrived
+			page.Until, page.Newest = record.Offset+1, record.Arrived
 		}
 		if walked += record.Size(); selects(reading, record) {
 			describeRecord(&described, record)

@@ -89,8 +89,8 @@ func TestWhoMayReadRecordsAndWhatIsAskedWrongly(t *testing.T) {
 		words              string
 	}{
 		{"system", "viewer", admin.PathLogs, 200, `"channel":"telemetry"`},
-		{"system", "viewer", admin.PathRecords + log + "&route=telemetry&from=99", 200, `"records":null`},
-		{"system", "viewer", admin.PathSearch + log + "&tenant=7&id=1", 200, `"records":null`},
+		{"system", "viewer", admin.PathRecords + log + "&route=telemetry&from=99", 200, "records\xf6"},
+		{"system", "viewer", admin.PathSearch + log + "&tenant=7&id=1", 200, "records\xf6"},
 		{"7", "application", admin.PathLogs, 403, "viewer"},
 		{"7", "application", admin.PathRecords + log + "&route=telemetry", 403, "viewer"},
 		{"7", "application", admin.PathSearch + log + "&tenant=7&id=1", 403, "viewer"},

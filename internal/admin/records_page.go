@@ -3,7 +3,6 @@ package admin
 import (
 	"bytes"
 	"fmt"
-	"time"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -13,11 +12,13 @@ type Page struct {
 	// Range has the offsets that were looked at, which arrived from Oldest to Newest. It is empty once
 	// the log holds no more of what was asked for.
 	Range
-	Oldest time.Time `json:"oldest,omitzero"`
-	Newest time.Time `json:"newest,omitzero"`
-	// Packed is a CBOR sequence of Records, which is several times quicker to read than JSON.
-	Packed []byte `json:"records"`
+	Oldest int64 `cbor:"oldest"` // Unix nanoseconds
+	Newest int64 `cbor:"newest"`
+	// Packed is a CBOR sequence of Records.
+	Packed []byte `cbor:"records"`
 }
+
+func (Page) travelsAsCBOR() {}
 
 // Record is a message as a route delivers it, less the properties that the broker adds then.
 type Record struct {

@@ -123,12 +123,13 @@ func (s *search) step(ctx context.Context, rest *stretch) error {
 		r := &records[i]
 		s.found = append(s.found, new(recorded(s.journal.Broker(), rest.log.Channel, routeOf(rest.log, r), r)))
 		if len(s.found) == maxCopies {
-			page.From, page.Oldest = r.Offset, time.Unix(0, r.Arrived).UTC()
+			page.From, page.Oldest = r.Offset, r.Arrived
 			break
 		}
 	}
 	rest.Until = page.From
-	s.searched = append(s.searched, Search{s.journal.Broker(), rest.log.Channel, page.From, page.Until, page.Oldest, page.Newest})
+	oldest, newest := time.Unix(0, page.Oldest).UTC(), time.Unix(0, page.Newest).UTC()
+	s.searched = append(s.searched, Search{s.journal.Broker(), rest.log.Channel, page.From, page.Until, oldest, newest})
 	return err
 }
 
