@@ -85,8 +85,9 @@ func TestRefusedMessagesAreRetriedInTheirTenantsQueue(t *testing.T) {
 		startHeartbeat(t, prompt{db})
 		testenv.Eventually(t, "giving up", func() bool {
 			w.processWaiting(t.Context(), "2")
-			return db.Status().Inbox.Batches == 0
+			return len(db.Failures(store.FailedQuery{})) > 0
 		})
+		awaitCounts(t, db, store.Counts{Messages: 2, Failed: 1})
 		want(t, "whose failed", db.Failures(store.FailedQuery{})[0].Tenant, "2")
 		db.Tamper(`DROP TRIGGER refuse`, bson.D{{Key: "collMod", Value: "acme"}, {Key: "validator", Value: bson.M{}}})
 		retried, err := Retry(t.Context(), db, routes(strict), store.FailedQuery{})
