@@ -180,7 +180,7 @@ func TestOnlyAdminsAndBrokersInGoodStandingTouchTheRecords(t *testing.T) {
 	must(t, a.as(pki.Admin()).Send(admin.ForUser(t.Context(), "night-shift"), records))
 	logs := a.Logs()
 	if !strings.Contains(logs, `by="admin for night-shift" change="set the scram-sha-256 credential \"billing\"`) ||
-		strings.Contains(logs, base64.StdEncoding.EncodeToString(user.Secret.Key)) || strings.Contains(logs, fmt.Sprint(user.Secret.Key)) {
+		strings.Contains(logs, base64.StdEncoding.EncodeToString(user.Secret.Key)) || strings.Contains(logs, fmt.Sprintf("%d", user.Secret.Key)) {
 		t.Errorf("the log should say who changed what, without the hash:\n%s", logs)
 	}
 

@@ -59,7 +59,7 @@ func (d deployment) importOwnCA() (undo func() error, err error) {
 }
 
 func writePrivately(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil { //nolint:gosec // each file has its own mode
 		return err
 	}
 	return atomicfile.Write(path, data, 0o600)

@@ -34,7 +34,7 @@ func (v *volume) add(name string, paths ...string) {
 
 func (v *volume) write(chown func(string, int, int) error) error {
 	for _, folder := range v.folders {
-		if err := os.MkdirAll(filepath.Join(v.dir, folder), 0o755); err != nil {
+		if err := os.MkdirAll(filepath.Join(v.dir, folder), 0o755); err != nil { //nolint:gosec // each file has its own mode
 			return err
 		}
 	}
@@ -54,7 +54,7 @@ func (v *volume) writeFile(path string, data []byte, chown func(string, int, int
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil { //nolint:gosec // each file has its own mode
 		return err
 	}
 	staged := path + ".new"
@@ -64,7 +64,7 @@ func (v *volume) writeFile(path string, data []byte, chown func(string, int, int
 	if err := chown(staged, v.owner, v.owner); err != nil {
 		return err
 	}
-	return os.Rename(staged, path)
+	return os.Rename(staged, path) //nolint:gosec // the path is one of our own volumes
 }
 
 // removeOthers takes back a key that its holder no longer needs.
@@ -76,12 +76,12 @@ func (v *volume) removeOthers() error {
 		if _, wanted := v.files[name]; err != nil || wanted || entry.IsDir() {
 			return err
 		}
-		return os.Remove(filepath.Join(v.dir, name))
+		return os.Remove(filepath.Join(v.dir, name)) //nolint:gosec // the path is one of our own volumes
 	})
 }
 
 func chownAll(dir string, owner int, chown func(string, int, int) error) error {
-	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error { //nolint:gosec // the path is one of our own volumes
 		if err != nil {
 			return err
 		}

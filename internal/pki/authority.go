@@ -146,7 +146,7 @@ func newKey(path string) (crypto.Signer, error) {
 
 // locked runs write while no other process writes to dir.
 func locked(dir string, write func() error) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := os.MkdirAll(dir, 0o755); err != nil { //nolint:gosec // certificates are public, and each key has its own mode
 		return err
 	}
 	lock := flock.New(filepath.Join(dir, ".lock"))

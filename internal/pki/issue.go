@@ -116,7 +116,7 @@ func (o Order) checked() (_ Order, err error) {
 
 func (a *Authority) write(order Order) error {
 	files := FilesOf(a.dir, order.Identity)
-	if err := os.MkdirAll(filepath.Dir(files.Cert), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Dir(files.Cert), 0o755); err != nil { //nolint:gosec // certificates are public, and each key has its own mode
 		return err
 	}
 	if order.PublicKey == nil {

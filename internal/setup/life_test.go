@@ -208,7 +208,7 @@ func TestNamesAreReadAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%q gives %q, %v", text, names, err)
 		}
 	}
-	for text, word := range map[string]string{"a\nb,1": "line 2", "Name\na": "heading", "a\n\nb/c": "line 3", "# none": "no name", "a\n\xe4": "UTF-8"} {
+	for text, word := range map[string]string{"a\nb,1": "line 2", "Name\na": "heading", "sep=,\na": "markup", "a\n\nb/c": "line 3", "# none": "no name", "a\n\xe4": "UTF-8"} {
 		if _, err := setup.ReadNames(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), word) {
 			t.Errorf("%q gives %v, want %q", text, err, word)
 		}

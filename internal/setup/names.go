@@ -35,6 +35,8 @@ func ReadNames(input io.Reader) (names []string, _ error) {
 		switch {
 		case strings.ContainsFunc(name, isSeparator):
 			err = fmt.Errorf("%.128q is more than one word; write one name a line, and start other lines with #", name)
+		case strings.ContainsAny(name, "=*`"):
+			err = fmt.Errorf("%.128q looks like markup or a spreadsheet's setting; remove it, or give such a name as an argument", name)
 		case len(names) == 0 && (strings.EqualFold(name, "name") || strings.EqualFold(name, "names")):
 			err = fmt.Errorf("%q looks like a heading; remove it, or start the line with #", name)
 		default:

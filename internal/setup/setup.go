@@ -127,7 +127,7 @@ func (r Request) load(source config.Source) (*config.Config, config.Problems, er
 // writeConfig reports false if another process got there first.
 func (r Request) writeConfig(text []byte) (written bool, err error) {
 	dir := r.Source.Dir
-	if err := os.MkdirAll(string(dir), 0o755); err != nil {
+	if err := os.MkdirAll(string(dir), 0o755); err != nil { //nolint:gosec // each secret file has its own mode
 		return false, err
 	}
 	lock := flock.New(filepath.Join(string(dir), ".lock"))
