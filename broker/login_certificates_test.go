@@ -181,7 +181,8 @@ func TestFilesThatCannotWorkAreNamed(t *testing.T) {
 		"no such file":     trusting(config.Authority{CA: filepath.Join(t.TempDir(), "missing")}),
 		"holds no CRL":     trusting(ca.pinned(), ca.pinned().CA),
 		"cut short":        trusting(ca.pinned(), tempFile(t, list[:100])),
-		"no version 2 CRL": trusting(ca.pinned(), tempFile(t, nil)),
+		"no version 2 CRL": trusting(ca.pinned(), tempFile(t, []byte("<html>"))),
+		"is empty":         trusting(ca.pinned(), tempFile(t, nil)),
 		"-pubout":          issuing(config.TokenIssuer{Algorithms: []string{"ES256"}, PublicKey: tempFile(t, asPEM("PRIVATE KEY", key))}),
 		"32 bytes or more": issuing(config.TokenIssuer{Algorithms: []string{"HS256"}, SecretFile: tempFile(t, []byte("short"))}),
 	} {

@@ -2,10 +2,13 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-mqtt/holdfast/broker"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/pki"
 )
 
 func (a *app) configCommand() *cobra.Command {
@@ -19,6 +22,9 @@ func (a *app) configCommand() *cobra.Command {
 				if err := checkStoreURL(in.Store.URL); err != nil {
 					return err
 				}
+				if err := in.checkAuthFiles(); err != nil {
+					return err
+				}
 				tellWarnings(cmd, in.warnings)
 				_, err := fmt.Fprintf(cmd.OutOrStdout(), "the configuration is valid (brokers: %d, channels: %d, routes: %d, roles: %d)\n",
 					len(in.Brokers), len(in.Channels), len(in.Routes), len(in.Roles))
@@ -27,6 +33,18 @@ func (a *app) configCommand() *cobra.Command {
 		},
 	})
 	return cmd
+}
+
+// checkAuthFiles does without ca.pem, which a configuration may be older than.
+func (in *installation) checkAuthFiles() error {
+	caFile := pki.FilesOf(in.dir.PKI(), pki.Admin()).CA
+	if _, err := os.Stat(caFile); err != nil {
+		caFile = ""
+	}
+	if err := broker.CheckAuth(in.Auth, caFile); err != nil {
+		return usage(err)
+	}
+	return nil
 }
 
 func tellWarnings(cmd *cobra.Command, warnings config.Problems) {

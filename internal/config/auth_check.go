@@ -34,7 +34,8 @@ func (c checker) checkAuth(key string, listener Listener) {
 	case len(listener.Auth) == 0:
 		c.add(key+".auth", "no one could sign in; list a method, as in auth: [x509]")
 	case listener.TLS == TLSMutual && listener.Allows(AuthAnonymous):
-		c.add(key+".tls", "with tls: mutual every client has a certificate; write auth: [x509], or use tls: server for anonymous clients")
+		c.add(key+".auth", "with tls: mutual every client has a certificate; write auth: [x509], or use tls: server for anonymous clients")
+		c.faulty[key+".tls"] = true // or ingest would be reported as shut out too
 	case listener.Allows(AuthJWT) && len(c.Auth.JWT) == 0 && !c.isFaulty("auth.jwt"):
 		c.add(key+".auth", "jwt needs an issuer whose tokens count; add one under auth.jwt, with its issuer, audience, algorithms and key")
 	case listener.Allows(AuthHTTP) && !c.has("auth.http") && !c.isFaulty("auth.http"):

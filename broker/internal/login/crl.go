@@ -78,6 +78,9 @@ func (f *crlFile) load() error {
 	if err != nil {
 		return err
 	}
+	if len(data) == 0 {
+		return fmt.Errorf("%s is empty; fetch the CRL again", f.path)
+	}
 	encoded := [][]byte{data}
 	if blocks, err := decodePEM(data); err != nil {
 		return fmt.Errorf("%s: %w", f.path, err)

@@ -121,7 +121,7 @@ func (s *service) signIn(ctx context.Context, r Request, grant *Grant) (err erro
 }
 
 func (s *service) ask(ctx context.Context, asked question) (said answer, _ error) {
-	encoded, err := json.Marshal(asked)
+	encoded, err := json.Marshal(asked) //nolint:gosec // the service is there to check the password
 	if err != nil {
 		return said, err
 	}
