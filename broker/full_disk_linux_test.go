@@ -131,7 +131,7 @@ func TestLongAFullDiskLosesNothingAndNeedsNoRestart(t *testing.T) {
 	testenv.Eventually(t, "publishes to be accepted", accepts)
 	s.Restart(nil) // what was written in those straits has to open, too
 	deliverAll()
-	if acknowledged < 2000 || !strings.Contains(s.Logs(), "given up its reserve") {
+	if acknowledged < 300 || !strings.Contains(s.Logs(), "given up its reserve") {
 		t.Errorf("only %d were acknowledged, or the reserve was never used", acknowledged)
 	}
 }

@@ -111,10 +111,13 @@ func (l *lobby) await(ctx context.Context, g *guest, perSecond int) error {
 	cost := pace.Cost(1, int64(perSecond))
 	l.mutex.Lock()
 	at := l.rate.Earliest(time.Now(), cost, connectionBurst)
-	if at.Before(latest) {
+	booked := at.Before(latest)
+	if booked {
 		l.rate.Take(at, cost)
 	}
-	l.mutex.Unlock()
+	if l.mutex.Unlock(); !booked {
+		return errConnectRate
+	}
 	select {
 	case <-time.After(time.Until(at)):
 		return nil

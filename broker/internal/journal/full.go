@@ -32,51 +32,37 @@ type patientFS struct {
 
 func (p *patientFS) Unwrap() vfs.FS { return p.FS }
 
-// retry repeats an operation while it fails for want of space. Pebble itself repeats what writes a
-// table, and removes the part that it has, so that is only slowed.
+// retry repeats an operation while it fails for want of space. Pebble itself removes a table that it
+// could not finish, and tries again, so there a failure is only delayed.
 func (p *patientFS) retry(name string, operation func() error) error {
-	for waited := false; ; waited = true {
+	for {
 		err := operation()
 		if !errors.Is(err, syscall.ENOSPC) {
-			if waited {
-				p.noteWaiting(false)
-			}
 			return err
 		}
-		isTable := strings.HasSuffix(name, ".sst")
-		if !isTable && p.releaseReserve() {
+		if p.releaseReserve() {
 			continue
-		}
-		if !isTable {
-			p.noteWaiting(true)
 		}
 		select {
 		case <-time.After(fullRetry):
 		case <-p.abandoned:
 			return err
 		}
-		if isTable {
+		if strings.HasSuffix(name, ".sst") {
 			return err
 		}
 	}
-}
-
-func (p *patientFS) noteWaiting(waiting bool) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if waiting && !p.waiting {
-		p.logger.Error("the disk is full, so the journal waits and the broker answers no one; free some space", "folder", p.PathDir(p.reservePath))
-	} else if !waiting && p.waiting {
-		p.logger.Info("the journal can write again")
-	}
-	p.waiting = waiting
 }
 
 func (p *patientFS) releaseReserve() (released bool) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if released, p.reserved = p.Remove(p.reservePath) == nil, 0; released {
+		p.waiting = false
 		p.logger.Warn("the disk is full, so the journal has given up its reserve; free some space", "folder", p.PathDir(p.reservePath))
+	} else if !p.waiting {
+		p.waiting = true
+		p.logger.Error("the disk is full, so the journal waits, and soon the broker answers no one; free some space", "folder", p.PathDir(p.reservePath))
 	}
 	return released
 }
