@@ -27,7 +27,7 @@ func BenchmarkLedgerViews(b *testing.B) {
 	}
 	began := time.Now()
 	r.admin.get("drops").has("matched", fmt.Sprint(clients*topicsEach))
-	b.Logf("the first request, which copies the ledgers: %s", time.Since(began).Round(time.Millisecond))
+	copying := time.Since(began)
 	for _, view := range [][2]string{
 		{"list", "drops"}, {"search", "drops?search=PLANT-7"}, {"summary", "drops/summary"},
 		{"topics", "drops/top?by=topic&sort=value"}, {"clients", "drops/top?by=client"},
@@ -37,6 +37,7 @@ func BenchmarkLedgerViews(b *testing.B) {
 				r.publish(client, topic)
 				r.admin.get(view[1]).is(200)
 			}
+			b.ReportMetric(float64(copying.Milliseconds()), "ms/first-copy")
 		})
 	}
 }

@@ -54,7 +54,9 @@ func (p plant) connect(broker, name, role, clientID string) *paho.Client {
 // send publishes a reading. A refusal is what some of the data is there for.
 func (p plant) send(client *paho.Client, topic, id string, fields map[string]any) {
 	fields["c"] = cbor.Tag{Number: 1, Content: 1_790_000_000}
-	payload, err := cbor.Marshal(fields)
+	// A copy must have its keys in the same order.
+	sorted, _ := cbor.CoreDetEncOptions().EncMode()
+	payload, err := sorted.Marshal(fields)
 	if err != nil {
 		p.t.Fatal(err)
 	}
