@@ -58,7 +58,7 @@ func latestOf[T any](items []T, limit int, missed error) list[T] {
 
 func partialOf(missed error) partial {
 	p := partial{[]string{}}
-	if joined, ok := missed.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only errors.Join's own layers come apart.
+	if joined, ok := missed.(interface{ Unwrap() []error }); ok {
 		for _, err := range joined.Unwrap() {
 			p.Problems = append(p.Problems, partialOf(err).Problems...)
 		}
