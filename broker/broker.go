@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/pace"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/pki"
 )
 
 // Options configure one broker.
@@ -117,6 +118,9 @@ func (b *Broker) open() (err error) {
 	b.hub, err = session.Open(b.journal, session.Config{
 		Rules: first.rules(), Channels: o.Channels, Routes: o.Routes,
 		Logger: o.Logger, Random: rand.Uint64, OnDrop: b.recordDrop,
+		Revoked: func(tenant, name string, since time.Time) bool {
+			return b.access.registry.RevokedAt(pki.Identity{Tenant: tenant, Name: name}).After(since)
+		},
 	}, time.Now())
 	if err != nil {
 		return err

@@ -13,8 +13,11 @@ import (
 	"github.com/pires/go-proxyproto"
 
 	"github.com/holdfast-mqtt/holdfast/broker"
+	"github.com/holdfast-mqtt/holdfast/internal/access"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/pki"
+	"github.com/holdfast-mqtt/holdfast/internal/testenv"
 )
 
 // burst pipelines publishes, and returns their reason codes.
@@ -185,5 +188,25 @@ func TestAReloadKeepsConnectionsAndABadOneChangesNothing(t *testing.T) {
 	}
 	if still := c.publish("7/a/telemetry", "m"); before != 0 || after != 0x87 || still != 0x87 {
 		t.Errorf("the codes are %#x, %#x and %#x", before, after, still)
+	}
+}
+
+func TestARevokedNamesDelayedWillIsNotPublished(t *testing.T) {
+	s := start(t, nil)
+	request := connectPacket("thief")
+	request.WillFlag, request.WillTopic, request.WillProperties = true, "7/stolen/telemetry", &packets.Properties{WillDelayInterval: new(uint32(3000))}
+	must(t, s.dial("stolen").connect(request).conn.Close())
+	testenv.Eventually(t, "the connection's end", func() bool { return s.Status().Connections == 0 })
+	revocation := access.Records{Revocations: []access.Revocation{{Tenant: "7", Name: "stolen", At: time.Now()}}}
+	must(t, admin.Exchange{Client: s.Admin(), Broker: "a", Registry: access.New()}.Send(t.Context(), revocation))
+
+	// The owner's new certificate starts afresh, which ends the old session and so makes its will due.
+	secure, err := pki.ClientConfig(s.authority.Replace(t, pki.Identity{Tenant: "7", Name: "stolen", Role: "application"}))
+	must(t, err)
+	request = connectPacket("thief")
+	request.CleanStart = true
+	dial(t, s.Addr(), secure).connect(request)
+	if backlog, drops := s.Status().Routes[0].Backlog, s.drops(); backlog != 0 || len(drops) != 1 {
+		t.Errorf("%d records, and the drops %+v", backlog, drops)
 	}
 }

@@ -165,6 +165,16 @@ func (a *Authority) Files(t testing.TB, id pki.Identity, hosts ...string) pki.Fi
 	return files
 }
 
+// Replace gives the identity a new certificate and key.
+func (a *Authority) Replace(t testing.TB, id pki.Identity) pki.Files {
+	t.Helper()
+	files, err := a.ca.Replace(id)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return files
+}
+
 // Client returns the TLS configuration of a client with any role.
 func (a *Authority) Client(t testing.TB, tenant, name, role string) *tls.Config {
 	t.Helper()

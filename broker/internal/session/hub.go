@@ -25,6 +25,8 @@ type Config struct {
 	Logger   *slog.Logger
 	// Random supplies the identities of new logs, and assigned client IDs.
 	Random func() uint64
+	// Revoked, if set, reports whether a name has been revoked since a time.
+	Revoked func(tenant, name string, since time.Time) bool
 	// OnDrop hears of each message that is refused or given up.
 	OnDrop func(ledger.Entry)
 }

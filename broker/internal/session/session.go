@@ -2,11 +2,13 @@ package session
 
 import (
 	"slices"
+	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/auth"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
 )
 
 // sessionKey has the identity in it, so that no one can take over another's session.
@@ -134,7 +136,10 @@ func (h *Hub) publishWill(s *session) {
 	if will := s.will; will != nil {
 		s.will = nil
 		h.sessionChanged(s)
-		// The role may have changed since the will was accepted.
-		h.takeIn(s, &will.Message)
+		if revoked := h.config.Revoked; revoked != nil && revoked(s.key.Tenant, s.key.Name, time.Unix(0, s.since)) {
+			h.dropFrom(s, &will.Message, loss{ledger.NotAuthorized, "the name was revoked while its will waited"})
+		} else {
+			h.takeIn(s, &will.Message) // the role may have changed too
+		}
 	}
 }
