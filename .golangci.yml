@@ -9,6 +9,7 @@ linters:
     - durationcheck
     - errorlint
     - exhaustive
+    - gosec
     - misspell
     - nilerr
     - nolintlint
@@ -17,7 +18,14 @@ linters:
     - sqlclosecheck
     - unconvert
     - usetesting
+  exclusions:
+    rules:
+      - {linters: [gosec], path: '_test\.go$|^test/|^internal/(testenv|brokertest|store/storetest)/', text: .}
   settings:
+    gosec:
+      excludes:
+        - G115 # integer conversions: the codecs narrow lengths that they have checked
+        - G304 # opening a path from a variable: operators name their own files
     exhaustive:
       default-signifies-exhaustive: true
     misspell:
