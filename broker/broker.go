@@ -69,7 +69,7 @@ type Broker struct {
 	metrics   *metrics
 	listeners []listener
 	adminPort net.Listener
-	lobby     lobby
+	lobby     *lobby
 	meters    pace.Meters
 
 	events chan event
@@ -86,7 +86,7 @@ func New(options Options) (*Broker, error) {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
-	b := &Broker{options: options, startedAt: time.Now().UTC(), events: make(chan event, queuedEvents)}
+	b := &Broker{options: options, startedAt: time.Now().UTC(), events: make(chan event, queuedEvents), lobby: newLobby()}
 	b.stopped, b.markStopped = context.WithCancel(context.Background())
 	b.metrics = newMetrics(b)
 	if err := b.open(); err != nil {

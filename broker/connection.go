@@ -56,8 +56,10 @@ func (a *applicant) handshake(socket net.Conn) (stream net.Conn, err error) {
 	defer context.AfterFunc(a.broker.stopped, func() { _ = socket.Close() })()
 	stream, on := socket, a.request.Listener
 	if on.TLS != config.TLSNone {
-		secure := tls.Server(socket, a.broker.current().providers.tlsFor(on))
+		paced := &rationed{Conn: socket, ration: a.broker.lobby.processors}
+		secure := tls.Server(paced, a.broker.current().providers.tlsFor(on))
 		err := secure.Handshake()
+		paced.endHandshake()
 		if refused, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 			a.method = config.AuthX509
 			return nil, fmt.Errorf("TLS handshake: %s is refused: %w", login.Describe(refused.UnverifiedCertificates[0]), refused.Err)

@@ -23,17 +23,21 @@ const (
 
 var (
 	errLobbyFull   = errors.New("too many connections from this address have yet to sign in")
-	errConnectRate = errors.New("it waited too long for limits.rate.connections")
+	errConnectRate = errors.New("it waited too long for its handshake; the broker is at limits.rate.connections, or short of processors")
 )
 
 // lobby holds the connections that have not signed in. Addresses take turns, so that one which
-// floods a port keeps no other out. The zero value is ready.
+// floods a port keeps no other out.
 type lobby struct {
 	mutex   sync.Mutex
 	guests  list.List // the oldest first
 	parties map[netip.Addr]*party
 	rate    pace.Bucket
+
+	processors ration
 }
+
+func newLobby() *lobby { return &lobby{parties: map[netip.Addr]*party{}, processors: newRation()} }
 
 // party is the guests from one IPv4 address or one IPv6 /64.
 type party struct {
@@ -64,9 +68,6 @@ func (l *lobby) enter(address netip.Addr, evict func()) (*guest, error) {
 		l.remove(oldest)
 		oldest.evict()
 	}
-	if l.parties == nil {
-		l.parties = map[netip.Addr]*party{}
-	}
 	if l.parties[origin] == nil {
 		l.parties[origin] = &party{origin: origin, turn: make(chan struct{}, 1)}
 	}
@@ -96,9 +97,6 @@ func (l *lobby) remove(g *guest) {
 
 // await returns when the guest may start its handshake.
 func (l *lobby) await(ctx context.Context, g *guest, perSecond int) error {
-	if perSecond == 0 {
-		return nil
-	}
 	latest := time.Now().Add(maxWait)
 	ctx, cancel := context.WithDeadline(ctx, latest)
 	defer cancel()
@@ -108,6 +106,7 @@ func (l *lobby) await(ctx context.Context, g *guest, perSecond int) error {
 	case <-ctx.Done():
 		return errConnectRate
 	}
+	l.processors.queue()
 	cost := pace.Cost(1, int64(perSecond))
 	l.mutex.Lock()
 	at := l.rate.Earliest(time.Now(), cost, connectionBurst)

@@ -9,7 +9,7 @@ import (
 )
 
 func TestAFullLobbyMakesRoomForOtherAddresses(t *testing.T) {
-	var l lobby
+	l := newLobby()
 	var evicted int
 	enter := func(address string) error {
 		_, err := l.enter(netip.MustParseAddr(address), func() { evicted++ })
@@ -30,7 +30,7 @@ func TestAFullLobbyMakesRoomForOtherAddresses(t *testing.T) {
 
 func TestAddressesTakeTurnsAtTheConnectionRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var l lobby
+		l := newLobby()
 		wait := func(address string) error {
 			g, _ := l.enter(netip.MustParseAddr(address), nil)
 			defer l.leave(g)

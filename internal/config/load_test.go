@@ -50,6 +50,7 @@ func TestInitialConfiguration(t *testing.T) {
 		Brokers: map[string]config.Broker{"a": broker("127.0.0.1:9883", "127.0.0.1:8883"), "b": broker("127.0.0.1:9884", "127.0.0.1:8884")},
 		Console: config.Console{Address: "127.0.0.1:8080"},
 		Limits:  config.DefaultLimits(),
+		Drops:   config.Drops{Keep: 7 * 24 * time.Hour, Entries: 100_000},
 		Channels: map[string]config.Channel{"telemetry": {
 			Type: "append", Filter: "+/+/telemetry/#", Retention: config.Retention{Age: 168 * time.Hour, Bytes: 10 << 30}, Ack: "disk",
 		}},
