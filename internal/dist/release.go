@@ -16,7 +16,7 @@ import (
 // configuration stays out.
 var (
 	companions = []string{
-		"README.md", "docs/*.md",
+		"README.md", "docs/*.md", "docs/*.png",
 		"deploy/mosquitto/*.conf", "deploy/mosquitto/*acl",
 		"deploy/rabbitmq/*.conf", "deploy/rabbitmq/*.json", "deploy/rabbitmq/enabled_plugins", "deploy/rabbitmq/definitions/*.json",
 	}
