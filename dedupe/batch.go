@@ -13,8 +13,6 @@ const (
 	setbackDelay = time.Second
 	// handBackTimeout bounds a stopping worker's last call. Without it the lease runs out.
 	handBackTimeout = time.Second
-	// failureLogInterval keeps a broken device from filling the log.
-	failureLogInterval = time.Minute
 )
 
 // process ends the lease in one of three ways. A batch that is done is deleted; one that is itself
@@ -100,12 +98,10 @@ func (w *Worker) settle(ctx context.Context, lease *store.Lease, mayWrite func()
 
 func (w *Worker) reportFailures(failures []store.Failure) {
 	for i := range failures {
-		w.metrics.failed.WithLabelValues(failures[i].Route, string(failures[i].Reason)).Inc()
-	}
-	if first := &failures[0]; !w.lastFailures.within(failureLogInterval) {
-		w.lastFailures.set(time.Now())
+		f := &failures[i]
+		w.metrics.failed.WithLabelValues(f.Route, string(f.Reason)).Inc()
 		w.logger.Warn(`messages are going to failed; "holdfast failed" lists them`,
-			"route", first.Route, "topic", first.Topic, "reason", first.Reason, "detail", first.Detail)
+			"route", f.Route, "topic", f.Topic, "reason", f.Reason, "cause", f.Detail)
 	}
 }
 

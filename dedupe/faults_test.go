@@ -107,7 +107,7 @@ func TestErrorsOfTheDatabaseCountAgainstNoMessage(t *testing.T) {
 		db.Add(storetest.Batch(message("1/a", "no ID")))
 		w, log := newWorker(t, hooked{Store: db, afterInsert: func() error { return errors.New("the answer was lost") }}, lenient)
 		w.processNext(t.Context())
-		want(t, "unhealthy", w.Health() != nil && log.Count("the answer was lost") == 1, true)
+		want(t, "unhealthy", w.Health() != nil && log.Count("the answer was lost") > 0, true)
 		var lease *store.Lease
 		testenv.Eventually(t, "the batch to be due again", func() bool {
 			lease, _ = db.Claim(t.Context(), "other", time.Hour)
@@ -241,7 +241,7 @@ func TestWorkersStartBeforeTheDatabaseAndOutliveItsCrash(t *testing.T) {
 	}}, strict)
 	storetest.Start(t, w.Run)
 	startHeartbeat(t, db)
-	testenv.Eventually(t, "a complaint", func() bool { return log.Count("cannot reach MongoDB at "+server.Addr()) == 1 })
+	testenv.Eventually(t, "a complaint", func() bool { return log.Count("cannot reach MongoDB at "+server.Addr()) > 0 })
 
 	server.Start()
 	testenv.Eventually(t, "health", func() bool { return w.Health() == nil })

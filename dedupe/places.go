@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/logging"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -45,7 +46,7 @@ func (w *Worker) noteDisagreement(now error) {
 	case now == nil && before != nil:
 		w.logger.Info("the configuration and the store agree on the tenants' places")
 	case now != nil && (before == nil || before.Error() != now.Error()):
-		w.logger.Warn("the configuration and the store disagree on a tenant's place, and the store's record counts", "error", now)
+		w.logger.Warn("the configuration and the store disagree on a tenant's place, and the store's record counts", "error", now, logging.Always())
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/logging"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -69,6 +70,7 @@ func (q *queues) divert(tenant string) {
 
 // done records what became of a batch from a tenant's queue.
 func (q *queues) done(tenant string, err error) {
+	const unusable = "a tenant's place is not usable; its messages wait in the inbox"
 	q.update(tenant, func(state *queue) {
 		_, failed := errors.AsType[*store.PlaceError](err)
 		if failed || q.isStuck(state) {
@@ -77,12 +79,10 @@ func (q *queues) done(tenant string, err error) {
 		state.busySince = time.Time{}
 		switch {
 		case failed && !errors.Is(err, store.ErrSwitching):
-			if state.fault == nil {
-				q.logger.Warn("a tenant's place is not usable; its messages wait in the inbox", "tenant", tenant, "error", err)
-			}
+			q.logger.Warn(unusable, "tenant", tenant, "error", err)
 			state.fault = err
 		case err == nil && state.fault != nil:
-			q.logger.Info("a tenant's place is usable again", "tenant", tenant)
+			q.logger.Info("a tenant's place is usable again", "tenant", tenant, logging.Ends(unusable))
 			state.fault = nil
 		}
 	})

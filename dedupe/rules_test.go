@@ -195,7 +195,9 @@ func TestBadMessagesReachFailedAndHoldUpNothing(t *testing.T) {
 		db.WantCounts(store.Counts{Messages: 1, Failed: 2004})
 		want(t, "failed", reasons(db), map[store.Reason]int{store.ReasonBadPayload: 2000, store.ReasonTooLarge: 4})
 		want(t, "the bomb is kept whole", string(db.Failures(store.FailedQuery{Query: store.Query{ID: storetest.ID(2001)}})[0].Payload) == bomb, true)
-		want(t, "log lines about it", log.Count("going to failed"), 1)
+		if lines := log.Count(`msg="messages are going to failed`); lines < 2 || lines > 1+4 {
+			t.Errorf("want a log line for each kind of cause:\n%s", log)
+		}
 	})
 }
 

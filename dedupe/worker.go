@@ -69,12 +69,11 @@ type Worker struct {
 	disagreement atomic.Pointer[error]
 
 	// wake has one idle lane try a claim.
-	wake         chan struct{}
-	busy, held   atomic.Int64
-	claims       atomic.Int64
-	lastBatch    moment
-	lastSetback  moment
-	lastFailures moment
+	wake        chan struct{}
+	busy, held  atomic.Int64
+	claims      atomic.Int64
+	lastBatch   moment
+	lastSetback moment
 }
 
 // New checks the options. It connects to nothing.

@@ -43,9 +43,7 @@ func (w *Worker) releaseExpiredLeases(ctx context.Context) error {
 func (w *Worker) resolve(ctx context.Context, lease *store.Lease) error {
 	if lease.Unreadable != nil {
 		// It stays in the inbox, where the status shows it and a newer release may read it.
-		if w.pace.allows("unreadable") {
-			w.logger.Error("cannot read a batch in the inbox", "batch", lease.ID, "route", lease.Route, "error", lease.Unreadable)
-		}
+		w.logger.Error("cannot read a batch in the inbox", "batch", lease.ID, "route", lease.Route, "error", lease.Unreadable)
 		return w.store.Release(ctx, lease, maxDelay)
 	}
 	lease.Attempts++
@@ -63,10 +61,8 @@ func (w *Worker) resolve(ctx context.Context, lease *store.Lease) error {
 		return err
 	}
 	w.metrics.released.Inc()
-	if w.pace.allows("released") {
-		w.logger.Info("a batch will be tried again", "batch", lease.ID, "route", lease.Route, "messages", len(lease.Messages),
-			"attempts", lease.Attempts, "cause", cmp.Or(lease.Cause, "its lease ran out"))
-	}
+	w.logger.Info("a batch will be tried again", "batch", lease.ID, "route", lease.Route, "messages", len(lease.Messages),
+		"attempts", lease.Attempts, "cause", cmp.Or(lease.Cause, "its lease ran out"))
 	return nil
 }
 
@@ -102,9 +98,7 @@ func (w *Worker) giveUp(ctx context.Context, lease *store.Lease) error {
 		return err
 	}
 	w.metrics.givenUp.Add(float64(len(failures)))
-	if w.pace.allows("given up") {
-		w.logger.Warn(`gave up on a message; "holdfast failed" lists it`, "route", lease.Route, "attempts", lease.Attempts, "detail", detail)
-	}
+	w.logger.Warn(`gave up on a message; "holdfast failed" lists it`, "route", lease.Route, "attempts", lease.Attempts, "cause", detail)
 	return w.store.Complete(ctx, lease, 0)
 }
 

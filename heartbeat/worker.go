@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/logging"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -50,8 +51,6 @@ type Worker struct {
 	logger  *slog.Logger
 	contact *store.Contact
 	metrics *metrics
-	// pace keeps a run of bad batches from filling the log.
-	pace logPace
 	// reached is the time before which each rule has left nothing, since swept.
 	reached map[string]time.Time
 	swept   time.Time
@@ -70,7 +69,7 @@ func New(o Options) (*Worker, error) {
 		return nil, err
 	}
 	logger := cmp.Or(o.Logger, slog.Default())
-	return &Worker{options: o, store: o.Store, logger: logger, contact: store.NewContact(logger), metrics: metrics, pace: logPace{}}, nil
+	return &Worker{options: o, store: o.Store, logger: logger, contact: store.NewContact(logger), metrics: metrics}, nil
 }
 
 // Run works until ctx ends, and returns nil. It waits out an absent database, and fails only if the
@@ -95,10 +94,11 @@ func (w *Worker) Run(ctx context.Context) error {
 		if ctx.Err() != nil || w.Health() != nil {
 			return // an outage is reported already
 		}
-		if err != nil && !waiting {
-			w.logger.Warn("retention waits, and the store grows meanwhile", "error", err)
-		} else if err == nil && waiting {
-			w.logger.Info("retention goes on")
+		const waits = "retention waits, and the store grows meanwhile"
+		if err != nil {
+			w.logger.Warn(waits, "error", err)
+		} else if waiting {
+			w.logger.Info("retention goes on", logging.Ends(waits))
 		}
 		waiting = err != nil
 	})
@@ -109,15 +109,3 @@ func (w *Worker) Run(ctx context.Context) error {
 
 // Health is nil while the database answers, and otherwise the cause.
 func (w *Worker) Health() error { return w.contact.Err() }
-
-// logPace holds when each kind of line was last logged.
-type logPace map[string]time.Time
-
-func (p logPace) allows(kind string) bool {
-	const interval = 10 * time.Second
-	if time.Since(p[kind]) < interval {
-		return false
-	}
-	p[kind] = time.Now()
-	return true
-}

@@ -25,10 +25,8 @@ var (
 	errStoodDown = errors.New("left the group so that another worker takes its share; it returns when the database answers")
 )
 
-// A fault is a failure with its cure. Its kind tells a new failure from the same one again, which
-// the text cannot, since it may hold the port of one attempt.
+// A fault is a failure with its cure.
 type fault struct {
-	kind  string
 	cause error
 	cure  string
 }
@@ -36,36 +34,29 @@ type fault struct {
 func (f *fault) Error() string { return f.cause.Error() + "; " + f.cure }
 func (f *fault) Unwrap() error { return f.cause }
 
-func kindOf(err error) string {
-	if f, ok := errors.AsType[*fault](err); ok {
-		return f.kind
-	}
-	return err.Error()
-}
-
 // networkFault explains a failure to dial, to shake hands, to read or to write.
 func networkFault(err error) error {
 	if _, ok := errors.AsType[x509.HostnameError](err); ok {
-		return &fault{"host name", err, "use a name from the broker's certificate in its url, or add this one to its hosts and issue the certificate again"}
+		return &fault{err, "use a name from the broker's certificate in its url, or add this one to its hosts and issue the certificate again"}
 	}
 	if _, ok := errors.AsType[x509.CertificateInvalidError](err); ok {
-		return &fault{"invalid certificate", err, "renew the broker's certificate, and check this machine's clock"}
+		return &fault{err, "renew the broker's certificate, and check this machine's clock"}
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return &fault{"unknown CA", err, "give ingest the CA that issued the broker's certificate"}
+		return &fault{err, "give ingest the CA that issued the broker's certificate"}
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return &fault{"no TLS", err, "this port does not speak TLS; check the broker's url"}
+		return &fault{err, "this port does not speak TLS; check the broker's url"}
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
-		return &fault{"TLS refused", fmt.Errorf("the broker refused the TLS handshake: %w", err), "ingest needs " + ingestCertificate}
+		return &fault{fmt.Errorf("the broker refused the TLS handshake: %w", err), "ingest needs " + ingestCertificate}
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = fmt.Errorf("the broker does not answer: %w", err)
 	} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = fmt.Errorf("the broker closed the connection: %w", err)
 	}
-	return &fault{"network", err, "check that the broker runs and speaks MQTT 5 at this url, and see its log"}
+	return &fault{err, "check that the broker runs and speaks MQTT 5 at this url, and see its log"}
 }
 
 func connackFault(p *packets.Connack) error {
@@ -94,7 +85,7 @@ func subackFault(p *packets.Suback, subscription string) error {
 func disconnectFault(p *packets.Disconnect, worker, clientID string) error {
 	if p.ReasonCode == packets.DisconnectSessionTakenOver {
 		cause := fmt.Errorf("%w: another client took over the session %q (0x8E), so two ingest workers are named %q", errNameClash, clientID, worker)
-		return &fault{"name clash", cause, "give each its own --name"}
+		return &fault{cause, "give each its own --name"}
 	}
 	return refusal("the broker ended the connection", p.ReasonCode, p.Reason(), p.Properties, "see the broker's log")
 }
@@ -106,9 +97,9 @@ func refusal(what string, code byte, meaning string, properties *packets.Propert
 	if properties != nil && properties.ReasonString != "" {
 		cause = fmt.Errorf("%s: %.300q", kind, properties.ReasonString)
 	}
-	return &fault{kind, cause, cure}
+	return &fault{cause, cure}
 }
 
 func protocolFault(err error) error {
-	return &fault{"protocol", fmt.Errorf("the broker sent %w", err), "check that the url names an MQTT 5 broker"}
+	return &fault{fmt.Errorf("the broker sent %w", err), "check that the url names an MQTT 5 broker"}
 }

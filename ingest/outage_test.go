@@ -45,7 +45,7 @@ func TestRetryOfAWriteThatTookEffectAddsNothing(t *testing.T) {
 	w.gate.set(nil)
 	p.wantStoredOnce()
 	w.awaitHealthy()
-	if log := w.log(); strings.Count(log, "cannot use the database") != 1 || strings.Count(log, "the database is back") != 1 {
+	if log := w.log(); strings.Count(log, `msg="cannot use the database`) != 1 || strings.Count(log, "the database is back") != 1 {
 		t.Error("want one line for the outage and one for its end")
 	}
 	if n := w.metric("write_errors_total"); n < 3 {

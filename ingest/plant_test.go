@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker"
 	"github.com/holdfast-mqtt/holdfast/internal/brokertest"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/logging"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/mongo"
 	"github.com/holdfast-mqtt/holdfast/internal/store/sqlite"
@@ -212,7 +213,7 @@ func (p *plant) prepare(name string, change func(*Options, *runner)) *runner {
 		Brokers: []Broker{{Name: "a", URL: p.broker.URL(), TLS: p.authority.Ingest(p.t)}},
 		Routes:  p.routes,
 		Store:   r.gate,
-		Logger:  slog.New(slog.NewTextHandler(log, nil)),
+		Logger:  slog.New(logging.Fold(slog.NewTextHandler(log, nil))),
 		Metrics: r.metrics,
 	}
 	if change != nil {

@@ -92,16 +92,14 @@ func (s *subscriber) awaitTurn(ctx context.Context) bool {
 	return true
 }
 
-// report logs a failure, unless it is the one before over again.
+const notSubscribed = "not subscribed; still trying"
+
 func (s *subscriber) report(err error) {
 	if errors.Is(err, errNameClash) {
 		s.meters.takeovers.Inc()
 	}
-	before := s.health()
 	s.setProblem(err)
-	if before == nil || kindOf(before) != kindOf(err) {
-		s.logger.Warn("not subscribed; still trying", "address", s.endpoint.address, "error", err)
-	}
+	s.logger.Warn(notSubscribed, "address", s.endpoint.address, "error", err)
 }
 
 func (s *subscriber) setProblem(err error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/eclipse/paho.golang/packets"
 
+	"github.com/holdfast-mqtt/holdfast/internal/logging"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -51,7 +52,7 @@ func (c *connection) onSuback(p *packets.Suback) error {
 	if qos >= firstFailure {
 		return subackFault(p, c.subscription)
 	}
-	c.logger.Info("subscribed", "subscription", c.subscription, "qos", qos, "resumed", c.grant.resumed)
+	c.logger.Info("subscribed", "subscription", c.subscription, "qos", qos, "resumed", c.grant.resumed, logging.Ends(notSubscribed))
 	if qos == 0 {
 		c.logger.Warn("the broker grants only QoS 0, so it loses messages whenever ingest is away or slow; let it grant QoS 1 or 2")
 	}
@@ -120,15 +121,13 @@ func (c *connection) unsubscribe(ctx context.Context, old []string) bool {
 // persist repeats a call to the store, and reports whether it succeeded before ctx ended.
 func (c *connection) persist(ctx context.Context, call func(context.Context) error) bool {
 	var pause backoff
-	var logged bool
 	for running := true; running; running = store.Sleep(ctx, pause.next(maxStorePause)) {
 		err := call(ctx)
 		if err == nil {
 			return true
 		}
 		// An outage has its own line in the log.
-		if !logged && ctx.Err() == nil && c.worker.database.contact.Err() == nil {
-			logged = true
+		if ctx.Err() == nil && c.worker.database.contact.Err() == nil {
 			c.logger.Warn("cannot record the subscription in the store; still trying", "error", err)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/logging"
 	"github.com/holdfast-mqtt/holdfast/internal/service"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
@@ -44,6 +45,7 @@ func (a *app) serve(ctx context.Context, monitor string, build func(*process) (s
 		}
 		running.Monitor, running.Metrics, running.Log = monitor, p.metrics, in.log
 		in.log.Info("starting", "version", currentVersion(), "dir", a.dir)
+		defer logging.Flush(in.log)
 		return running.Run(ctx)
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// New returns a logger whose times are UTC. The format is text or json.
+// New returns a logger whose times are UTC, and which folds repeating problems. The format is text or json.
 func New(out io.Writer, format, level string) (*slog.Logger, error) {
 	var threshold slog.Level
 	if strings.EqualFold(level, "warning") {
@@ -20,9 +20,9 @@ func New(out io.Writer, format, level string) (*slog.Logger, error) {
 	options := &slog.HandlerOptions{Level: threshold, ReplaceAttr: readable}
 	switch strings.ToLower(format) {
 	case "text":
-		return slog.New(slog.NewTextHandler(out, options)), nil
+		return slog.New(Fold(slog.NewTextHandler(out, options))), nil
 	case "json":
-		return slog.New(slog.NewJSONHandler(out, options)), nil
+		return slog.New(Fold(slog.NewJSONHandler(out, options))), nil
 	default:
 		return nil, fmt.Errorf("unknown log format %q; use text or json", format)
 	}

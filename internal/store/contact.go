@@ -6,15 +6,18 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/logging"
 )
 
 // RetryInterval is how long a worker waits before it tries an absent database again.
 const RetryInterval = 250 * time.Millisecond
 
+const unusable = "cannot use the database; still trying"
+
 var errNoContact = errors.New("the database has not answered yet")
 
-// Contact tracks whether a worker reaches the database. It logs once when that ends and once when
-// it is back.
+// Contact tracks whether a worker reaches the database. It logs each failure, and the recovery.
 type Contact struct {
 	logger *slog.Logger
 
@@ -58,9 +61,9 @@ func (c *Contact) Note(ctx context.Context, err error) {
 	away := c.err != nil && !errors.Is(c.err, errNoContact)
 	switch {
 	case err == nil && away:
-		c.logger.Info("the database is back")
-	case err != nil && (!away || IsPermanent(err) && !IsPermanent(c.err)):
-		c.logger.Warn("cannot use the database; still trying", "error", err)
+		c.logger.Info("the database is back", logging.Ends(unusable))
+	case err != nil:
+		c.logger.Warn(unusable, "error", err)
 	}
 	c.err = err
 }

@@ -19,7 +19,7 @@ import (
 func TestLongDatabaseAwayForAMinute(t *testing.T) {
 	t.Parallel()
 	p := newPlant(t, "")
-	p.StartWorkers("1", "2")
+	workers := p.StartWorkers("1", "2")
 	p.connect(4, nil)
 	stop := p.traffic.Start(300)
 	p.awaitStatus("ok, with messages", func(r status.Report) bool { return r.State == status.OK && r.Store.Messages > 0 })
@@ -37,6 +37,17 @@ func TestLongDatabaseAwayForAMinute(t *testing.T) {
 	p.awaitStatus("ok", func(r status.Report) bool { return r.State == status.OK })
 	stop()
 	p.wantAllStoredOnce()
+
+	for _, node := range slices.Concat(p.brokers, workers) {
+		log := node.Output()
+		lines := strings.Count(log, "\n")
+		if t.Logf("%s logged %d lines", node, lines); lines >= 50 {
+			t.Errorf("that is a flood:\n%s", log)
+		}
+		if node.Role != site.Broker && !(strings.Contains(log, "cannot use the database") && strings.Contains(log, "the database is back")) {
+			t.Errorf("%s does not tell of the outage and its end:\n%s", node, log)
+		}
+	}
 }
 
 func TestLongFullBudgetRefusesAndDropsNothing(t *testing.T) {

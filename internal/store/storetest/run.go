@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/holdfast-mqtt/holdfast/internal/logging"
 )
 
 // Start runs a worker until stop is called or the test ends, and fails the test on its error.
@@ -30,7 +32,7 @@ type Log struct {
 }
 
 // Logger returns a logger that writes to l.
-func (l *Log) Logger() *slog.Logger { return slog.New(slog.NewTextHandler(l, nil)) }
+func (l *Log) Logger() *slog.Logger { return slog.New(logging.Fold(slog.NewTextHandler(l, nil))) }
 
 func (l *Log) Write(line []byte) (int, error) {
 	l.mu.Lock()
