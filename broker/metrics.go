@@ -2,12 +2,15 @@ package broker
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/holdfast-mqtt/holdfast/broker/internal/pace"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/ledger"
 )
 
@@ -28,6 +31,7 @@ type metrics struct {
 	received, delivered, connections, sessions *prometheus.Desc
 	diskUsed, diskFree, refusing, channelBytes *prometheus.Desc
 	backlog, lag, members                      *prometheus.Desc
+	degraded, expiry, budget                   *prometheus.Desc
 	descriptions                               []*prometheus.Desc
 }
 
@@ -49,6 +53,7 @@ func newMetrics(b *Broker) *metrics {
 	m.logins = count("logins_total", "Attempts to sign in.", "method", "result")
 	m.turnedAway = count("turned_away_total", "Connections closed before their handshake.", "reason")
 	m.throttled = count("throttled_seconds_total", "Time for which rate limits have held connections back, summed over them.", "limit")
+	m.startAtZero()
 	describe := func(name, help string, labels ...string) *prometheus.Desc {
 		description := prometheus.NewDesc(metricPrefix+name, help, labels, own)
 		m.descriptions = append(m.descriptions, description)
@@ -65,7 +70,28 @@ func newMetrics(b *Broker) *metrics {
 	m.backlog = describe("route_backlog", "Records from a route's position to its channel's end.", "route", "channel")
 	m.lag = describe("route_lag_seconds", "Age of the oldest record that ingest has not stored.", "route", "channel")
 	m.members = describe("route_members", "Ingest workers connected to a route.", "route", "channel")
+	m.budget = describe("journal_budget_bytes", "limits.disk.budget, or 0 if there is none.")
+	m.degraded = describe("degraded", "Causes for which the status calls this broker degraded.")
+	m.expiry = describe("certificate_expiry_timestamp_seconds", "When the broker's certificate, a CA, a CRL or the first connected client's certificate ends.", "kind", "name")
 	return m
+}
+
+// startAtZero lets an alert on a counter's increase see the first event too.
+func (m *metrics) startAtZero() {
+	for _, explanation := range ledger.Reasons {
+		m.drops.WithLabelValues(string(explanation.Reason), string(ledger.Reception))
+		m.drops.WithLabelValues(string(explanation.Reason), string(ledger.Delivery))
+	}
+	for _, method := range []config.AuthMethod{config.AuthX509, config.AuthBasic, config.AuthSCRAM, config.AuthJWT, config.AuthHTTP, config.AuthAnonymous, "none"} {
+		m.logins.WithLabelValues(string(method), "accepted")
+		m.logins.WithLabelValues(string(method), "refused")
+	}
+	for _, reason := range []string{"proxy", "address", "rate"} {
+		m.turnedAway.WithLabelValues(reason)
+	}
+	for _, scope := range []pace.Scope{pace.Client, pace.Tenant, pace.Broker} {
+		m.throttled.WithLabelValues(string(scope))
+	}
 }
 
 func (m *metrics) register(registry prometheus.Registerer) error {
@@ -112,20 +138,26 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	for _, counter := range m.counters {
 		counter.Collect(out)
 	}
+	gauge := func(description *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, labels...)
+	}
+	// These need no answer from the loop, so a broker that is stuck on its disk still gives them.
+	gauge(m.degraded, float64(m.countFaults()))
+	for _, e := range m.broker.current().providers.expiries() {
+		gauge(m.expiry, float64(e.time.Unix()), e.kind, strings.ToValidUTF8(e.name, "?"))
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	var status admin.Status
 	if m.broker.call(ctx, func(h *session.Hub) { status = h.Status() }) != nil {
 		return
 	}
-	gauge := func(description *prometheus.Desc, value float64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, labels...)
-	}
 	out <- prometheus.MustNewConstMetric(m.received, prometheus.CounterValue, float64(status.Received))
 	out <- prometheus.MustNewConstMetric(m.delivered, prometheus.CounterValue, float64(status.Delivered))
 	gauge(m.connections, float64(status.Connections))
 	gauge(m.sessions, float64(status.Sessions))
 	gauge(m.diskUsed, float64(status.Disk.UsedBytes))
+	gauge(m.budget, float64(status.Disk.BudgetBytes))
 	gauge(m.diskFree, float64(status.Disk.FreeBytes))
 	gauge(m.refusing, float64(min(len(status.Disk.Refusing), 1)))
 	// A retired channel may have the name of a configured one.
@@ -141,4 +173,13 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		gauge(m.lag, route.LagSeconds, route.Name, route.Channel)
 		gauge(m.members, float64(len(route.Members)), route.Name, route.Channel)
 	}
+}
+
+func (m *metrics) countFaults() int {
+	faults, _ := m.broker.current().providers.check(time.Now())
+	count := len(faults) + len(m.broker.accessFaults())
+	if m.broker.Health() != nil {
+		count++
+	}
+	return count
 }

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/holdfast-mqtt/holdfast/client/internal/outbox"
 	"github.com/holdfast-mqtt/holdfast/client/internal/transport"
@@ -204,6 +205,10 @@ type Status struct {
 	Pending, GivenUp int
 	// Bytes is how much of Options.MaxBytes they take.
 	Bytes int64
+	// Lag is how long the oldest pending message has waited.
+	Lag time.Duration
+	// TotalAcknowledged and TotalGivenUp count the messages that have met each end since Open.
+	TotalAcknowledged, TotalGivenUp uint64
 	// Err has all that is wrong: brokers that failed and have not worked since, a disk that cannot be written,
 	// a denied subscription, a failing handler, and channels whose retention has passed the client.
 	Err error
@@ -213,7 +218,10 @@ type Status struct {
 func (c *Client) Status() Status {
 	stats := c.outbox.Stats()
 	broker, err := c.transport.Status()
-	return Status{Broker: broker, Pending: stats.Pending, GivenUp: stats.GivenUp, Bytes: stats.Bytes, Err: errors.Join(err, stats.DiskErr)}
+	return Status{
+		Broker: broker, Pending: stats.Pending, GivenUp: stats.GivenUp, Bytes: stats.Bytes, Lag: stats.Lag,
+		TotalAcknowledged: stats.Settled.Acknowledged, TotalGivenUp: stats.Settled.GivenUp, Err: errors.Join(err, stats.DiskErr),
+	}
 }
 
 // explain adds the brokers' failures to the error of a wait that was cut short.

@@ -60,7 +60,9 @@ func (w *Worker) settle(ctx context.Context, lease *store.Lease, mayWrite func()
 	defer p.recycle()
 	p.ofOneTenant = lease.WaitsFor != ""
 	for i := range lease.Messages {
-		p.add(lease.Arrival(i))
+		if p.add(lease.Arrival(i)); lease.IsCanary(i) {
+			p.items[i].fate = canary
+		}
 	}
 	if lease.Attempts > 0 {
 		w.sorter.expectDuplicates()
@@ -89,11 +91,27 @@ func (w *Worker) settle(ctx context.Context, lease *store.Lease, mayWrite func()
 		}
 		w.reportFailures(failures)
 	}
+	if counts[canary] > 0 {
+		w.recordCanaries(ctx, lease, p)
+	}
 	// A batch that stays in the inbox keeps its waiting messages.
 	if counts[waiting] > 0 && firstTrouble == nil {
 		return counts, w.setAside(ctx, lease, p)
 	}
 	return counts, firstTrouble
+}
+
+// recordCanaries cannot fail: a probe must not hold up the messages in its batch, and its sender
+// reports it as lost.
+func (w *Worker) recordCanaries(ctx context.Context, lease *store.Lease, p *pile) {
+	for i := range p.items {
+		if item := &p.items[i]; item.fate == canary {
+			err := w.store.CanaryArrived(ctx, lease.Broker, lease.Route, store.ValidText(string(item.Payload)))
+			if err != nil && ctx.Err() == nil {
+				w.logger.Warn("cannot record a canary", "error", err)
+			}
+		}
+	}
 }
 
 func (w *Worker) reportFailures(failures []store.Failure) {

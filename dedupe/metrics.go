@@ -48,8 +48,9 @@ func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
 	return m, nil
 }
 
-// expect starts a route's failures at zero, or an alert on their increase would miss the first.
+// expect starts a route's counters at zero, or an alert on their increase would miss the first.
 func (m *metrics) expect(route string) {
+	m.count(route, [fates]int{})
 	for _, reason := range store.Reasons() {
 		m.failed.WithLabelValues(route, string(reason))
 	}

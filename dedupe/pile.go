@@ -20,6 +20,8 @@ const (
 	troubled
 	// waiting means that its tenant's own place has not taken it yet.
 	waiting
+	// canary means that it is heartbeat's probe, and no message.
+	canary
 	fates
 )
 

@@ -42,6 +42,9 @@ func (s *sorter) sort(ctx context.Context, p *pile, mayWrite func() error) error
 			return err
 		}
 		item := &p.items[i]
+		if item.fate == canary {
+			continue
+		}
 		if message := reader.read(item); item.fate == undecided {
 			p.messages, p.owners = append(p.messages, message), append(p.owners, item)
 			bodies += len(message.EncodedBody)

@@ -89,10 +89,16 @@ func (w *Worker) split(ctx context.Context, lease *store.Lease) error {
 
 func (w *Worker) giveUp(ctx context.Context, lease *store.Lease) error {
 	detail := store.GiveUpDetail(cmp.Or(lease.Cause, silentCause))
-	failures := make([]store.Failure, len(lease.Messages))
-	for i := range failures {
-		failures[i] = store.Failure{Arrival: lease.Arrival(i), Reason: store.ReasonGiveUp, Detail: detail, Attempts: lease.Attempts}
-		label(&failures[i])
+	var failures []store.Failure
+	for i := range lease.Messages {
+		if !lease.IsCanary(i) {
+			failure := store.Failure{Arrival: lease.Arrival(i), Reason: store.ReasonGiveUp, Detail: detail, Attempts: lease.Attempts}
+			label(&failure)
+			failures = append(failures, failure)
+		}
+	}
+	if len(failures) == 0 {
+		return w.store.Complete(ctx, lease, 0)
 	}
 	if err := w.store.AddFailures(ctx, failures); err != nil {
 		return err

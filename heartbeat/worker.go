@@ -1,5 +1,5 @@
 // Package heartbeat looks after the store: it gives dead workers' batches to live ones, gives up on
-// a message that always fails, applies retention, and forgets workers that are gone.
+// a message that always fails, applies retention, forgets workers that are gone, and sends canaries.
 package heartbeat
 
 import (
@@ -30,6 +30,9 @@ type Options struct {
 	// Keep counts back from there, and no message is deleted while it fails. If it is nil, only
 	// the inbox counts as a backlog.
 	BrokerLag func(context.Context) (time.Duration, error)
+	// A canary goes through each of Brokers on each of Routes.
+	Brokers []Broker
+	Routes  []string
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 	// Metrics may be nil.
@@ -64,12 +67,13 @@ func New(o Options) (*Worker, error) {
 	case o.Keep < 0 || o.KeepFailed < 0:
 		return nil, errors.New("store.keep and store.keep_failed cannot be negative; 0 keeps for ever")
 	}
-	metrics, err := newMetrics(o.Metrics)
+	logger := cmp.Or(o.Logger, slog.Default())
+	contact := store.NewContact(logger)
+	metrics, err := newMetrics(o.Metrics, contact.Err)
 	if err != nil {
 		return nil, err
 	}
-	logger := cmp.Or(o.Logger, slog.Default())
-	return &Worker{options: o, store: o.Store, logger: logger, contact: store.NewContact(logger), metrics: metrics}, nil
+	return &Worker{options: o, store: o.Store, logger: logger, contact: contact, metrics: metrics}, nil
 }
 
 // Run works until ctx ends, and returns nil. It waits out an absent database, and fails only if the
@@ -88,6 +92,9 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	every(leaseInterval, func() { w.contact.Note(ctx, w.releaseExpiredLeases(ctx)) })
 	every(measureInterval, func() { w.measure(ctx) })
+	for _, broker := range w.options.Brokers {
+		running.Go(func() { w.newFlight(broker).run(ctx) })
+	}
 	var waiting bool
 	every(retentionInterval, func() {
 		err := w.applyRetention(ctx, time.Now())

@@ -28,7 +28,7 @@ func (s *subscriber) write(ctx context.Context) {
 		s.queue.release(b)
 
 		took := time.Since(started)
-		s.meters.stored(len(b.messages), took)
+		s.meters.stored(s.countMessages(b), took)
 		// If every write outlasted its connection, nothing would ever be acknowledged.
 		if !inTime {
 			patience = min(2*patience, store.MaxWait)
@@ -36,6 +36,17 @@ func (s *subscriber) write(ctx context.Context) {
 			patience = base
 		}
 	}
+}
+
+// countMessages leaves out the canaries.
+func (s *subscriber) countMessages(b *batch) (count int) {
+	record := store.Batch{External: s.broker.External, Messages: b.messages}
+	for i := range b.messages {
+		if !record.IsCanary(i) {
+			count++
+		}
+	}
+	return count
 }
 
 // enqueue reports whether the store took the batch before ctx ended. Not even a permanent error

@@ -28,6 +28,7 @@ func (p *process) ingest(database store.Store, name string) (service.Part, error
 			if tlsConfig, err = pki.WorkerConfig(p.files(pki.Ingest()), options.Logger); err != nil {
 				return service.Part{}, usage(err)
 			}
+			p.exportExpiry("ingest", tlsConfig)
 			if roots, err = pki.WatchRoots(p.files(pki.Ingest()).CA, options.Logger); err != nil {
 				return service.Part{}, usage(err)
 			}

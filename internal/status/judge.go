@@ -43,6 +43,7 @@ func (f facts) judge() Report {
 	}
 	if f.storeErr == nil {
 		r.addWorkers(f)
+		r.addCanaries(f)
 	}
 	return r
 }
@@ -101,7 +102,7 @@ func (r *Report) addBroker(loaded *config.Config, answer fleet.Answer[admin.Stat
 	broker.Received, broker.Delivered, broker.Dropped = status.Received, status.Delivered, status.Dropped
 	r.Brokers = append(r.Brokers, broker)
 	for _, route := range status.Routes {
-		r.Routes = append(r.Routes, Route{name, route})
+		r.Routes = append(r.Routes, Route{Broker: name, RouteStatus: route})
 		if len(route.Members) == 0 {
 			r.degrade(`no ingest reads route %s on broker %s, where %d wait; start "holdfast ingest", or read its log`, route.Name, name, route.Backlog)
 		} else if route.LagSeconds > maxLag.Seconds() {

@@ -58,10 +58,12 @@ func (b Broker) Cells() []string {
 		config.Size(b.Disk.UsedBytes).String(), config.Size(b.Disk.FreeBytes).String()}
 }
 
-func (Route) Header() []string { return []string{"ROUTE", "BROKER", "BACKLOG", "LAG", "READERS"} }
+func (Route) Header() []string {
+	return []string{"ROUTE", "BROKER", "BACKLOG", "LAG", "CANARY", "READERS"}
+}
 
 func (r Route) Cells() []string {
-	return []string{r.Name, r.Broker, strconv.FormatUint(r.Backlog, 10), span(r.LagSeconds), strings.Join(r.Members, ", ")}
+	return []string{r.Name, r.Broker, strconv.FormatUint(r.Backlog, 10), span(r.LagSeconds), r.Canary.cell(), strings.Join(r.Members, ", ")}
 }
 
 func (Worker) Header() []string { return []string{"WORKER", "NAME", "STATE", "HOST", "LAST SEEN"} }

@@ -56,6 +56,8 @@ type Broker struct {
 type Route struct {
 	Broker string `json:"broker"`
 	admin.RouteStatus
+	// Canary is absent until a running heartbeat has sent one.
+	Canary *Canary `json:"canary,omitempty"`
 }
 
 // Store has figures only if it answered.

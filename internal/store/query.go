@@ -58,12 +58,16 @@ type Stats struct {
 	Duplicates int64
 	Inbox      Backlog
 	// Workers are sorted by role and name.
-	Workers []WorkerStatus
+	Workers  []WorkerStatus
+	Canaries []Canary
 	// Members are those of MongoDB's replica set, if there is one and the user may see it.
 	Members []Member
 	// Warnings say what is unsafe about the set-up, with the cure.
 	Warnings []string
 }
+
+// Disk is the file system of MongoDB's primary, in bytes. On shards it is the sum of theirs.
+type Disk struct{ Used, Size int64 }
 
 // Member is one server of a replica set.
 type Member struct {

@@ -18,6 +18,7 @@ type Store interface {
 	Writer
 	Reader
 	Registry
+	CanaryBook
 	Placer
 	Auditor
 
@@ -91,6 +92,8 @@ type Reader interface {
 	Count(ctx context.Context) (Counts, error)
 	// Stats is quick whatever the store's size.
 	Stats(ctx context.Context) (Stats, error)
+	// Disk is zero if the database does not say.
+	Disk(ctx context.Context) (Disk, error)
 }
 
 // Registry records which workers are alive, through Announce, and what ingest has subscribed to on
@@ -99,7 +102,7 @@ type Registry interface {
 	// Beat records the worker as seen now, and returns the instance that last beat under its
 	// role and name, if any.
 	Beat(ctx context.Context, worker Worker) (previous string, err error)
-	// ForgetWorkers removes the workers that have been silent for longer than silence.
+	// ForgetWorkers removes the workers and canaries that have been silent for longer than silence.
 	ForgetWorkers(ctx context.Context, silence time.Duration) error
 	// Subscriptions returns what was last set for a session, in order, or nothing.
 	Subscriptions(ctx context.Context, broker, clientID string) ([]string, error)

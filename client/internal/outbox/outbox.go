@@ -61,6 +61,7 @@ type Outbox struct {
 	requests []*request
 	// changed is closed when an entry is settled or leaves. It is nil while nobody waits.
 	changed chan struct{}
+	totals  Totals
 	diskErr error
 }
 
@@ -175,15 +176,25 @@ func (o *Outbox) Close() error {
 type Stats struct {
 	Pending, GivenUp int
 	Bytes            int64
+	Settled          Totals
+	// Lag is how long the oldest pending message has waited.
+	Lag time.Duration
 	// DiskErr is why the last write failed, if it did.
 	DiskErr error
 }
+
+// Totals count the entries settled since Open.
+type Totals struct{ Acknowledged, GivenUp uint64 }
 
 // Stats counts what the outbox holds.
 func (o *Outbox) Stats() Stats {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return Stats{Pending: o.pending, GivenUp: len(o.givenUp), Bytes: o.used.bytes, DiskErr: o.diskErr}
+	stats := Stats{Pending: o.pending, GivenUp: len(o.givenUp), Bytes: o.used.bytes, Settled: o.totals, DiskErr: o.diskErr}
+	if len(o.queue) > 0 {
+		stats.Lag = max(0, o.clock()-o.queue[0].added)
+	}
+	return stats
 }
 
 func (o *Outbox) announce() {

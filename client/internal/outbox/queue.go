@@ -84,6 +84,7 @@ func storable(cause Cause) *Cause {
 }
 
 func (o *Outbox) giveUp(e *Entry, cause *Cause) {
+	o.totals.GivenUp++
 	o.settle(e, cause)
 	o.notes = append(o.notes, record{Seq: e.seq, Cause: cause})
 	signal(o.wake)
@@ -99,6 +100,7 @@ func (o *Outbox) settle(e *Entry, cause *Cause) {
 	close(e.done)
 	o.pending--
 	if cause == nil {
+		o.totals.Acknowledged++
 		o.used.remove(e)
 	} else {
 		o.givenUp[e.seq] = e

@@ -24,7 +24,7 @@ type workerRecord struct {
 
 // Beat implements store.Registry.
 func (s *Store) Beat(ctx context.Context, w store.Worker) (previous string, err error) {
-	update := mongo.Pipeline{doc("$replaceWith", doc("$mergeObjects", bson.A{doc("$literal", workerRecord(w)), doc("lastSeen", "$$NOW"), doc("_id", "$_id")}))}
+	update := seenNow(workerRecord(w))
 	var before workerRecord
 	err = s.write(ctx, 0, func(ctx context.Context, db *database) error {
 		result := db.workers.FindOneAndUpdate(ctx, doc("_id", w.Role+"/"+w.Name), update, options.FindOneAndUpdate().SetUpsert(true))
@@ -33,10 +33,18 @@ func (s *Store) Beat(ctx context.Context, w store.Worker) (previous string, err 
 	return before.Instance, err
 }
 
+// seenNow replaces a document with the record, and stamps it by the database's clock.
+func seenNow[R workerRecord | canaryRecord](record R) mongo.Pipeline {
+	return mongo.Pipeline{doc("$replaceWith", doc("$mergeObjects", bson.A{doc("$literal", record), doc("lastSeen", "$$NOW"), doc("_id", "$_id")}))}
+}
+
 // ForgetWorkers implements store.Registry.
 func (s *Store) ForgetWorkers(ctx context.Context, silence time.Duration) error {
 	return s.write(ctx, 0, func(ctx context.Context, db *database) error {
 		_, err := db.workers.DeleteMany(ctx, doc("$expr", silentFor(silence)))
+		if err == nil {
+			_, err = db.canaries.DeleteMany(ctx, doc("$expr", silentFor(silence)))
+		}
 		return err
 	})
 }

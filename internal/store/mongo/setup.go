@@ -63,7 +63,7 @@ func (s *Store) setUp(ctx context.Context, db *database) error {
 		ensureIndex(db.messages, doc("storedAt", 1)),
 		ensureIndex(db.failed, doc("failedAt", 1)),
 	}
-	for _, c := range []*mongo.Collection{db.inbox, db.messages, db.failed, db.workers, db.meta, db.subscriptions} {
+	for _, c := range []*mongo.Collection{db.inbox, db.messages, db.failed, db.workers, db.canaries, db.meta, db.subscriptions} {
 		steps = append(steps, tryPrivileges(c.Clone(quick()), c != db.messages))
 	}
 	for _, step := range steps {

@@ -64,12 +64,27 @@ func (s *Store) Stats(ctx context.Context) (stats store.Stats, err error) {
 		return err
 	})
 	if err == nil {
+		stats.Canaries, err = s.Canaries(ctx)
+	}
+	if err == nil {
 		err = s.countOwnPlaces(ctx, &stats)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	stats.Warnings = slices.Concat(s.warnings, stats.Warnings)
 	return stats, err
+}
+
+// Disk implements store.Reader.
+func (s *Store) Disk(ctx context.Context) (store.Disk, error) {
+	var sizes struct {
+		Used float64 `bson:"fsUsedSize"`
+		Size float64 `bson:"fsTotalSize"`
+	}
+	err := s.read(ctx, func(ctx context.Context, db *database) error {
+		return db.RunCommand(ctx, doc("dbStats", 1)).Decode(&sizes)
+	})
+	return store.Disk{Used: int64(sizes.Used), Size: int64(sizes.Size)}, err
 }
 
 // countOwnPlaces warns of a place that does not answer, for the rest of the store works without it.

@@ -56,7 +56,7 @@ type database struct {
 	*mongo.Database
 	messages, failed, meta, subscriptions *mongo.Collection
 	// A failover may undo a change of these without harm. Enqueue sets its own concern.
-	inbox, workers, counters *mongo.Collection
+	inbox, workers, canaries, counters *mongo.Collection
 
 	pace store.Pace
 }
@@ -109,6 +109,7 @@ func (s *Store) connect() error {
 		subscriptions: db.Collection("subscriptions"),
 		inbox:         db.Collection("inbox", quick()),
 		workers:       db.Collection("workers", quick()),
+		canaries:      db.Collection("canaries", quick()),
 		counters:      db.Collection("meta", quick()),
 	})
 	return nil

@@ -129,7 +129,13 @@ func (s *Store) Stats(ctx context.Context) (stats store.Stats, err error) {
 	if stats.Workers, err = s.workers(ctx); err != nil {
 		return stats, err
 	}
+	if stats.Canaries, err = s.Canaries(ctx); err != nil {
+		return stats, err
+	}
 	err = s.query(ctx, `SELECT stored - pruned, duplicates, (SELECT count(*) FROM failed) FROM counters`,
 		nil, into(&stats.Messages, &stats.Duplicates, &stats.Failed))
 	return stats, err
 }
+
+// Disk implements store.Reader. SQLite knows nothing of its file system.
+func (*Store) Disk(context.Context) (store.Disk, error) { return store.Disk{}, nil }

@@ -26,6 +26,9 @@ func (s *Store) Beat(ctx context.Context, w store.Worker) (previous string, err 
 func (s *Store) ForgetWorkers(ctx context.Context, silence time.Duration) error {
 	return s.write(ctx, undoable, func(tx *sql.Tx) error {
 		_, err := tx.Exec(`DELETE FROM workers WHERE lastSeen < `+now+` - ?`, silence.Milliseconds())
+		if err == nil {
+			_, err = tx.Exec(`DELETE FROM canaries WHERE lastSeen < `+now+` - ?`, silence.Milliseconds())
+		}
 		return err
 	})
 }

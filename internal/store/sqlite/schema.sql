@@ -68,6 +68,21 @@ CREATE TABLE workers (
     PRIMARY KEY (role, name)
 ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE canaries (
+    broker         TEXT,
+    route          TEXT,
+    sender         TEXT,
+    token          TEXT NOT NULL,
+    arrived        INTEGER NOT NULL,
+    checkedAt      INTEGER NOT NULL,
+    roundTripNanos INTEGER NOT NULL,
+    problem        TEXT NOT NULL,
+    failures       INTEGER NOT NULL,
+    lost           INTEGER NOT NULL,
+    lastSeen       INTEGER NOT NULL,
+    PRIMARY KEY (broker, route, sender)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE subscriptions (
     broker   TEXT,
     clientId TEXT,

@@ -1,0 +1,42 @@
+package store
+
+import (
+	"context"
+	"strings"
+	"time"
+)
+
+// canaryPrefix is admin.CanaryPrefix, whose package imports this one.
+const canaryPrefix = "$holdfast/canary/"
+
+// Canary is one heartbeat's record of the probes that it sends through one broker and route.
+type Canary struct {
+	Broker, Route, Sender string
+	// Token is the payload of the probe that the sender waits for, and Arrived says that it has come.
+	Token   string
+	Arrived bool
+
+	// The rest tells of the probes before. CheckedAt is zero if there was none.
+	CheckedAt time.Time
+	// RoundTrip is zero if the last one failed, and Problem then says why.
+	RoundTrip time.Duration
+	Problem   string
+	// Failures counts those that have failed in a row, and Lost those in a row that the broker took.
+	Failures, Lost int
+}
+
+// CanaryBook keeps the canaries' records. A crash may undo its writes.
+type CanaryBook interface {
+	// SaveCanary replaces the record of its broker, route and sender. ForgetWorkers removes old ones.
+	SaveCanary(ctx context.Context, canary Canary) error
+	// CanaryArrived sets Arrived in the record that waits for the token, if there is one.
+	CanaryArrived(ctx context.Context, broker, route, token string) error
+	// Canaries are sorted by broker, route and sender.
+	Canaries(ctx context.Context) ([]Canary, error)
+}
+
+// IsCanary tells a probe from a message. On another maker's broker any device may use the topic,
+// and on ours whatever a device sends comes from a channel.
+func (b *Batch) IsCanary(index int) bool {
+	return !b.External && strings.HasPrefix(b.Messages[index].Topic, canaryPrefix) && b.Arrival(index).Source.Log == ""
+}
