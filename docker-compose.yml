@@ -147,7 +147,7 @@ services:
   heartbeat-1: &heartbeat
     <<: *worker
     command: [heartbeat, --name, "1"]
-    networks: [broker-a, broker-b, database] # with store.keep, it asks the brokers for their backlog
+    networks: [broker-a, broker-b, database] # it sends canaries through the brokers
     volumes: ["heartbeat-keys:/holdfast:ro,nocopy"]
   heartbeat-2:
     <<: *heartbeat
@@ -190,7 +190,10 @@ services:
     command: [--config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
     networks: [broker-a, broker-b, database]
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
-    volumes: ["./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro,z", "prometheus-data:/prometheus"]
+    volumes:
+      - ./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro,z
+      - ./deploy/alerts.yml:/etc/prometheus/alerts.yml:ro,z
+      - prometheus-data:/prometheus
     restart: unless-stopped
     healthcheck:
       <<: *probe
