@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -25,6 +24,7 @@ func (b *Broker) serveAdmin() {
 	route(api, "GET "+admin.PathChannels, forViewers, readQuery, inLoop(b, listChannels))
 	route(api, "GET "+admin.PathSessions, forViewers, readQuery, inLoop(b, listSessions))
 	route(api, "POST "+admin.PathDisconnect, forAdmins, readBody[admin.SessionQuery], inLoop(b, (*session.Hub).Disconnect))
+	route(api, "POST "+admin.PathRemove, forAdmins, readBody[admin.Holder], inLoop(b, (*session.Hub).RemoveSessions))
 	route(api, "POST "+admin.PathSeek, forAdmins, readBody[admin.SeekRequest], inLoop(b, (*session.Hub).Seek))
 	route(api, "POST "+admin.PathReload, forAdmins, readNothing, func(ctx context.Context, _ struct{}, _ string) (admin.Reloaded, error) {
 		return b.reload(ctx)
@@ -37,11 +37,7 @@ func (b *Broker) serveAdmin() {
 		Handler: api.routes, ReadTimeout: adminTimeout, WriteTimeout: adminTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
 		ErrorLog: slog.NewLogLogger(b.options.Logger.Handler(), slog.LevelDebug),
 	}
-	secure := &tls.Config{
-		MinVersion:         tls.VersionTLS12,
-		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return b.current().TLS, nil },
-	}
-	if err := server.Serve(tls.NewListener(b.adminPort, secure)); !errors.Is(err, net.ErrClosed) {
+	if err := server.Serve(b.newAdminDoor()); !errors.Is(err, net.ErrClosed) {
 		b.options.Logger.Error("the admin API has stopped", "error", err)
 	}
 	_ = server.Close()

@@ -52,9 +52,9 @@ func TestASenderOverALimitIsSlowedAndLosesNothing(t *testing.T) {
 				o.Limits.Rate.Patience = time.Minute
 				adjust(o)
 			})
-			began := time.Now()
 			// Another connection under the same name gets no allowance of its own.
-			codes := append(s.application("a").burst(75, "7/a/telemetry", 1000), s.application("a").burst(75, "7/a/telemetry", 1000)...)
+			first, second, began := s.application("a"), s.dial("a").connect(connectPacket("second")), time.Now()
+			codes := append(first.burst(75, "7/a/telemetry", 1000), second.burst(75, "7/a/telemetry", 1000)...)
 			if took := time.Since(began); took < 490*time.Millisecond || bytes.Count(codes, []byte{0}) != 150 || s.Status().Routes[0].Backlog != 150 {
 				t.Errorf("after %s the codes are %v", took, codes)
 			}
@@ -78,6 +78,21 @@ func TestATenantOverItsRateIsRefusedAloneAndVisibly(t *testing.T) {
 	other := dial(t, s.Addr(), s.authority.Device(t, "8", "d")).connect(connectPacket("d"))
 	if codes := other.burst(3, "8/d/telemetry", 1000); string(codes) != "\x00\x00\x00" || s.Status().Routes[0].Backlog != 4 {
 		t.Errorf("the other tenant's codes are %v", codes)
+	}
+}
+
+func TestATopicBehindAnAliasCountsInFull(t *testing.T) {
+	s := start(t, func(o *broker.Options) { o.Limits.Rate.Patience = 0 })
+	c, p := s.application("a"), publishPacket("7/a/telemetry/"+strings.Repeat("x", 60_000), 1, 1, nil)
+	p.Properties.TopicAlias = new(uint16(1))
+	c.send(p)
+	expect[*packets.Puback](c)
+	must(t, s.Reload(func(o *broker.Options) { o.Limits.Rate.Client.Bytes = 100 }))
+	p.Topic = ""
+	for _, want := range []byte{0, 0x97} {
+		if c.send(p); expect[*packets.Puback](c).ReasonCode != want {
+			t.Errorf("an aliased publish did not get %#x", want)
+		}
 	}
 }
 

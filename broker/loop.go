@@ -50,7 +50,7 @@ func copyBatch(packets []wire.Packet) *packetBatch {
 	batch := packetBatches.Get().(*packetBatch)
 	batch.packets = append(batch.packets, packets...)
 	for i := range packets {
-		batch.bytes += len(packets[i].Message.Payload)
+		batch.bytes += packets[i].Weight
 	}
 	return batch
 }

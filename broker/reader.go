@@ -4,6 +4,7 @@ import (
 	"net"
 	"strings"
 
+	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
 )
 
@@ -23,6 +24,8 @@ type reader struct {
 	buffer      []byte
 	start, end  int
 	aliasedSeek bool
+	aliasBytes  map[uint16]int
+	idSurcharge int
 }
 
 // next waits for at least one whole packet, and returns all that have come. A violation ends the
@@ -36,10 +39,11 @@ func (r *reader) next() (batch *packetBatch, violation *wire.Error, err error) {
 		case violation != nil:
 			return batch, violation, nil
 		case size <= len(unread):
+			r.weigh(&packet, size)
 			if batch == nil {
 				batch = packetBatches.Get().(*packetBatch)
 			}
-			batch.packets, batch.bytes, r.start = append(batch.packets, packet), batch.bytes+size, r.start+size
+			batch.packets, batch.bytes, r.start = append(batch.packets, packet), batch.bytes+packet.Weight, r.start+size
 			// Each of these takes a turn of its own: it signs in, or can search the disk.
 			if packet.Type == wire.TypeConnect || packet.Type == wire.TypeAuth || packet.Type == wire.TypeSubscribe || r.mayBeSeek(&packet) {
 				return batch, nil, nil
@@ -53,6 +57,25 @@ func (r *reader) next() (batch *packetBatch, violation *wire.Error, err error) {
 		}
 	}
 	return batch, nil, nil
+}
+
+// weigh counts what a packet makes the broker store, which can be far more than it takes on the wire.
+func (r *reader) weigh(packet *wire.Packet, size int) {
+	topic := len(packet.Message.Topic)
+	switch packet.Weight = size; {
+	case packet.Type == wire.TypeConnect:
+		r.idSurcharge = wire.IDSurcharge(packet.Connect.ClientID)
+	case packet.Type != wire.TypePublish:
+	case topic == 0:
+		packet.Weight += r.idSurcharge + r.aliasBytes[packet.Alias]
+	default:
+		if packet.Weight += r.idSurcharge; packet.Alias != 0 && packet.Alias <= session.MaxAliases {
+			if r.aliasBytes == nil {
+				r.aliasBytes = map[uint16]int{}
+			}
+			r.aliasBytes[packet.Alias] = topic
+		}
+	}
 }
 
 func (r *reader) mayBeSeek(packet *wire.Packet) bool {

@@ -124,7 +124,7 @@ func TestEveryRoleAgainstEveryAction(t *testing.T) {
 		{"7", "u", "unknown", "", "", ""},
 		{"", "", "anonymous", "", "", ""},
 		{"system", "ingest", "ingest", "route", "route", ""},
-		{"system", "admin", "admin", reads, reads, "status sessions channels drops traffic disconnect seek reload"},
+		{"system", "admin", "admin", reads, reads, "status sessions channels drops traffic disconnect remove seek reload"},
 		{"system", "viewer", "viewer", "", "", "status sessions channels drops traffic"},
 		{"system", "broker-b", "broker", "", "", "status"},
 	} {
@@ -172,6 +172,7 @@ func adminRights(t *testing.T, api *admin.Client) string {
 	try("drops")(api.Drops(ctx, ledger.Mark{}))
 	try("traffic")(api.Traffic(ctx))
 	try("disconnect")(api.Disconnect(ctx, admin.SessionQuery{ClientID: "nobody"}))
+	try("remove")(api.RemoveSessions(ctx, admin.Holder{Tenant: "7", Name: "nobody"}))
 	try("seek")(api.Seek(ctx, admin.SeekRequest{Channel: "telemetry", Route: "telemetry", To: "floor"}))
 	try("reload")(api.Reload(ctx))
 	return strings.Join(allowed, " ")

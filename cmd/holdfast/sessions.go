@@ -38,11 +38,12 @@ func (a *app) sessionCommand(cmd *cobra.Command, run func(*cobra.Command, *fleet
 
 func (a *app) sessionsCommand() *cobra.Command {
 	clientID := oneArgument(`a client ID, as "holdfast sessions" lists it`)
-	cmd := a.sessionCommand(&cobra.Command{Use: "sessions", Short: "List, show and disconnect the brokers' clients"}, listSessions)
+	cmd := a.sessionCommand(&cobra.Command{Use: "sessions", Short: "List, show, disconnect and remove the brokers' clients"}, listSessions)
 	cmd.AddCommand(
 		a.sessionCommand(&cobra.Command{Use: "list", Short: "List sessions, the latest last"}, listSessions),
 		a.sessionCommand(&cobra.Command{Use: "show CLIENT-ID", Short: "Show a session with its subscriptions", Args: clientID}, showSession),
 		a.sessionCommand(&cobra.Command{Use: "disconnect CLIENT-ID", Short: "End a client's connection; it may connect again", Args: clientID}, disconnectSession),
+		a.sessionsRemoveCommand(),
 	)
 	return cmd
 }

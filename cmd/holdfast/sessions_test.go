@@ -37,6 +37,9 @@ func TestSessionsAndChannels(t *testing.T) {
 	s.start("channels").exits(0, "FLOOR", "billing", "offline")
 	want(t, "moved on", column(s.rows("seek", "telemetry", "--client", "billing", "--to", "end"), "broker"), "a")
 	want(t, "billing lags", strings.Contains(column(s.rows("channels"), "consumers"), "lag:0 name:billing"), true)
+	s.start("sessions", "remove", "--name", "sensor-1", "--tenant", "2").exits(1, "no session")
+	s.start("sessions", "remove", "--name", "sensor-1", "--tenant", "1").exits(0, "sessions removed")
+	want(t, "sessions left", len(s.rows("sessions", "--tenant", "1")), 0)
 	up.stop()
 }
 

@@ -12,6 +12,7 @@ const (
 
 	PathChannels   = "/v1/channels"            // GET ?limit=: []ChannelStatus with their consumers
 	PathSessions   = "/v1/sessions"            // GET ?tenant=&client=&limit=: []Session
+	PathRemove     = "/v1/sessions/remove"     // POST Holder: Removed
 	PathDisconnect = "/v1/sessions/disconnect" // POST SessionQuery: the []Session that were disconnected
 )
 

@@ -65,6 +65,11 @@ func (c *Client) Disconnect(ctx context.Context, query SessionQuery) ([]Session,
 	return post[[]Session](ctx, c, PathDisconnect, query)
 }
 
+// RemoveSessions ends every session of a holder, with its queues and without its wills.
+func (c *Client) RemoveSessions(ctx context.Context, holder Holder) (Removed, error) {
+	return post[Removed](ctx, c, PathRemove, holder)
+}
+
 // Seek moves a consumer.
 func (c *Client) Seek(ctx context.Context, request SeekRequest) (SeekResult, error) {
 	return post[SeekResult](ctx, c, PathSeek, request)

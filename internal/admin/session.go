@@ -37,3 +37,14 @@ type Subscription struct {
 	Filter string `json:"filter"`
 	QoS    byte   `json:"qos"`
 }
+
+// Holder is a name of a tenant, whatever its client IDs.
+type Holder struct {
+	Tenant string `json:"tenant"`
+	Name   string `json:"name"`
+}
+
+// Removed counts the sessions that have ended.
+type Removed struct {
+	Sessions int `json:"sessions"`
+}

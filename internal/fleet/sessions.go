@@ -45,6 +45,15 @@ func (f *Fleet) Disconnect(ctx context.Context, query admin.SessionQuery) ([]Ses
 	return merge(slices.DeleteFunc(answers, Answer[[]admin.Session].isNotFound))
 }
 
+// RemoveSessions ends a holder's sessions on every broker that answers, and counts them.
+func (f *Fleet) RemoveSessions(ctx context.Context, of admin.Holder) (count int, _ error) {
+	answers := request(ctx, f, func(ctx context.Context, c *admin.Client) (admin.Removed, error) { return c.RemoveSessions(ctx, of) })
+	for _, answer := range answers {
+		count += answer.Value.Sessions
+	}
+	return count, failures(answers)
+}
+
 func merge(answers []Answer[[]admin.Session]) ([]Session, error) {
 	var sessions []Session
 	for _, answer := range answers {

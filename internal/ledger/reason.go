@@ -45,7 +45,7 @@ var Reasons = []Explanation{
 		"Have the client respect Receive Maximum and answer each PUBREC, or raise limits.receive_maximum."},
 	{ChannelNotWritable, "A QoS 0 message found limits.client_buffer already waiting for the subscriber's socket.",
 		"The subscriber or its network is too slow. Subscribe at QoS 1, which waits, or raise limits.client_buffer."},
-	{DeliveryFailed, "The subscriber was away for a QoS 0 message, refused the message, or its session ended with messages unread.",
+	{DeliveryFailed, "The subscriber was away for a QoS 0 message, refused the message, or its session ended with messages unread. On reception, an earlier refusal had ended the connection.",
 		"Use QoS 1 or 2 and a session expiry that outlasts the client's absences, and look at why it disconnects."},
 	{ProcessingGiveUp, "A queue's workers failed on the record max_attempts times, and the queue gave it up.",
 		"Read the workers' logs. The record is in the queue's dead-letter channel until that channel's retention ends."},

@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// mendTimeout keeps a database that is away from holding up a worker that is stopping.
+const mendTimeout = 2 * time.Second
+
 // Insert implements Writer.
 func (r *Router) Insert(ctx context.Context, messages []Message) ([]Outcome, error) {
 	v, err := r.forWriting(ctx)
@@ -14,10 +17,17 @@ func (r *Router) Insert(ctx context.Context, messages []Message) ([]Outcome, err
 		return nil, err
 	}
 	outcomes, err := r.spread(ctx, v.Places, messages)
-	if err == nil && time.Since(v.asked) >= r.timing.Pause {
-		err = r.mendLateWrite(ctx, v.Places, messages, outcomes)
+	switch {
+	case time.Since(v.asked) < r.timing.Pause:
+		return outcomes, err
+	case err == nil:
+		return outcomes, r.mendLateWrite(ctx, v.Places, messages, outcomes)
 	}
-	return outcomes, err
+	// A write that failed may have landed all the same.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), mendTimeout)
+	defer cancel()
+	_ = r.mendLateWrite(ctx, v.Places, messages, make([]Outcome, len(messages))) // the write's error says more
+	return nil, err
 }
 
 func (r *Router) spread(ctx context.Context, places Places, messages []Message) ([]Outcome, error) {

@@ -28,7 +28,7 @@ const recordOverhead = 32
 
 // Size is what the record counts for in retention and the disk budget.
 func (r *Record) Size() int64 {
-	return int64(recordOverhead + len(r.Topic) + len(r.Properties) + len(r.Payload))
+	return int64(recordOverhead + len(r.Topic) + len(r.Properties) + len(r.Payload) + wire.IDSurcharge(r.Publisher.ClientID))
 }
 
 const (

@@ -53,11 +53,10 @@ func (m *Meters) Reserve(limit Limit, packets []wire.Packet, now, latest time.Ti
 	at, latest = now, later(now, latest)
 	for ; n < len(packets); n++ {
 		p := &packets[n]
-		if p.Type != wire.TypePublish && p.Type != wire.TypeSubscribe && p.Type != wire.TypeUnsubscribe {
-			continue // holding acknowledgements back would only slow the deliveries
+		if isFree(packets, n) {
+			continue
 		}
-		size := len(p.Message.Topic) + len(p.Message.Properties) + len(p.Message.Payload)
-		perMessage, perBytes := Cost(1, int64(limit.Rate.Messages)), Cost(int64(size), int64(limit.Rate.Bytes))
+		perMessage, perBytes := Cost(1, int64(limit.Rate.Messages)), Cost(int64(p.Weight), int64(limit.Rate.Bytes))
 		next := later(own.messages.Earliest(at, perMessage, burst), own.bytes.Earliest(at, perBytes, burst))
 		if next.After(latest) || n > 0 && next.Sub(at) > turn {
 			break
@@ -70,6 +69,20 @@ func (m *Meters) Reserve(limit Limit, packets []wire.Packet, now, latest time.Ti
 		own.bytes.Take(at, perBytes)
 	}
 	return n, at
+}
+
+// isFree is true of what keeps a connection and its deliveries going.
+func isFree(packets []wire.Packet, i int) bool {
+	switch p := &packets[i]; p.Type {
+	case wire.TypePublish, wire.TypeSubscribe, wire.TypeUnsubscribe:
+		return false
+	case wire.TypeConnect:
+		return p.Connect.Will == nil
+	case wire.TypePingreq:
+		return i == 0 || packets[i-1].Type != wire.TypePingreq
+	default:
+		return true
+	}
 }
 
 func (m *Meters) meterOf(limit Limit, now time.Time) *meter {

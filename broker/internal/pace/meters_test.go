@@ -13,7 +13,7 @@ import (
 var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func publishes(count, size int) []wire.Packet {
-	return slices.Repeat([]wire.Packet{{Type: wire.TypePublish, Message: wire.Message{Payload: make([]byte, size)}}}, count)
+	return slices.Repeat([]wire.Packet{{Type: wire.TypePublish, Weight: size}}, count)
 }
 
 func TestWhatPassesInTenSeconds(t *testing.T) {

@@ -53,7 +53,9 @@ type Conn struct {
 	lastChannel    *channelLog
 	openIDs        int // QoS 2 flows that it began on this connection
 	unsentAcks     int // PUBACKs that have not left
-	waiting        []pendingAck
+	// closedFor is the refusal that ended the connection, and so costs the publishes behind it too.
+	closedFor *loss
+	waiting   []pendingAck
 
 	// To the client.
 	window       int

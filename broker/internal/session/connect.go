@@ -11,8 +11,8 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/filter"
 )
 
-// maxAliases bounds the topic aliases of a connection in each direction.
-const maxAliases = 32
+// MaxAliases bounds the topic aliases of a connection in each direction.
+const MaxAliases = 32
 
 // KeepAlive returns the interval that holds for a client, in seconds. Zero is none. MQTT 3.1.1
 // cannot tell a client of a shorter one, so its own stands.
@@ -27,7 +27,7 @@ func KeepAlive(limits config.Limits, request *wire.Connect) uint16 {
 func (h *Hub) connect(c *Conn, request *wire.Connect) {
 	c.encoder = wire.Encoder{Version: request.Version, MaxSize: request.MaxPacketSize, WantsProblems: request.WantsProblems}
 	limits := h.config.Limits
-	connack := wire.Connack{ReceiveMaximum: uint16(limits.ReceiveMaximum), MaxPacketSize: uint32(limits.MaxPacketSize), AliasMaximum: maxAliases}
+	connack := wire.Connack{ReceiveMaximum: uint16(limits.ReceiveMaximum), MaxPacketSize: uint32(limits.MaxPacketSize), AliasMaximum: MaxAliases}
 	connack.AuthMethod, connack.AuthData, c.origin.AuthData = request.AuthMethod, c.origin.AuthData, nil
 	if keepAlive := KeepAlive(limits, request); keepAlive != request.KeepAlive {
 		connack.ServerKeepAlive = keepAlive
@@ -59,8 +59,9 @@ func (h *Hub) connect(c *Conn, request *wire.Connect) {
 	}
 	h.timers.remove(s)
 	h.setRole(s, c.identity.Role, c.identity.Type)
-	s.conn, s.since, s.expiry, s.will = c, h.now.UnixNano(), request.SessionExpiry, request.Will // [MQTT-3.1.3-9]
-	c.session, c.window, c.aliasRoom = s, min(int(request.ReceiveMaximum), maxWindow), min(request.AliasMaximum, maxAliases)
+	s.conn, s.since, s.expiry = c, h.now.UnixNano(), request.SessionExpiry
+	h.setWill(s, request.Will) // [MQTT-3.1.3-9]
+	c.session, c.window, c.aliasRoom = s, min(int(request.ReceiveMaximum), maxWindow), min(request.AliasMaximum, MaxAliases)
 	c.receiveMaximum = limits.ReceiveMaximum
 	h.count(s.key, 0, 1)
 	h.sessionChanged(s)
@@ -82,7 +83,7 @@ func (h *Hub) checkConnect(c *Conn, key *sessionKey, request *wire.Connect) *wir
 		reader: reader{durable: request.SessionExpiry > 0},
 		key:    key, role: c.identity.Role, rights: auth.RightsOf(c.identity, h.config.Roles),
 	}
-	switch refusal := h.checkTenant(key.Tenant, old); {
+	switch refusal := h.checkTenant(key.Tenant, old, request.Will != nil); {
 	case refusal != nil:
 		return refusal
 	case request.ClientID == "" && request.Version == wire.V311 && !request.CleanStart:
@@ -116,7 +117,7 @@ func (h *Hub) disconnect(c *Conn, p *wire.Packet) {
 		s.expiry = *p.SessionExpiry
 	}
 	if p.Reason == wire.Success {
-		s.will = nil // [MQTT-3.14.4-3]
+		h.setWill(s, nil) // [MQTT-3.14.4-3]
 	}
 	h.Close(c, nil)
 }
@@ -130,7 +131,7 @@ func (h *Hub) Close(c *Conn, cause *wire.Error) {
 	if s := c.session; s != nil {
 		if cause != nil {
 			h.logEnd(c, s.key, cause)
-			h.dropViolation(s, cause)
+			h.dropViolation(c, cause)
 		}
 		h.goOffline(s)
 	}
@@ -139,7 +140,7 @@ func (h *Hub) Close(c *Conn, cause *wire.Error) {
 // Expel is Close for a client whose credentials no longer hold, so its will is not published.
 func (h *Hub) Expel(c *Conn, cause *wire.Error) {
 	if !c.closed && c.session != nil {
-		c.session.will = nil
+		h.setWill(c.session, nil)
 	}
 	h.Close(c, cause)
 }

@@ -52,14 +52,16 @@ func (h *Hub) trimQueueTo(queue *consumer, floor uint64) {
 
 // checkRoom refuses a record that the broker has no room for.
 func (h *Hub) checkRoom(in *channelLog, r *journal.Record) *wire.Error {
+	size := r.Size() * h.copiesOf(in, r)
 	if retains(in, r) && len(r.Payload) > 0 {
 		if refusal := h.checkRetainedLimit(r); refusal != nil {
 			return refusal
 		}
-	} else if retains(in, r) && h.retainedAt(r.Topic) != nil {
-		return nil // a deletion makes room
+	} else if retains(in, r) {
+		if old := h.retainedAt(r.Topic); old != nil && size <= old.Size() {
+			return nil // this deletion makes room
+		}
 	}
-	size := r.Size() * h.copiesOf(in, r)
 	if size > maxCopyBytes {
 		return &wire.Error{Reason: wire.QuotaExceeded, Detail: fmt.Sprintf("its subscribers' copies would take %d bytes; put the topic in an append channel, which stores it once", size)}
 	}
@@ -78,7 +80,7 @@ func (h *Hub) checkRoom(in *channelLog, r *journal.Record) *wire.Error {
 // copiesOf is how often a record may be written. It searches only where the answer can matter.
 func (h *Hub) copiesOf(in *channelLog, r *journal.Record) (copies int64) {
 	most := r.Size() * int64(len(h.sessions)+len(h.groups))
-	if r.QoS == 0 || in != nil && !in.is(config.ChannelLatest) || most <= maxCopyBytes && !h.lacksRoom(most) {
+	if r.QoS == 0 || in != nil && !in.is(config.ChannelLatest) || most <= maxCopyBytes && !h.lacksRoom(most) && h.usageOf(r.Publisher.Tenant).fits(most) {
 		return 1
 	}
 	h.subscriptions.Match(r.Topic, func(sub **subscription) {

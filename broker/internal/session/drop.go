@@ -108,9 +108,10 @@ func (h *Hub) dropMany(c *consumer, count uint64, why loss) {
 }
 
 // dropViolation counts the publish for which a connection is closed, if it was for one.
-func (h *Hub) dropViolation(s *session, cause *wire.Error) {
+func (h *Hub) dropViolation(c *Conn, cause *wire.Error) {
 	if why := lossOf(cause); why.reason == ledger.InvalidTopic || cause.Publish && why.reason != ledger.InternalError {
-		h.dropFrom(s, &wire.Message{Topic: cause.Topic, QoS: cause.QoS}, why)
+		h.dropFrom(c.session, &wire.Message{Topic: cause.Topic, QoS: cause.QoS}, why)
+		c.closedFor = &why
 	}
 	if cause.Publish && cause.Reason == wire.PacketTooLarge {
 		h.traffic.TooLarge++

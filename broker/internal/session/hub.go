@@ -6,6 +6,7 @@
 package session
 
 import (
+	"cmp"
 	"log/slog"
 	"time"
 
@@ -118,6 +119,10 @@ func (h *Hub) Commit(sync bool) error {
 // Handle takes one packet from a client.
 func (h *Hub) Handle(c *Conn, p *wire.Packet) {
 	if c.closed {
+		if p.Type == wire.TypePublish && c.closedFor != nil {
+			p.Message.Topic = cmp.Or(p.Message.Topic, c.aliases[p.Alias])
+			h.dropFrom(c.session, &p.Message, *c.closedFor)
+		}
 		return
 	}
 	switch p.Type {

@@ -51,6 +51,7 @@ func (h *Hub) publish(c *Conn, p *wire.Packet, overRate string) {
 	if result.reason.Failed() && c.encoder.Version != wire.V5 {
 		h.logEnd(c, s.key, &wire.Error{Reason: result.reason, Detail: result.detail})
 		h.Close(c, nil) // MQTT 3.1.1 has no other way to refuse
+		c.closedFor = &loss{ledger.DeliveryFailed, "it came behind a refused publish, for which MQTT 3.1.1 ends the connection"}
 		return
 	}
 	switch m.QoS {
@@ -76,8 +77,8 @@ func (c *Conn) unacknowledged() int { return c.openIDs + c.unsentAcks }
 func (c *Conn) resolveAlias(p *wire.Packet) *wire.Error {
 	switch {
 	case p.Alias == 0:
-	case p.Alias > maxAliases:
-		return &wire.Error{Reason: wire.AliasInvalid, Detail: fmt.Sprintf("topic alias %d is over the maximum of %d", p.Alias, maxAliases)}
+	case p.Alias > MaxAliases:
+		return &wire.Error{Reason: wire.AliasInvalid, Detail: fmt.Sprintf("topic alias %d is over the maximum of %d", p.Alias, MaxAliases)}
 	case p.Message.Topic != "":
 		if c.aliases == nil {
 			c.aliases = map[uint16]string{}

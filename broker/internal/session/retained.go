@@ -146,7 +146,7 @@ func (h *Hub) scanRetained(c *Conn, sub *subscription) (finished bool) {
 // resumes later.
 func (h *Hub) mayCopy(c *Conn) bool {
 	s := c.session
-	if s.durable && h.nearlyOutOfDisk() {
+	if s.durable && h.nearlyOutOfDisk() || h.checkSessionRoom(s.key.Tenant) != nil {
 		h.starved[c] = struct{}{}
 		return false
 	}

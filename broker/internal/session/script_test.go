@@ -179,6 +179,9 @@ func (s *script) admin(w words) {
 	case "disk":
 		disk := s.hub.Status().Disk
 		say("used=%d refusing=%t", disk.UsedBytes, disk.Refusing != "")
+	case "remove":
+		_, err := s.hub.RemoveSessions(admin.Holder{Tenant: "7", Name: w.plain[2]}, "root")
+		s.note(err)
 	case "habits":
 		for _, stray := range traffic.Merge([]traffic.Report{s.hub.Traffic()}).Strays {
 			say("%s %s", stray.Name, stray.Cells()[4])

@@ -26,6 +26,7 @@ type holding struct{ sessions, connected int32 }
 func (h *Hub) count(key *sessionKey, sessions, connected int32) {
 	u, held := h.usageOf(key.Tenant), h.sessionsOf[holderOf(key)]
 	u.sessions, u.connections, h.connections = u.sessions+int(sessions), u.connections+int(connected), h.connections+int(connected)
+	u.bytes += int64(sessions) * int64(len(key.ClientID))
 	if held = (holding{held.sessions + sessions, held.connected + connected}); held.sessions > 0 {
 		h.sessionsOf[holderOf(key)] = held
 	} else {
@@ -134,7 +135,7 @@ func (h *Hub) endSession(s *session) {
 
 func (h *Hub) publishWill(s *session) {
 	if will := s.will; will != nil {
-		s.will = nil
+		h.setWill(s, nil)
 		h.sessionChanged(s)
 		if revoked := h.config.Revoked; revoked != nil && revoked(s.key.Tenant, s.key.Name, time.Unix(0, s.since)) {
 			h.dropFrom(s, &will.Message, loss{ledger.NotAuthorized, "the name was revoked while its will waited"})

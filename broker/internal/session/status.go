@@ -170,3 +170,20 @@ func (h *Hub) Disconnect(query admin.SessionQuery, by string) ([]admin.Session, 
 	}
 	return ended, nil
 }
+
+// RemoveSessions ends all sessions of a holder, on behalf of the administrator named by.
+func (h *Hub) RemoveSessions(of admin.Holder, by string) (removed admin.Removed, _ error) {
+	for key, s := range h.sessions {
+		if key.Tenant != of.Tenant || key.Name != of.Name {
+			continue
+		}
+		removed.Sessions++
+		if h.setWill(s, nil); s.conn != nil {
+			h.Close(s.conn, &wire.Error{Reason: wire.AdministrativeAction, Detail: "the session was removed by the administrator " + by})
+		}
+		if !s.ended {
+			h.endSession(s)
+		}
+	}
+	return removed, nil
+}

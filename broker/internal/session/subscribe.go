@@ -105,6 +105,8 @@ func (h *Hub) checkSubscription(s *session, request wire.Subscription) *wire.Err
 		return refuse(wire.QuotaExceeded, fmt.Sprintf("the session's filters take %d bytes, which is all that limits.subscriptions allows", s.filterBytes))
 	case isNew && key.kind != journal.GroupRoute && (s.durable || shared) && h.nearlyOutOfDisk():
 		return refuse(wire.QuotaExceeded, h.whyFull(0))
+	case isNew:
+		return h.checkSessionRoom(s.key.Tenant)
 	}
 	return nil
 }
@@ -160,6 +162,7 @@ func (h *Hub) addSubscription(sub *subscription, fromFloor bool) {
 	s := sub.session
 	i, _ := s.placeOf(sub.Filter)
 	s.subscriptions, s.filterBytes = slices.Insert(s.subscriptions, i, sub), s.filterBytes+len(sub.Filter)
+	h.charge(s.key.Tenant, int64(len(sub.Filter)))
 	key, hasGroup := h.groupKeyOf(s, sub.Filter)
 	if hasGroup {
 		h.join(sub, h.groupFor(key))
@@ -208,6 +211,7 @@ func (h *Hub) removeSubscription(sub *subscription) {
 	s := sub.session
 	i, _ := s.placeOf(sub.Filter)
 	s.subscriptions, s.filterBytes = slices.Delete(s.subscriptions, i, i+1), s.filterBytes-len(sub.Filter)
+	h.refund(s.key.Tenant, int64(len(sub.Filter)))
 	if s.durable {
 		h.journal.Batch().DeleteSubscription(s.serial, sub.Filter)
 	}

@@ -13,7 +13,7 @@ import (
 type usage struct {
 	quota                 config.Quota
 	connections, sessions int
-	// bytes are those of its records in the channels, and of its clients' queues.
+	// bytes are those of its records in the channels, and of its sessions' queues, filters, wills and IDs.
 	bytes    int64
 	retained journal.Retention
 }
@@ -47,7 +47,7 @@ func (h *Hub) forgetIdleTenants() {
 }
 
 // checkTenant refuses a CONNECT that the tenant has no right to, or no room for. old may be nil.
-func (h *Hub) checkTenant(tenant string, old *session) *wire.Error {
+func (h *Hub) checkTenant(tenant string, old *session, hasWill bool) *wire.Error {
 	switch u := h.usageOf(tenant); {
 	case !config.Serves(h.config.Serves, tenant):
 		return notServed(tenant)
@@ -55,6 +55,8 @@ func (h *Hub) checkTenant(tenant string, old *session) *wire.Error {
 		return overQuota(tenant, int64(u.connections), "connections", "connections")
 	case u.quota.Sessions > 0 && u.sessions >= u.quota.Sessions && old == nil:
 		return overQuota(tenant, int64(u.sessions), "sessions", "sessions")
+	case old == nil || hasWill:
+		return h.checkSessionRoom(tenant)
 	}
 	return nil
 }
@@ -65,11 +67,32 @@ func notServed(tenant string) *wire.Error {
 
 // checkJournalQuota refuses size more bytes where the tenant has no room for them.
 func (h *Hub) checkJournalQuota(tenant string, size int64) *wire.Error {
-	u := h.usageOf(tenant)
-	if held := u.bytes + u.retained.Bytes; u.quota.Journal > 0 && held+size > int64(u.quota.Journal) {
-		return overQuota(tenant, held, "bytes in the journal", "journal")
+	if u := h.usageOf(tenant); !u.fits(size) {
+		return overQuota(tenant, u.bytes+u.retained.Bytes, "bytes in the journal", "journal")
 	}
 	return nil
+}
+
+// checkSessionRoom says why the tenant's sessions may not grow. They may take a quarter more than
+// the quota, so that a tenant which has filled it can still read.
+func (h *Hub) checkSessionRoom(tenant string) *wire.Error {
+	return h.checkJournalQuota(tenant, -int64(h.usageOf(tenant).quota.Journal)/4)
+}
+
+func (u *usage) fits(size int64) bool {
+	return u.quota.Journal == 0 || u.bytes+u.retained.Bytes+size <= int64(u.quota.Journal)
+}
+
+func (h *Hub) setWill(s *session, will *wire.Will) {
+	h.charge(s.key.Tenant, willSize(will)-willSize(s.will))
+	s.will = will
+}
+
+func willSize(will *wire.Will) int64 {
+	if will == nil {
+		return 0
+	}
+	return int64(len(will.Message.Topic) + len(will.Message.Properties) + len(will.Message.Payload))
 }
 
 func overQuota(tenant string, held int64, what, key string) *wire.Error {

@@ -39,6 +39,9 @@ type Packet struct {
 	Reason Reason // of an acknowledgement, DISCONNECT or AUTH
 	ID     uint16
 
+	// Weight is what it counts for in a byte rate. The decoder leaves that to the connection.
+	Weight int
+
 	Alias   uint16
 	Message Message
 
@@ -80,6 +83,10 @@ type Connect struct {
 
 // Auth is a step of an enhanced authentication, by the method that CONNECT named.
 type Auth struct{ Data []byte }
+
+// IDSurcharge is what each message of a client counts for more because of a long ID, which is
+// stored with it.
+func IDSurcharge(clientID string) int { return max(len(clientID)-64, 0) }
 
 // NeverExpires is the session expiry of a session that stays for ever.
 const NeverExpires = 1<<32 - 1

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
+	"github.com/holdfast-mqtt/holdfast/internal/testenv"
 )
 
 const uuidTenant = "0190f5a2-7c1e-7d3a-9b4f-2e6c8a1d5f70"
@@ -177,6 +179,20 @@ func TestWriterThatSleptThroughASwitchLeavesNoDouble(t *testing.T) {
 		db.WantCounts(store.Counts{Messages: 3})
 		db.Switch("1", acme)
 		want(t, "a copy of what it left in the old place", taken(t, db, Message(2)), []bool{true})
+	})
+}
+
+func TestLateWriteThatFailedKeepsTheOldPlaceInTheSearch(t *testing.T) {
+	Each(t, func(t *testing.T, db *Database) {
+		db, frozen := db.Alert(), db.Timed(store.Timing{Fresh: time.Hour})
+		frozen.Put(MessageOf("2", 0))
+		db.Switch("1", acme)
+		timedOut, cancel := context.WithCancel(t.Context())
+		cancel()
+		testenv.Eventually(t, "the old place to be searched again", func() bool {
+			_, err := frozen.Insert(timedOut, []store.Message{Message(1)})
+			return err != nil && len(homeOf(t, db, "1").Earlier) == 1
+		})
 	})
 }
 
