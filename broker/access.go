@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"sync/atomic"
+	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/auth"
 	registry "github.com/holdfast-mqtt/holdfast/internal/access"
@@ -17,6 +18,8 @@ const (
 	accessFile = "access.jsonl"
 	// loggedRecords is how many records of one merge get a line each in the log.
 	loggedRecords = 100
+	// expelPatience is how long the answer to a merge waits for room in the hub's queue.
+	expelPatience = 2 * time.Second
 )
 
 // Its routes log their changes themselves, since their requests hold password hashes.
@@ -63,9 +66,22 @@ func (b *Broker) mergeAccess(records registry.Records, by string) (registry.Reco
 	}
 	if taken.Len() > 0 {
 		b.logAccess(taken, by)
-		b.recheckLogins()
+		b.recheckLoginsBriefly()
 	}
 	return taken, err
+}
+
+// recheckLoginsBriefly outwaits no stalled hub. The check then goes on until the hub does, or stops.
+func (b *Broker) recheckLoginsBriefly() {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		b.recheckLogins()
+	}()
+	select {
+	case <-done:
+	case <-time.After(expelPatience):
+	}
 }
 
 // saveAccess catches up once the disk has room again.
@@ -109,6 +125,9 @@ func (b *Broker) routeAccess(api api) {
 	})
 	route(api, "POST "+admin.PathAccessMerge, forAdminsAndPeers, readBody[registry.Records], func(_ context.Context, records registry.Records, by string) (admin.AccessMerged, error) {
 		taken, err := b.mergeAccess(records, by)
+		if errors.Is(err, registry.ErrNotSaved) {
+			return admin.AccessMerged{Taken: taken.Len(), Unsaved: err.Error()}, nil
+		}
 		return admin.AccessMerged{Taken: taken.Len()}, err
 	})
 }

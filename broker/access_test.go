@@ -233,8 +233,16 @@ func TestARevocationThatCannotBeSavedHoldsAndIsReported(t *testing.T) {
 	a, stolen := p.start("a", "b"), p.ca.Device(t, "1", "pump")
 	obstacle := filepath.Join(a.dir, "access.jsonl")
 	must(t, os.Mkdir(obstacle, 0o700))
-	if err := a.as(pki.Admin()).Send(t.Context(), revocationOf("1", "pump")); err == nil {
-		t.Error("the broker confirmed what is not on its disk")
+	// The pump comes in the second batch.
+	var records access.Records
+	for i := range 1000 {
+		records.Revocations = append(records.Revocations, revocationOf("1", fmt.Sprint("valve-", i)).Revocations...)
+	}
+	records.Revocations = append(records.Revocations, revocationOf("1", "pump").Revocations...)
+	caller, unsaved := a.as(pki.Admin()), ""
+	caller.Unsaved = func(cause string) { unsaved = cause }
+	if must(t, caller.Send(t.Context(), records)); !strings.Contains(unsaved, "cannot save") {
+		t.Errorf("the broker says %q of what is not on its disk", unsaved)
 	}
 	a.refuses(stolen)
 	a.awaitFaults(faultWith("cannot save"))

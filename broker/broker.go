@@ -86,7 +86,7 @@ func New(options Options) (*Broker, error) {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
-	b := &Broker{options: options, startedAt: time.Now().UTC(), events: make(chan event, queuedEvents), lobby: newLobby()}
+	b := &Broker{options: options, startedAt: time.Now().UTC(), events: make(chan event, queuedEvents), lobby: newLobby(maxGuests)}
 	b.stopped, b.markStopped = context.WithCancel(context.Background())
 	b.metrics = newMetrics(b)
 	if err := b.open(); err != nil {

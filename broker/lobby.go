@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/pace"
+	"github.com/holdfast-mqtt/holdfast/internal/origin"
 )
 
 const (
@@ -29,19 +30,23 @@ var (
 // lobby holds the connections that have not signed in. Addresses take turns, so that one which
 // floods a port keeps no other out.
 type lobby struct {
+	room int
+
 	mutex   sync.Mutex
 	guests  list.List // the oldest first
-	parties map[netip.Addr]*party
+	parties map[netip.Prefix]*party
 	rate    pace.Bucket
 
 	processors ration
 }
 
-func newLobby() *lobby { return &lobby{parties: map[netip.Addr]*party{}, processors: newRation()} }
+func newLobby(room int) *lobby {
+	return &lobby{room: room, parties: map[netip.Prefix]*party{}, processors: newRation()}
+}
 
 // party is the guests from one IPv4 address or one IPv6 /64.
 type party struct {
-	origin netip.Addr
+	origin netip.Prefix
 	guests int
 	turn   chan struct{}
 }
@@ -54,24 +59,21 @@ type guest struct {
 }
 
 func (l *lobby) enter(address netip.Addr, evict func()) (*guest, error) {
-	origin := address.Unmap()
-	if origin.Is6() {
-		origin = netip.PrefixFrom(origin, 64).Masked().Addr()
-	}
+	from := origin.Of(address)
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if l.guests.Len() >= maxGuests {
-		if own := l.parties[origin]; own != nil && own.guests*len(l.parties) >= maxGuests {
+	if l.guests.Len() >= l.room {
+		if own := l.parties[from]; own != nil && own.guests*len(l.parties) >= l.room {
 			return nil, errLobbyFull
 		}
 		oldest := l.guests.Front().Value.(*guest)
 		l.remove(oldest)
 		oldest.evict()
 	}
-	if l.parties[origin] == nil {
-		l.parties[origin] = &party{origin: origin, turn: make(chan struct{}, 1)}
+	if l.parties[from] == nil {
+		l.parties[from] = &party{origin: from, turn: make(chan struct{}, 1)}
 	}
-	g := &guest{party: l.parties[origin], evict: evict}
+	g := &guest{party: l.parties[from], evict: evict}
 	g.party.guests++
 	g.place = l.guests.PushBack(g)
 	return g, nil

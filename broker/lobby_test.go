@@ -9,7 +9,7 @@ import (
 )
 
 func TestAFullLobbyMakesRoomForOtherAddresses(t *testing.T) {
-	l := newLobby()
+	l := newLobby(maxGuests)
 	var evicted int
 	enter := func(address string) error {
 		_, err := l.enter(netip.MustParseAddr(address), func() { evicted++ })
@@ -30,7 +30,7 @@ func TestAFullLobbyMakesRoomForOtherAddresses(t *testing.T) {
 
 func TestAddressesTakeTurnsAtTheConnectionRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := newLobby()
+		l := newLobby(maxGuests)
 		wait := func(address string) error {
 			g, _ := l.enter(netip.MustParseAddr(address), nil)
 			defer l.leave(g)

@@ -81,7 +81,10 @@ func TestAMappingReadsOtherSubjects(t *testing.T) {
 func TestATenantsCAStaysWithinItsTenant(t *testing.T) {
 	t.Parallel()
 	s := startLogins(t, config.Auth{}, config.AuthX509)
-	for _, ca := range []outsideCA{newOutsideCA(t, "apart"), s.ownCA().intermediate("under our root")} {
+	signed := s.ownCA().intermediate("under our root")
+	// The file of the second does not show that it chains to ca.pem.
+	hidden := signed.intermediate("further down")
+	for _, ca := range []outsideCA{newOutsideCA(t, "apart"), hidden} {
 		must(t, s.reloadAuth(trusting(ca.pinned())))
 		for _, claiming := range []*tls.Certificate{ca.sign(administrator), ca.intermediate("deeper").sign(administrator)} {
 			s.try(presented{certificate: claiming}).is("7 admin device device")
@@ -90,8 +93,14 @@ func TestATenantsCAStaysWithinItsTenant(t *testing.T) {
 			}
 		}
 	}
-	if err := s.reloadAuth(trusting(s.ownCA().pinned())); err == nil || !strings.Contains(err.Error(), "also in ca.pem") {
-		t.Errorf("got %v", err)
+	for want, authority := range map[string]config.Authority{
+		"also in ca.pem":       s.ownCA().pinned(),
+		"can pose as a broker": signed.pinned(),
+		"a root of its own":    signed.pinned(hidden),
+	} {
+		if err := s.reloadAuth(trusting(authority)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
 	}
 }
 

@@ -132,7 +132,10 @@ func (m loginMethod) test(t *testing.T) {
 	refuse(s.try(m.falsify(good)), m.wrongCause)
 
 	// A loaded machine may need a longer life to get in at all.
-	for life := 1500 * time.Millisecond; life < patience; life *= 2 {
+	for life := 1500 * time.Millisecond; ; life *= 2 {
+		if life >= patience {
+			t.Fatal("no login with a short life got in, so none was seen to expire")
+		}
 		brief := m.issue("other", time.Now().Add(life))
 		if open := s.try(brief); open.connack != nil && open.connack.ReasonCode == 0 {
 			open.ends("expired")

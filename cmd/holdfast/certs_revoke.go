@@ -71,13 +71,16 @@ func (r *accessRecords) revoke(asked setup.Withdrawal) error {
 	if asked.Older {
 		done += ", except for its latest certificate"
 	}
-	if err := r.publish(records, done); err != nil {
+	if err = r.publish(records, done); err != nil && !is[unsentError](err) {
 		return err
+	}
+	if warning := r.certificates(r.registry).KeyWarning(asked); warning != "" {
+		r.warn("%s", warning)
 	}
 	for _, c := range r.registry.Credentials() {
 		if c.Name == asked.Name && c.Tenant == asked.Tenant {
 			r.warn(`the user %q can still sign in as %s with a password; "holdfast credentials remove" ends that`, c.UserName, c.Name)
 		}
 	}
-	return nil
+	return err
 }

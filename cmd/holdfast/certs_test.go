@@ -115,7 +115,7 @@ func TestRevokeEndsEveryCertificateOfANameOnBothBrokers(t *testing.T) {
 func TestRevokeWhileBrokersAreDown(t *testing.T) {
 	s := newSite(t).initialized()
 	stolen := s.sensorTLS()
-	s.start("certs", "revoke", "--cert", s.path("pki/1/sensor-1.pem")).exits(exitFailure, "no broker was reached", "is recorded")
+	s.start("certs", "revoke", "--cert", s.path("pki/1/sensor-1.pem")).exits(exitFailure, "no broker was reached", "is recorded", "warning: a renewal keeps the key")
 	a := s.start("broker", "--name", "a").awaits("msg=ready")
 	want(t, "a's answer", s.signIn(0, stolen, "", "").code, packets.ConnackNotAuthorized)
 	s.until("reached no other broker", "status").exits(0, "degraded")
@@ -125,6 +125,16 @@ func TestRevokeWhileBrokersAreDown(t *testing.T) {
 	want(t, "b's answer", s.signIn(1, stolen, "", "").code, packets.ConnackNotAuthorized)
 	a.stop()
 	b.stop()
+}
+
+func TestRevokeWarnsOfABrokerThatCannotSave(t *testing.T) {
+	s := newSite(t).initialized()
+	a := s.start("broker", "--name", "a").awaits("msg=ready")
+	if err := os.Mkdir(s.path("journal/a/access.jsonl"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	s.start("certs", "revoke", "sensor-1", "--tenant", "1").exits(0, "broker a has the change only in memory", "in force on [a]")
+	a.stop()
 }
 
 func TestIssueInBulkFromARequestAndForAShortLife(t *testing.T) {

@@ -71,7 +71,11 @@ func noSuchUser(userName string) error {
 }
 
 func (r *accessRecords) change(c access.Credential) error {
-	records, err := r.registry.Change(c)
+	record := r.registry.Change
+	if r.unreached != nil {
+		record = r.registry.Propose
+	}
+	records, err := record(c)
 	if err != nil {
 		return usage(err)
 	}

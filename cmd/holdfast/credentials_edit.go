@@ -37,7 +37,7 @@ func (a *app) credentialsAddCommand() *cobra.Command {
 				return usagef("say whose credential this is with --tenant: an integer, a UUID, or system for a user of the console")
 			}
 			return a.withRecords(cmd, func(r *accessRecords) error {
-				_ = r.fetch() // sending fails in the same way, and says so
+				r.unreached = r.fetch()
 				if _, taken := r.registry.Credential(args[0]); taken {
 					return fmt.Errorf(`the user %q exists; choose another user name, or use "holdfast credentials change"`, args[0])
 				}
@@ -45,6 +45,7 @@ func (a *app) credentialsAddCommand() *cobra.Command {
 				// Users may be added before the first start, and one who cannot sign in yet is no danger.
 				if is[unsentError](err) {
 					r.warn("%v", err)
+					r.warn(`if the brokers have or had a user %q that this folder does not know of, their record wins and this one is dropped; check "holdfast credentials list" once they run`, args[0])
 					return nil
 				}
 				return err

@@ -17,6 +17,9 @@ type accessRecords struct {
 	*installation
 	cmd      *cobra.Command
 	registry *access.Registry
+	// unreached is why no broker could say whether a new user name is free. That user is only
+	// proposed, and not sent: a broker that answers by now might drop it, and yet count as reached.
+	unreached error
 }
 
 // unsentError is a change that is recorded in the folder, and in force nowhere yet.
@@ -28,7 +31,7 @@ func (a *app) withRecords(cmd *cobra.Command, use func(*accessRecords) error) er
 		if err != nil {
 			return err
 		}
-		return use(&accessRecords{in, cmd, registry})
+		return use(&accessRecords{installation: in, cmd: cmd, registry: registry})
 	})
 }
 
@@ -67,7 +70,10 @@ func (r *accessRecords) publish(records access.Records, done string) error {
 	if _, err := r.registry.Merge(records); err != nil && !errors.Is(err, access.ErrNotSaved) {
 		return err
 	}
-	reach, unreached := r.withBrokers(func(brokers fleet.Access) fleet.Reach { return brokers.Sync(r.cmd.Context()) })
+	reach, unreached := fleet.Reach(nil), r.unreached
+	if unreached == nil {
+		reach, unreached = r.withBrokers(func(brokers fleet.Access) fleet.Reach { return brokers.Sync(r.cmd.Context()) })
+	}
 	switch unsaved := r.registry.Save(); {
 	case unreached != nil && unsaved != nil:
 		return fmt.Errorf("nothing has changed: %w\n%w", unsaved, unreached)
@@ -82,6 +88,9 @@ func (r *accessRecords) publish(records access.Records, done string) error {
 			reached = append(reached, answer.Broker)
 		} else {
 			r.warn("broker %s was not reached, and gets the change from a peer once it can: %v", answer.Broker, answer.Err)
+		}
+		if answer.Value.Unsaved != "" {
+			r.warn("broker %s has the change only in memory, and keeps trying to save it; make room on its disk: %s", answer.Broker, answer.Value.Unsaved)
 		}
 	}
 	tell(r.cmd.ErrOrStderr(), "%s; in force on [%s]", done, strings.Join(reached, ", "))

@@ -68,3 +68,15 @@ func TestWrongCredentialsAreNotRecorded(t *testing.T) {
 	}
 	want(t, "users", len(s.rows("credentials", "list")), 0)
 }
+
+func TestAUserAddedWithNoBrokerReplacesNoOther(t *testing.T) {
+	s := newSite(t).initialized()
+	add := []string{"credentials", "add", "pump", "--generate", "--kind", "scram-sha-256", "--tenant"}
+	a := s.start("broker", "--name", "a").awaits("msg=ready")
+	s.container(keysOf("admin")...).ok(append(add, "1")...)
+	a.stop()
+	s.start(append(add, "2")...).exits(0, "their record wins")
+	a = s.start("broker", "--name", "a").awaits("msg=ready")
+	want(t, "the user's tenant", column(s.rows("credentials", "list"), "tenant"), "1")
+	a.stop()
+}

@@ -38,6 +38,8 @@ type Credential struct {
 	// Expires is zero for never.
 	Expires   time.Time `json:"expires,omitzero"`
 	ChangedAt time.Time `json:"changedAt"`
+	// Provisional marks a user who was added with no broker to say whether the user name is free.
+	Provisional bool `json:"provisional,omitempty"`
 	// Removed marks what is left of a removed credential, so that an older copy cannot bring it back.
 	Removed bool   `json:"removed,omitempty"`
 	Secret  Secret `json:"secret,omitzero"`
@@ -111,7 +113,14 @@ func (c Credential) checked() (Credential, error) {
 
 func (c Credential) key() string { return c.UserName }
 
-func (c Credential) rank() (time.Time, bool) { return c.ChangedAt, c.Removed }
+// A provisional credential's time is mirrored to before 1970, so it yields to every other record,
+// and to an earlier provisional one.
+func (c Credential) rank() (time.Time, bool) {
+	if c.Provisional {
+		return time.Unix(0, -c.ChangedAt.UnixNano()-1), false
+	}
+	return c.ChangedAt, c.Removed
+}
 
 // String describes the credential for a log, without its secret.
 func (c Credential) String() string {

@@ -106,10 +106,31 @@ func (r *Registry) latest(userName string) (Credential, bool) {
 // what is here even if this machine's clock is behind. Nothing changes until it is merged.
 func (r *Registry) Change(c Credential) (Records, error) {
 	old, _ := r.latest(c.UserName)
-	c.ChangedAt = time.Now()
-	if !c.ChangedAt.After(old.ChangedAt) {
+	c.ChangedAt, c.Provisional = time.Now(), false
+	switch {
+	case c.ChangedAt.After(old.ChangedAt):
+	case c.Removed: // it wins the tie, so no time is too late to be removed
+		c.ChangedAt = old.ChangedAt
+	default:
+		if c.ChangedAt = old.ChangedAt.Add(time.Nanosecond); checkTime(c.ChangedAt) != nil {
+			return Records{}, fmt.Errorf("the user %q has a record with the last possible time, so it can only be removed; use another user name", c.UserName)
+		}
+	}
+	return recordOf(c)
+}
+
+// Propose is Change for adding a user to a copy that may be out of date. The record yields to every
+// one of that user name that this copy has not seen.
+func (r *Registry) Propose(c Credential) (Records, error) {
+	old, seen := r.latest(c.UserName)
+	c.ChangedAt, c.Provisional = time.Now(), !seen
+	if seen {
 		c.ChangedAt = old.ChangedAt.Add(time.Nanosecond)
 	}
+	return recordOf(c)
+}
+
+func recordOf(c Credential) (Records, error) {
 	c, err := c.checked()
 	if err != nil {
 		return Records{}, err
@@ -126,7 +147,7 @@ func (r *Registry) Credentials() []Credential {
 	for i, c := range credentials {
 		credentials[i] = c.Public()
 	}
-	return oldestFirst(credentials)
+	return oldestFirst(credentials, func(c Credential) time.Time { return c.ChangedAt })
 }
 
 // Revocations lists them all, the latest last.
@@ -134,7 +155,7 @@ func (r *Registry) Revocations() []Revocation {
 	r.mutex.RLock()
 	revocations := r.revocations.in(allBuckets())
 	r.mutex.RUnlock()
-	return oldestFirst(revocations)
+	return oldestFirst(revocations, func(v Revocation) time.Time { return v.At })
 }
 
 // All returns every record, for another copy to merge.
@@ -146,11 +167,9 @@ func (r *Registry) in(buckets []int) Records {
 	return Records{r.revocations.in(buckets), r.credentials.in(buckets)}
 }
 
-func oldestFirst[R record[R]](records []R) []R {
+func oldestFirst[R record[R]](records []R, timeOf func(R) time.Time) []R {
 	slices.SortFunc(records, func(a, b R) int {
-		first, _ := a.rank()
-		second, _ := b.rank()
-		if order := first.Compare(second); order != 0 {
+		if order := timeOf(a).Compare(timeOf(b)); order != 0 {
 			return order
 		}
 		return cmp.Compare(a.key(), b.key())

@@ -53,6 +53,7 @@ func TestEveryOrderOfMergingGivesTheSameCopy(t *testing.T) {
 		}
 		c := user(name, at)
 		c.Role, c.Removed = rapid.SampledFrom([]string{"device", "application"}).Draw(t, "role"), rapid.Bool().Draw(t, "removed")
+		c.Provisional = rapid.Bool().Draw(t, "provisional")
 		return credentials(c)
 	})
 	rapid.Check(t, func(t *rapid.T) {
@@ -91,6 +92,49 @@ func TestAChangeOutranksItsOriginWhateverTheClock(t *testing.T) {
 	must(r.Merge(must(r.Change(ahead))))
 	if listed := r.Credentials(); len(listed) != 1 || listed[0].Secret.Key != nil {
 		t.Errorf("got %#v, want the user again, listed without a secret", listed)
+	}
+}
+
+func TestACredentialWithTheLastPossibleTimeCanBeRemoved(t *testing.T) {
+	r, planted := New(), user("pump", time.Date(2201, 1, 1, 0, 0, 0, -1, time.UTC))
+	must(r.Merge(credentials(planted)))
+	_, err := r.Change(planted)
+	wantError(t, err, "can only be removed")
+	removal, err := r.Change(Credential{UserName: "pump", Removed: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	must(r.Merge(removal))
+	if must(r.Merge(credentials(planted))); !r.WasRemoved("pump") {
+		t.Error("the credential is still there")
+	}
+}
+
+func TestAProposedUserYieldsToWhatItsCopyHasNotSeen(t *testing.T) {
+	proposed, earlier := user("pump", noon), user("pump", time.Now().Add(-time.Hour))
+	proposed.Tenant, earlier.Provisional = "2", true
+	removal := credentials(Credential{UserName: "pump", ChangedAt: time.Unix(1, 0), Removed: true})
+	for name, c := range map[string]struct {
+		seen, unseen Records
+		tenant       string
+	}{
+		"a free name":         {tenant: "2"},
+		"a user":              {unseen: credentials(user("pump", time.Unix(0, 0))), tenant: "1"},
+		"an earlier proposal": {unseen: credentials(earlier), tenant: "1"},
+		"a known removal":     {seen: removal, tenant: "2"},
+		"a user since then":   {seen: removal, unseen: credentials(user("pump", time.Unix(2, 0))), tenant: "1"},
+	} {
+		r := New()
+		must(r.Merge(c.seen))
+		must(r.Merge(must(r.Propose(proposed))))
+		must(r.Merge(c.unseen))
+		got, _ := r.Credential("pump")
+		if got.Tenant != c.tenant {
+			t.Errorf("%s: the user is of tenant %q, want %s", name, got.Tenant, c.tenant)
+		}
+		if must(r.Merge(must(r.Change(got)))).Len() != 1 {
+			t.Errorf("%s: a later change lost", name)
+		}
 	}
 }
 

@@ -83,11 +83,6 @@ func (c Credential) SCRAM() scram.StoredCredentials {
 	return scram.StoredCredentials{KeyFactors: factors, StoredKey: c.Secret.Key, ServerKey: c.Secret.ServerKey}
 }
 
-// SameSecret reports whether both stem from one call of SetPassword.
-func (c Credential) SameSecret(other Credential) bool {
-	return c.Kind == other.Kind && subtle.ConstantTimeCompare(c.Secret.Key, other.Secret.Key) == 1
-}
-
 func (k Kind) hash() scram.HashGeneratorFcn {
 	if k == SCRAMSHA512 {
 		return scram.SHA512

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"bytes"
 	"encoding/base64"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ func TestOnlyThePasswordVerifies(t *testing.T) {
 				t.Error("the wrong passwords verify")
 			}
 			old := c
-			if err := c.SetPassword("pässword"); err != nil || c.SameSecret(old) || !old.SameSecret(old) {
+			if err := c.SetPassword("pässword"); err != nil || bytes.Equal(c.Secret.Key, old.Secret.Key) {
 				t.Errorf("a password that is set again needs a new salt: %v", err)
 			}
 		})

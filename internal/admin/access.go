@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"slices"
+	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/access"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
@@ -39,9 +40,11 @@ type AccessQuery struct {
 	Buckets []int `json:"buckets"`
 }
 
-// AccessMerged counts the records that were news to the broker. They are on its disk, and in force.
+// AccessMerged counts the records that were news to the broker. They are in force.
 type AccessMerged struct {
 	Taken int `json:"taken"`
+	// Unsaved says why they are not on its disk yet, and is empty if they are.
+	Unsaved string `json:"unsaved,omitempty"`
 }
 
 // Exchange keeps a registry in step with one broker's. It has no dealings with a broker whose
@@ -52,6 +55,10 @@ type Exchange struct {
 	Registry *access.Registry
 	// Merge puts the broker's records into Registry.
 	Merge func(access.Records) (access.Records, error)
+	// Unsaved, if set, is told why the broker has what it was sent only in memory.
+	Unsaved func(cause string)
+	// Patience, if set, is how long the broker has for its first answer.
+	Patience time.Duration
 }
 
 // Fetch takes in what the broker has.
@@ -66,18 +73,34 @@ func (e Exchange) Sync(ctx context.Context) error {
 
 // Send has the broker merge some records.
 func (e Exchange) Send(ctx context.Context, records access.Records) error {
-	return e.guard(ctx, func(ctx context.Context) error { return e.send(ctx, records) })
+	return e.guard(ctx, func(ctx context.Context) error {
+		if _, err := e.digest(ctx); err != nil {
+			return err
+		}
+		return e.send(ctx, records)
+	})
+}
+
+// digest also makes sure that the address leads to the broker that was meant.
+func (e Exchange) digest(ctx context.Context) (access.Digest, error) {
+	if e.Patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, e.Patience)
+		defer cancel()
+	}
+	answer, err := call[AccessDigest](ctx, e.Client, http.MethodGet, PathAccessDigest, nil)
+	if err == nil && answer.Broker != e.Broker {
+		err = fmt.Errorf("its admin address is answered by broker %q; set brokers.%s.admin_url to where it is reached", answer.Broker, e.Broker)
+	}
+	return answer.Digest, err
 }
 
 func (e Exchange) compare(ctx context.Context, sendBack bool) error {
-	answer, err := call[AccessDigest](ctx, e.Client, http.MethodGet, PathAccessDigest, nil)
+	digest, err := e.digest(ctx)
 	if err != nil {
 		return err
 	}
-	if answer.Broker != e.Broker {
-		return fmt.Errorf("its admin address is answered by broker %q; set brokers.%s.admin_url to where it is reached", answer.Broker, e.Broker)
-	}
-	differing, err := e.Registry.Differing(answer.Digest)
+	differing, err := e.Registry.Differing(digest)
 	if err != nil {
 		return err
 	}
@@ -106,8 +129,12 @@ func (e Exchange) compare(ctx context.Context, sendBack bool) error {
 
 func (e Exchange) send(ctx context.Context, records access.Records) error {
 	for _, batch := range records.Batches(recordsPerMerge) {
-		if _, err := post[AccessMerged](ctx, e.Client, PathAccessMerge, batch); err != nil {
+		merged, err := post[AccessMerged](ctx, e.Client, PathAccessMerge, batch)
+		if err != nil {
 			return err
+		}
+		if merged.Unsaved != "" && e.Unsaved != nil {
+			e.Unsaved(merged.Unsaved)
 		}
 	}
 	return nil

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"hash/maphash"
 	"net/http"
-	"net/netip"
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/holdfast-mqtt/holdfast/internal/origin"
 )
 
 const (
@@ -49,7 +50,7 @@ func (a *attempts) try(ctx context.Context, address, name string, verify func() 
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	byAddress := a.bucket(&a.addresses, network(address), addressInterval, addressBurst)
+	byAddress := a.bucket(&a.addresses, origin.OfRemote(address).String(), addressInterval, addressBurst)
 	byName := a.bucket(&a.names, name, nameInterval, nameBurst)
 	if byAddress.Tokens() < 1 || byName.Tokens() < 1 {
 		return errTooManyAttempts
@@ -68,12 +69,4 @@ func (a *attempts) bucket(buckets *[attemptBuckets]*rate.Limiter, key string, in
 		buckets[i] = rate.NewLimiter(rate.Every(interval), burst)
 	}
 	return buckets[i]
-}
-
-// network takes an IPv6 address for its /64, all of which one host can use.
-func network(address string) string {
-	parsed, _ := netip.ParseAddrPort(address)
-	ip := parsed.Addr().Unmap()
-	prefix, _ := ip.Prefix(min(64, ip.BitLen()))
-	return prefix.String()
 }

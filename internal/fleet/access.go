@@ -18,7 +18,13 @@ type Access struct {
 }
 
 // Reach is what each broker made of a request.
-type Reach []Answer[struct{}]
+type Reach []Answer[Receipt]
+
+// Receipt is what a broker said of the records that it put in force.
+type Receipt struct {
+	// Unsaved says why it has them only in memory, and is empty if they are on its disk.
+	Unsaved string
+}
 
 // Access is safe for concurrent use.
 func (f *Fleet) Access(registry *access.Registry) Access { return Access{registry, f} }
@@ -35,24 +41,34 @@ func (a Access) Send(ctx context.Context, records access.Records) Reach {
 	return a.exchange(ctx, func(e admin.Exchange, ctx context.Context) error { return e.Send(ctx, records) })
 }
 
+// exchange asks for no status, which a broker whose loop has stalled cannot give.
 func (a Access) exchange(ctx context.Context, act func(admin.Exchange, context.Context) error) Reach {
-	return askAll(a.fleet, func(m member) (none struct{}, err error) {
-		if _, err := m.status(ctx); err != nil {
-			return none, err
-		}
+	return askAll(a.fleet, func(m member) (receipt Receipt, err error) {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		return none, m.explain(act(admin.Exchange{Client: m.client, Broker: m.name, Registry: a.Registry, Merge: a.Merge}, ctx))
+		err = act(admin.Exchange{
+			Client: m.client, Broker: m.name, Registry: a.Registry, Merge: a.Merge, Patience: statusTimeout,
+			Unsaved: func(cause string) { receipt.Unsaved = cause },
+		}, ctx)
+		return receipt, m.explain(err)
 	})
 }
 
 // Any reports whether at least one broker did as asked. The others learn a change from that one.
 func (r Reach) Any() bool {
-	return slices.ContainsFunc(r, func(a Answer[struct{}]) bool { return a.Err == nil })
+	return slices.ContainsFunc(r, func(a Answer[Receipt]) bool { return a.Err == nil })
 }
 
-// Missed names the brokers that did not, each with its cause. It is nil if all did.
-func (r Reach) Missed() error { return failures(r) }
+// Missed names the brokers that did not, or could not save it, each with its cause. It is nil if all did.
+func (r Reach) Missed() error {
+	missed := failures(r)
+	for _, a := range r {
+		if a.Value.Unsaved != "" {
+			missed = errors.Join(missed, fmt.Errorf("broker %s has the change only in memory: %s", a.Broker, a.Value.Unsaved))
+		}
+	}
+	return missed
+}
 
 // Err is nil if any broker did as asked.
 func (r Reach) Err() error {

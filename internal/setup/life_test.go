@@ -159,6 +159,26 @@ func TestRevokingAPart(t *testing.T) {
 	}
 }
 
+func TestRevokingAPartWarnsOfTheKey(t *testing.T) {
+	f := newFolder(t)
+	warns := func(asked setup.Withdrawal, want string) {
+		t.Helper()
+		asked.Name, asked.Tenant = "pump", "1"
+		f.revoke(asked)
+		if got := f.KeyWarning(asked); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("got the warning %q, want %q", got, want)
+		}
+	}
+	first, second := f.issue(devices("pump")), f.renewOne(pump, setup.Renewal{})
+	warns(setup.Withdrawal{Certificate: first.Leaf}, "the key still gets in")
+	warns(setup.Withdrawal{Serial: first.Serial}, "unless it was made with a new one")
+	warns(setup.Withdrawal{Older: true}, "renew pump --tenant 1 --new-key")
+	third := f.renewOne(pump, setup.Renewal{NewKey: true})
+	warns(setup.Withdrawal{Certificate: second.Leaf}, "other certificates of pump may")
+	warns(setup.Withdrawal{Certificate: third.Leaf}, "other certificates of pump may")
+	warns(setup.Withdrawal{}, "")
+}
+
 func TestRevokeGuardsAgainstSlips(t *testing.T) {
 	f := newFolder(t)
 	device, admin := f.issue(devices("pump")), pki.Describe(pki.FilesOf(f.Dir.PKI(), pki.Admin()))

@@ -90,3 +90,22 @@ func (c Certificates) checkAdminSurvives(records access.Records) error {
 	}
 	return nil
 }
+
+// KeyWarning says how the key of what a withdrawal revokes may still get in, since a renewal keeps
+// the key. It is empty where the whole name is revoked. Call it once the records are merged.
+func (c Certificates) KeyWarning(asked Withdrawal) string {
+	holder := fmt.Sprintf("%s --tenant %s", asked.Name, asked.Tenant)
+	replace := fmt.Sprintf(`run "holdfast certs renew %s --new-key", and then "holdfast certs revoke %[1]s --older"`, holder)
+	current := c.describe(pki.Identity{Name: asked.Name, Tenant: asked.Tenant})
+	spared := current.Leaf != nil && c.revocationOf(current) == nil
+	switch {
+	case asked.Certificate == nil && asked.Serial == "" && !asked.Older:
+		return ""
+	case spared && asked.Certificate != nil && pki.Certifies(current.Leaf, asked.Certificate.PublicKey):
+		return fmt.Sprintf("the key still gets in: %s has the same key, and stays valid; if the key was lost, %s", current.Files.Cert, replace)
+	case spared && asked.Certificate == nil:
+		return fmt.Sprintf("%s stays valid, and has the same key as before unless it was made with a new one; if the key was lost and is not replaced yet, %s", current.Files.Cert, replace)
+	default:
+		return fmt.Sprintf(`a renewal keeps the key, so other certificates of %s may have this one's, and they stay valid; if the key was lost, run "holdfast certs revoke %s"`, asked.Name, holder)
+	}
+}

@@ -75,6 +75,10 @@ func (c *certificates) addAuthority(name string, settings config.Authority, own 
 		if slices.ContainsFunc(own, func(root *x509.Certificate) bool { return slices.Equal(keyOf(root), keyOf(ca)) }) {
 			return fmt.Errorf("%q in %s is also in ca.pem, whose CAs may name any tenant and administrators; take it out of one of the files, or remove the key ca to map ca.pem's certificates", ca.Subject, settings.CA)
 		}
+		// Peers, commands and devices verify a broker by ca.pem alone, so no mapping could confine this CA.
+		if i := slices.IndexFunc(own, func(root *x509.Certificate) bool { return ca.CheckSignatureFrom(root) == nil }); i >= 0 {
+			return fmt.Errorf("%q in %s is signed by %q of ca.pem, so it can pose as a broker, and name any tenant and administrators once this entry is gone; give the authority a root of its own, and replace the CA in ca.pem if others hold this one's key", ca.Subject, settings.CA, own[i].Subject)
+		}
 		if other := c.outside[string(keyOf(ca))]; other != nil && other != added {
 			return fmt.Errorf("%q in %s also belongs to the authority %s; give each authority only the CA that issues its certificates", ca.Subject, settings.CA, other.name)
 		}
@@ -142,7 +146,7 @@ func (c *certificates) trusted(chains [][]*x509.Certificate, now time.Time) ([]*
 	return verified[0], nil
 }
 
-// identify goes by the outside CA that is nearest to the holder, even if ca.pem has signed that CA.
+// identify goes by the outside CA that is nearest to the holder, even if the client shows a way from it to ca.pem.
 func (c *certificates) identify(chain []*x509.Certificate) (auth.Identity, error) {
 	for _, certificate := range chain {
 		if authority := c.outside[string(keyOf(certificate))]; authority != nil {

@@ -96,7 +96,8 @@ func (s *keySet) find(ctx context.Context, id, algorithm string) ([]key, error) 
 	if keys := s.state.Load().matching(id, algorithm); len(keys) > 0 {
 		return keys, nil
 	}
-	s.fetch(ctx)
+	// A download that ended with its login would count as a try, so strangers could put off every refresh.
+	s.fetch(ctx, context.WithoutCancel(ctx))
 	state := s.state.Load()
 	switch keys := state.matching(id, algorithm); {
 	case len(keys) > 0:
@@ -118,12 +119,12 @@ func (s *keySetState) matching(id, algorithm string) (keys []key) {
 }
 
 // fetch returns after a fetch that began later than the call. Callers that wait together share it.
-func (s *keySet) fetch(ctx context.Context) {
+func (s *keySet) fetch(waiting, downloading context.Context) {
 	asked := time.Now()
 	select {
 	case s.fetching <- struct{}{}:
 		defer func() { <-s.fetching }()
-	case <-ctx.Done():
+	case <-waiting.Done():
 		return
 	}
 	before := s.state.Load()
@@ -132,15 +133,15 @@ func (s *keySet) fetch(ctx context.Context) {
 	}
 	select {
 	case <-time.After(time.Until(before.triedAt.Add(fetchGap))):
-	case <-ctx.Done():
+	case <-waiting.Done():
 		return
 	}
 	next := *before
 	next.triedAt = time.Now()
-	switch keys, err := s.download(ctx); {
+	switch keys, err := s.download(downloading); {
 	case err == nil:
 		next.keys, next.known, next.failure = keys, true, nil
-	case ctx.Err() == nil:
+	case downloading.Err() == nil:
 		if next.failure = err; before.failure == nil {
 			s.log.Warn("cannot fetch a JWKS", "issuer", s.name, "error", err)
 		}

@@ -82,12 +82,12 @@ func (p *Providers) RefreshFiles() {
 	}
 }
 
-// RefreshKeys fetches the key sets that are due.
+// RefreshKeys fetches the key sets that are due. Only the end of the broker may end ctx.
 func (p *Providers) RefreshKeys(ctx context.Context) {
 	var fetching sync.WaitGroup
 	for _, issuer := range p.issuers {
 		if issuer.remote != nil && issuer.remote.isDue() {
-			fetching.Go(func() { issuer.remote.fetch(ctx) })
+			fetching.Go(func() { issuer.remote.fetch(ctx, ctx) })
 		}
 	}
 	fetching.Wait()

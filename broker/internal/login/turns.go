@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net/netip"
 	"sync"
+
+	"github.com/holdfast-mqtt/holdfast/internal/origin"
 )
 
 // waitersPerSource bounds what one address can have waiting.
@@ -33,17 +35,9 @@ func newTurns(slots int) *turns {
 	return &turns{slots: make(chan struct{}, slots), sources: map[netip.Prefix]*source{}}
 }
 
-// sourceOf takes an IPv6 network for one source, since a host can use any address in it.
-func sourceOf(address string) netip.Prefix {
-	parsed, _ := netip.ParseAddrPort(address)
-	host := parsed.Addr().Unmap()
-	prefix, _ := host.Prefix(min(host.BitLen(), 64))
-	return prefix
-}
-
 // take runs work once it is the address's turn.
 func (t *turns) take(ctx context.Context, address string, work func()) error {
-	key := sourceOf(address)
+	key := origin.OfRemote(address)
 	from, waiters := t.count(key, +1)
 	defer t.count(key, -1)
 	if waiters > waitersPerSource+cap(t.slots) {
