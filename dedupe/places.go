@@ -3,6 +3,7 @@ package dedupe
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -46,7 +47,7 @@ func (w *Worker) noteDisagreement(now error) {
 	case now == nil && before != nil:
 		w.logger.Info("the configuration and the store agree on the tenants' places")
 	case now != nil && (before == nil || before.Error() != now.Error()):
-		w.logger.Warn("the configuration and the store disagree on a tenant's place, and the store's record counts", "error", now, logging.Always())
+		w.logger.Warn("the configuration and the store disagree on a tenant's place, and the store's record counts", slog.Any("error", now), logging.Always())
 	}
 }
 

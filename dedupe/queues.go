@@ -82,7 +82,7 @@ func (q *queues) done(tenant string, err error) {
 			q.logger.Warn(unusable, "tenant", tenant, "error", err)
 			state.fault = err
 		case err == nil && state.fault != nil:
-			q.logger.Info("a tenant's place is usable again", "tenant", tenant, logging.Ends(unusable))
+			q.logger.Info("a tenant's place is usable again", slog.String("tenant", tenant), logging.Ends(unusable))
 			state.fault = nil
 		}
 	})

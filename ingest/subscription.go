@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -52,7 +53,8 @@ func (c *connection) onSuback(p *packets.Suback) error {
 	if qos >= firstFailure {
 		return subackFault(p, c.subscription)
 	}
-	c.logger.Info("subscribed", "subscription", c.subscription, "qos", qos, "resumed", c.grant.resumed, logging.Ends(notSubscribed))
+	c.logger.Info("subscribed", slog.String("subscription", c.subscription), slog.Any("qos", qos),
+		slog.Bool("resumed", c.grant.resumed), logging.Ends(notSubscribed))
 	if qos == 0 {
 		c.logger.Warn("the broker grants only QoS 0, so it loses messages whenever ingest is away or slow; let it grant QoS 1 or 2")
 	}

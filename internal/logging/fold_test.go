@@ -95,7 +95,7 @@ func TestARecoveryEndsOnlyItsOwnSubjectEvenIfItIsNotShown(t *testing.T) {
 		}
 		fail()
 		wantMessages(t, out.take(), "down", "down", "down")
-		log.With("broker", "a").Info("back", "tenant", "1", Ends("down"))
+		log.With("broker", "a").Info("back", slog.String("tenant", "1"), Ends("down"))
 		fail()
 		wantMessages(t, out.take(), "down")
 	})
@@ -151,7 +151,7 @@ func TestEventsAreNeverFolded(t *testing.T) {
 		for range 3 {
 			log.Info("admin change", "by", "root", "error", "no such route")
 			log.Warn("check the configuration", "warning", "the same")
-			log.Error("the reload is refused", "error", "line 3", Always())
+			log.Error("the reload is refused", slog.String("error", "line 3"), Always())
 			wantMessages(t, out.take(), "admin change", "check the configuration", "the reload is refused")
 		}
 	})

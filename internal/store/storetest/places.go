@@ -53,7 +53,7 @@ func (d *Database) CountAt(place store.Place) (count int64) {
 		db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(60000)")
 		Must(d.t, err)
 		defer func() { Must(d.t, db.Close()) }()
-		Must(d.t, db.QueryRow(`SELECT count(*) FROM "`+place.Collection+`"`).Scan(&count)) //nolint:gosec // a test's own name
+		Must(d.t, db.QueryRow(`SELECT count(*) FROM "`+place.Collection+`"`).Scan(&count))
 		return count
 	}
 	db := testenv.MongoDatabase(d.t, d.URL)
