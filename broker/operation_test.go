@@ -111,8 +111,9 @@ func TestMetrics(t *testing.T) {
 		must(t, err)
 		values := map[string]float64{}
 		for _, family := range families {
-			metric := family.GetMetric()[0]
-			values[strings.TrimPrefix(family.GetName(), "holdfast_broker_")] = metric.GetCounter().GetValue() + metric.GetGauge().GetValue()
+			for _, metric := range family.GetMetric() {
+				values[strings.TrimPrefix(family.GetName(), "holdfast_broker_")] += metric.GetCounter().GetValue() + metric.GetGauge().GetValue()
+			}
 		}
 		return values["received_total"] == 1 && values["drops_total"] == 1 && values["route_backlog"] == 1 && values["connections"] == 1
 	})
