@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/http"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	registry "github.com/holdfast-mqtt/holdfast/internal/access"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/logging"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 )
 
@@ -127,12 +129,13 @@ func (b *Broker) exchange(name string, peer *accessPeer) {
 	p := &b.access.peers
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	const failing = "cannot exchange revocations and credentials with a peer, and will keep trying"
 	switch {
 	case b.stopped.Err() != nil:
-	case err != nil && peer.failure == nil:
-		b.options.Logger.Warn("cannot exchange revocations and credentials with a peer, and will keep trying", "peer", name, "error", err)
+	case err != nil:
+		b.options.Logger.Warn(failing, "peer", name, "error", err)
 	case err == nil && peer.failure != nil:
-		b.options.Logger.Info("exchanging revocations and credentials with a peer again", "peer", name)
+		b.options.Logger.Info("exchanging revocations and credentials with a peer again", slog.String("peer", name), logging.Ends(failing))
 	}
 	close(peer.busy)
 	peer.busy, peer.failure, p.reached = nil, err, p.reached || err == nil

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"reflect"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/logging"
 )
 
 // settings are the options in force, with what is built from them. A reload replaces them whole.
@@ -52,7 +54,7 @@ func (b *Broker) reload(ctx context.Context) (result admin.Reloaded, err error) 
 	old := b.current()
 	next, err := b.reread(old)
 	if err != nil {
-		b.options.Logger.Error("the reload is refused, and nothing has changed", "error", err)
+		b.options.Logger.Error("the reload is refused, and nothing has changed", slog.Any("error", err), logging.Always())
 		return result, fmt.Errorf("nothing has changed: %w", err)
 	}
 	// Once the hub may have the new rules, the rest has to follow.

@@ -75,7 +75,7 @@ func (b Broker) connect(ctx context.Context) (net.Conn, error) {
 	}
 	conn := tls.Client(socket, settings)
 	ack, err := exchange[*packets.Connack](conn, &packets.Connect{
-		ProtocolName: "MQTT", ProtocolVersion: 5, ClientID: "holdfast-canary-" + rand.Text(), CleanStart: true,
+		ProtocolName: "MQTT", ProtocolVersion: 5, ClientID: admin.CanaryClientPrefix + rand.Text(), CleanStart: true,
 		KeepAlive: uint16(sendTimeout / time.Second), Properties: &packets.Properties{},
 	})
 	if err == nil && ack.ReasonCode != packets.ConnackSuccess {

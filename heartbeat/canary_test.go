@@ -54,9 +54,15 @@ func TestACanaryTellsHowFarTheWayIsOpen(t *testing.T) {
 		want(t, "the gauge", round("", 0, 0).RoundTrip.Seconds(), testutil.ToFloat64(w.metrics.roundTrip))
 		want(t, "the recovery", log.Count("canaries reach the database again"), 1)
 		db.AwaitEmptyInbox()
-		if stats, status := db.Status(), b.Status(); stats.Messages+stats.Failed+stats.Duplicates > 0 || status.Received+status.Dropped > 0 {
+		if stats, status := db.Status(), b.Status(); stats.Messages+stats.Failed+stats.Duplicates > 0 || status.Received+status.Delivered+status.Dropped > 0 {
 			t.Errorf("canaries count as messages: %+v, %+v", stats, status)
 		}
+
+		_, err = f.broker.connect(t.Context())
+		storetest.Must(t, err)
+		sessions, err := b.Admin().Sessions(t.Context(), admin.SessionQuery{})
+		storetest.Must(t, err)
+		want(t, "sessions beside a canary's", []int{len(sessions), b.Status().Sessions, b.Status().Connections}, []int{1, 1, 1})
 
 		f.broker.TLS = ca.Device(t, "1", "pump")
 		round("refused the canary with 0x87", 1, 0)

@@ -102,16 +102,11 @@ func TestHostsAreAddedAndKept(t *testing.T) {
 	}
 }
 
-func TestHeartbeatHasTheAdminKeyOnlyWhileItDeletes(t *testing.T) {
+func TestHeartbeatHasTheAdminKeyForItsCanaries(t *testing.T) {
 	d := newDeployment(t)
 	key := filepath.Join(d.keys, "heartbeat", "pki", "system", "admin.key")
-	edit(t, d, "keep: 0", "keep: 90d")
 	if must(t, d.provide()); !exists(key) {
 		t.Error("heartbeat lacks the key")
-	}
-	edit(t, d, "keep: 90d", "keep: 0")
-	if must(t, d.provide()); exists(key) {
-		t.Error("heartbeat still has the key")
 	}
 }
 

@@ -62,14 +62,7 @@ func attemptReplicaSet(ctx context.Context, keys string, login options.Credentia
 		return err
 	}
 	set := options.Client().SetHosts(memberAddresses()).SetReplicaSet(replicaSetName).SetAuth(login)
-	return withClient(ctx, keys, set, func(client *mongo.Client) error {
-		for _, u := range users {
-			if err := ensureUser(ctx, client, keys, u); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return withClient(ctx, keys, set, func(client *mongo.Client) error { return ensureUsers(ctx, client, keys) })
 }
 
 // ensureInitiated starts a replica set only if every member says that it has none. A member that

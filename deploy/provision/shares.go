@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/holdfast-mqtt/holdfast/heartbeat"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 )
@@ -37,9 +36,6 @@ func (d deployment) share(loaded *config.Config, text []byte) ([]*volume, error)
 	commands := s.role(operator, admin...)
 	commands.keepsOthers, commands.folders = true, []string{"pki"}
 	console := s.role("console", admin...)
-	if !(&heartbeat.Options{Keep: loaded.Store.Keep, Tenants: loaded.Tenants}).DeletesMessages() {
-		admin = nil // heartbeat asks the brokers only before it deletes messages
-	}
 	workers := []*volume{s.role("ingest", pki.Ingest()), s.role("dedupe"), s.role("heartbeat", admin...), console}
 
 	var err error

@@ -25,7 +25,11 @@ const (
 	operatorUser = "operator"
 	readerUser   = "reader"
 
+	// memberWatcher is a role that shows the replica set's members. clusterMonitor would show the oplog too.
+	memberWatcher = "memberWatcher"
+
 	codeUserNotFound = 11
+	codeRoleExists   = 51002
 )
 
 type grant struct {
@@ -39,7 +43,7 @@ type user struct {
 }
 
 var users = []user{
-	{workerUser, []grant{{"readWrite", databaseName}}},
+	{workerUser, []grant{{"readWrite", databaseName}, {memberWatcher, "admin"}}},
 	// The status shows the replica set's members.
 	{operatorUser, []grant{{"readWrite", databaseName}, {"clusterMonitor", "admin"}}},
 	{readerUser, []grant{{"read", databaseName}}},
@@ -74,6 +78,22 @@ func rememberTenantDatabases(path string, tenants map[string]config.Tenant) erro
 	}
 	slices.Sort(databases)
 	return writePrivately(path, []byte(strings.Join(slices.Compact(databases), "\n")+"\n"))
+}
+
+func ensureUsers(ctx context.Context, client *mongo.Client, keys string) error {
+	privilege := bson.D{{Key: "resource", Value: bson.D{{Key: "cluster", Value: true}}}, {Key: "actions", Value: bson.A{"replSetGetStatus"}}}
+	err := client.Database("admin").RunCommand(ctx, bson.D{
+		{Key: "createRole", Value: memberWatcher}, {Key: "privileges", Value: bson.A{privilege}}, {Key: "roles", Value: bson.A{}},
+	}).Err()
+	if refusal, _ := errors.AsType[mongo.CommandError](err); err != nil && refusal.Code != codeRoleExists {
+		return fmt.Errorf("role %s: %w", memberWatcher, err)
+	}
+	for _, u := range users {
+		if err := ensureUser(ctx, client, keys, u); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ensureUser makes the database agree with the password in the folder keys. Open connections stay.

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
+	"github.com/holdfast-mqtt/holdfast/internal/testenv"
 )
 
 func TestUsersReachEveryDatabaseThatATenantHasHad(t *testing.T) {
@@ -17,7 +20,7 @@ func TestUsersReachEveryDatabaseThatATenantHasHad(t *testing.T) {
 	listed, err := os.ReadFile(filepath.Join(d.keys, "mongo-setup", tenantDatabasesFile))
 	must(t, err)
 	want := map[string][]grant{
-		workerUser: {{"readWrite", databaseName}, {"readWrite", "acme"}, {"readWrite", "other"}},
+		workerUser: {{"readWrite", databaseName}, {memberWatcher, "admin"}, {"readWrite", "acme"}, {"readWrite", "other"}},
 		readerUser: {{"read", databaseName}, {"read", "acme"}, {"read", "other"}},
 		"admin":    {{"root", "admin"}},
 	}
@@ -28,10 +31,20 @@ func TestUsersReachEveryDatabaseThatATenantHasHad(t *testing.T) {
 	}
 }
 
-func TestHeartbeatHasTheAdminKeyWhileItDeletesForOneTenant(t *testing.T) {
+func TestAWorkerSeesTheMembersAndTheDisk(t *testing.T) {
 	d := newDeployment(t)
-	edit(t, d, "version: 1", "version: 1\ntenants: {7: {keep: 90d}}")
-	if must(t, d.provide()); !exists(filepath.Join(d.keys, "heartbeat", "pki", "system", "admin.key")) {
-		t.Error("heartbeat lacks the key")
+	must(t, d.provide())
+	keys, server := filepath.Join(d.keys, "mongo-setup"), testenv.StartAuthenticatedMongod(t)
+	for range 2 {
+		must(t, ensureUsers(t.Context(), testenv.MongoDatabase(t, server.URL()).Client(), keys))
+	}
+	password, err := readSecret(filepath.Join(keys, passwordFile(workerUser)))
+	must(t, err)
+	_, rest, _ := strings.Cut(server.URL(), "@")
+	db := storetest.Open(t, "mongodb://"+workerUser+":"+password+"@"+rest)
+	must(t, db.Check(t.Context()))
+	disk, err := db.Disk(t.Context())
+	if members := db.Status().Members; err != nil || len(members) != 1 || disk.Size == 0 {
+		t.Errorf("members %v, disk %v, error %v", members, disk, err)
 	}
 }

@@ -14,6 +14,9 @@ const PathTraffic = "/v1/traffic"
 // probe to that route's ingest.
 const CanaryPrefix = "$holdfast/canary/"
 
+// CanaryClientPrefix starts the client ID of a canary's brief session, which brokers do not list or count.
+const CanaryClientPrefix = "holdfast-canary-"
+
 // Traffic returns the sizes and habits that the broker has seen since it started.
 func (c *Client) Traffic(ctx context.Context) (traffic.Report, error) {
 	return call[traffic.Report](ctx, c, http.MethodGet, PathTraffic, nil)

@@ -1,8 +1,11 @@
 package session
 
 import (
+	"strings"
+
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
 
@@ -11,6 +14,10 @@ const (
 	// canarySeconds keeps canaries from piling up for an ingest that has gone.
 	canarySeconds = 60
 )
+
+func isCanary(key *sessionKey) bool {
+	return key.Tenant == systemTenant && strings.HasPrefix(key.ClientID, admin.CanaryClientPrefix)
+}
 
 // sendCanary passes a probe through the journal to one of a route's ingest workers. It stays out of
 // the channel, where it would take up offsets and retention, and so no user can receive it.

@@ -4,10 +4,12 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
 )
 
 // deliver sends a consumer's next record for the first time on this session.
@@ -62,7 +64,7 @@ func (h *Hub) transmit(to *Conn, r *journal.Record, m match, withSource bool, id
 		p.Added = h.scratch
 	}
 	out, fits := to.encode(h.buffer(to), &p)
-	if h.write(to, out); fits {
+	if h.write(to, out); fits && !strings.HasPrefix(r.Topic, admin.CanaryPrefix) {
 		h.totals.Delivered++
 	}
 	return fits

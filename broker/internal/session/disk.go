@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/logging"
 )
 
 const (
@@ -131,11 +132,12 @@ func (h *Hub) watchDisk() {
 	if shortfall := 2*int64(h.config.Limits.Disk.KeepFree) - h.disk.free; shortfall > 0 || h.lacksRoom(h.probeSize()) {
 		h.evict(h.probeSize(), shortfall)
 	}
+	const refusing = "refusing publishes"
 	cause := h.Refusal()
 	if cause != "" && !h.disk.refusing {
-		h.config.Logger.Warn("refusing publishes", "cause", cause)
+		h.config.Logger.Warn(refusing, "cause", cause)
 	} else if cause == "" && h.disk.refusing {
-		h.config.Logger.Info("accepting publishes again")
+		h.config.Logger.Info("accepting publishes again", logging.Ends(refusing))
 	}
 	h.disk.refusing = cause != ""
 }

@@ -47,11 +47,13 @@ type Hub struct {
 	totals        totals
 	disk          disk
 
-	sessions     map[sessionKey]*session
-	sessionsOf   map[holder]holding
-	tenants      map[string]*usage
-	timers       timers
-	connections  int
+	sessions    map[sessionKey]*session
+	sessionsOf  map[holder]holding
+	tenants     map[string]*usage
+	timers      timers
+	connections int
+	// canaries is the part of the sessions and connections that Status leaves out.
+	canaries     holding
 	applications int
 
 	subscriptions topic.Tree[*subscription]

@@ -27,6 +27,9 @@ func (h *Hub) count(key *sessionKey, sessions, connected int32) {
 	u, held := h.usageOf(key.Tenant), h.sessionsOf[holderOf(key)]
 	u.sessions, u.connections, h.connections = u.sessions+int(sessions), u.connections+int(connected), h.connections+int(connected)
 	u.bytes += int64(sessions) * int64(len(key.ClientID))
+	if isCanary(key) {
+		h.canaries = holding{h.canaries.sessions + sessions, h.canaries.connected + connected}
+	}
 	if held = (holding{held.sessions + sessions, held.connected + connected}); held.sessions > 0 {
 		h.sessionsOf[holderOf(key)] = held
 	} else {

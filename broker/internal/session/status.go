@@ -20,7 +20,7 @@ type totals struct {
 // Status describes the hub. The caller adds the broker's name and start.
 func (h *Hub) Status() admin.Status {
 	status := admin.Status{
-		Connections: h.connections, Sessions: len(h.sessions),
+		Connections: h.connections - int(h.canaries.connected), Sessions: len(h.sessions) - int(h.canaries.sessions),
 		Received: h.totals.Received, Delivered: h.totals.Delivered, Dropped: h.totals.Dropped,
 		Disk:     admin.DiskStatus{UsedBytes: h.disk.used, BudgetBytes: int64(h.config.Limits.Disk.Budget), FreeBytes: h.disk.free, Refusing: h.Refusal()},
 		Channels: []admin.ChannelStatus{}, Routes: []admin.RouteStatus{},
@@ -125,6 +125,9 @@ func (h *Hub) Sessions(query admin.SessionQuery) []admin.Session {
 
 func (h *Hub) findSessions(query admin.SessionQuery) (found []*session) {
 	for key, s := range h.sessions {
+		if isCanary(s.key) && len(s.subscriptions) == 0 {
+			continue
+		}
 		if (query.Tenant == "" || query.Tenant == key.Tenant) && (query.ClientID == "" || query.ClientID == key.ClientID) {
 			found = append(found, s)
 		}

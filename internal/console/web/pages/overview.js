@@ -23,6 +23,7 @@ const routeColumns = [
   { label: 'Broker', cell: (r) => r.broker },
   { label: 'Backlog', kind: 'number', cell: (r) => count(r.backlog) },
   { label: 'Lag', kind: 'number', cell: (r) => span(r.lagSeconds) },
+  { label: 'Canary', kind: 'number', cell: ({ canary }) => (!canary ? '—' : canary.problem ? badge('bad', 'failed') : span(canary.roundTripSeconds)) },
   { label: 'Readers', kind: 'number', cell: (r) => (r.members?.length ? count(r.members.length) : badge('bad', 'none')) },
 ];
 
