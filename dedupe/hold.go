@@ -41,11 +41,11 @@ func (w *Worker) hold(ctx context.Context, lease *store.Lease, claimedAt time.Ti
 }
 
 func (h *hold) renew() error {
-	asked := time.Now()
+	asked, began := time.Now(), h.worker.awake.read()
 	err := h.worker.store.Renew(h.work, h.lease, h.worker.leaseTerm())
 	if err == nil {
 		h.renewed.set(asked)
-		h.worker.pace.Note(time.Since(asked))
+		h.worker.pace.Note(h.worker.awake.read() - began)
 	} else if errors.Is(err, store.ErrLeaseLost) {
 		h.cancel(err)
 	}

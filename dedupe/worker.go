@@ -62,7 +62,8 @@ type Worker struct {
 	metrics *metrics
 	term    time.Duration
 	// pace knows the claims and renewals that succeeded.
-	pace store.Pace
+	pace  store.Pace
+	awake awakeClock
 
 	queues       *queues
 	configured   store.Places
@@ -117,6 +118,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		running.Go(func() { w.lane(ctx, work) })
 	}
 	for polling := true; polling; polling = store.Sleep(ctx, w.pollInterval()) {
+		w.awake.read()
 		w.wakeLane()
 	}
 	defer time.AfterFunc(drainTimeout, abort).Stop()
@@ -167,11 +169,11 @@ func (w *Worker) processNext(ctx context.Context) bool {
 		w.claims.Add(-1)
 		return false // a claim that succeeds wakes the next lane
 	}
-	asked := time.Now()
+	asked, began := time.Now(), w.awake.read()
 	lease, err := w.store.Claim(ctx, w.name, w.leaseTerm())
 	w.claims.Add(-1)
 	if err == nil {
-		w.pace.Note(time.Since(asked))
+		w.pace.Note(w.awake.read() - began)
 	}
 	// While one batch keeps meeting an error, a claim that works is no recovery.
 	if err != nil || !w.lastSetback.within(3*setbackDelay) {
