@@ -25,6 +25,7 @@ linters:
     gosec:
       excludes:
         - G115 # integer conversions: the codecs narrow lengths that they have checked
+        - G404 # math/rand: for jitter and logs' identities; secrets come from crypto/rand
         - G304 # opening a path from a variable: operators name their own files
     exhaustive:
       default-signifies-exhaustive: true

@@ -16,7 +16,7 @@ import (
 // configuration stays out.
 var (
 	companions = []string{
-		"README.md", "docs/*.md", "docs/*.png",
+		"README.md", "docs/*.md", "docs/*.png", "deploy/alerts*.yml", "deploy/grafana-dashboard.json",
 		"deploy/mosquitto/*.conf", "deploy/mosquitto/*acl",
 		"deploy/rabbitmq/*.conf", "deploy/rabbitmq/*.json", "deploy/rabbitmq/enabled_plugins", "deploy/rabbitmq/definitions/*.json",
 	}
