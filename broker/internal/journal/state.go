@@ -51,6 +51,14 @@ type CursorState struct {
 	// Filters say what a route reads. The last is today's, unless the route has left this log.
 	Filters  []RouteFilter `cbor:"7,keyasint,omitempty"`
 	Discards []Discard     `cbor:"8,keyasint,omitempty"`
+	// Replay is what the cursor had finished before it was moved back, in order.
+	Replay []Range `cbor:"9,keyasint,omitempty"`
+}
+
+// Range is the offsets from From up to but not including To.
+type Range struct {
+	_        struct{} `cbor:",toarray"`
+	From, To uint64
 }
 
 // Span is a run of offsets whose delivery has failed Attempts times each.

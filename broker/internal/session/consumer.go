@@ -45,6 +45,7 @@ type consumer struct {
 	subscriptions []*subscription       // a session's, where they overlap the channel
 	filters       []journal.RouteFilter // a route's
 	discards      []journal.Discard
+	replay        []journal.Range
 	progressAt    int64
 	unclaimed     []unclaimed
 

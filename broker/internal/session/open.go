@@ -71,7 +71,7 @@ func (h *Hub) restoreSessions(saved *journal.Snapshot) (map[uint64]*session, err
 			if err != nil {
 				return nil, inconsistent("the will of session", s.serial)
 			}
-			s.will = &wire.Will{Message: will[0].Message, Delay: state.WillDelay}
+			h.setWill(s, &wire.Will{Message: will[0].Message, Delay: state.WillDelay})
 		}
 		s.held, s.flows = map[uint16]journal.Held{}, map[uint16]journal.Flow{}
 		for _, held := range saved.Held[s.serial] {
@@ -104,7 +104,7 @@ func (h *Hub) restoreConsumers(saved *journal.Snapshot, sessions map[uint64]*ses
 	for _, state := range saved.Cursors {
 		c := &consumer{
 			serial: state.Serial, channel: channels[state.Log], session: sessions[state.Owner], group: groups[state.Owner],
-			filters: state.Filters, discards: state.Discards,
+			filters: state.Filters, discards: state.Discards, replay: state.Replay,
 		}
 		if logs[state.Log] == nil || c.session == nil && c.group == nil {
 			return inconsistent("cursor", state.Serial)

@@ -134,7 +134,7 @@ func (h *Hub) saveConsumer(batch *journal.Batch, c *consumer) {
 		c.cursor.Log.Save(batch)
 	}
 	if owner := c.owner(); owner.durable {
-		state := journal.CursorState{Serial: c.serial, Owner: owner.serial, Filters: c.filters, Discards: c.discards}
+		state := journal.CursorState{Serial: c.serial, Owner: owner.serial, Filters: c.filters, Discards: c.discards, Replay: c.replay}
 		c.cursor.Describe(&state)
 		batch.PutCursor(&state)
 	}

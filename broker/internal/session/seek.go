@@ -81,12 +81,12 @@ func (h *Hub) Seek(request admin.SeekRequest, by string) (admin.SeekResult, erro
 	}
 	result := admin.SeekResult{From: c.cursor.Position(), To: offset}
 	if c.isKeeper() && result.To > result.From {
-		if result.Discarded = result.To - result.From; !request.Discard {
-			return admin.SeekResult{}, fmt.Errorf("moving from offset %d to %d gives up %d records for good; add --discard to do so", result.From, result.To, result.Discarded)
+		if result.Discarded, err = h.discard(c, journal.Range{From: result.From, To: result.To}, request.Discard, by); err != nil {
+			return admin.SeekResult{}, err
 		}
-		c.discards = append(c.discards, journal.Discard{From: result.From, To: result.To, At: h.now.UnixNano(), By: by})
-		c.discards = slices.Delete(c.discards, 0, max(len(c.discards)-maxDiscards, 0))
-		h.dropMany(c, result.Discarded, loss{ledger.Discarded, fmt.Sprintf("%s moved it from offset %d to %d", by, result.From, result.To)})
+	}
+	if c.isKeeper() {
+		c.noteReplay(result.From, offset)
 	}
 	if c.currentFilter() != "" {
 		current := &c.filters[len(c.filters)-1]
@@ -99,6 +99,25 @@ func (h *Hub) Seek(request admin.SeekRequest, by string) (admin.SeekResult, erro
 	h.config.Logger.Warn("an administrator moved a consumer", "by", by, "channel", request.Channel, "consumer", c.client().ClientID,
 		"from", result.From, "to", result.To, "discarded", result.Discarded)
 	return result, nil
+}
+
+// discard records what a keeper gives up by skipping a range, and returns how many records that is.
+func (h *Hub) discard(c *consumer, skipped journal.Range, allowed bool, by string) (uint64, error) {
+	parts, records := c.neverRead(skipped)
+	switch {
+	case !allowed && records == 0:
+		return 0, fmt.Errorf("moving from offset %d to %d cuts a replay short; add --discard to do so", skipped.From, skipped.To)
+	case !allowed:
+		return 0, fmt.Errorf("moving from offset %d to %d gives up %d records for good; add --discard to do so", skipped.From, skipped.To, records)
+	case records == 0:
+		return 0, nil
+	}
+	for _, part := range parts {
+		c.discards = append(c.discards, journal.Discard{From: part.From, To: part.To, At: h.now.UnixNano(), By: by})
+	}
+	c.discards = slices.Delete(c.discards, 0, max(len(c.discards)-maxDiscards, 0))
+	h.dropMany(c, records, loss{ledger.Discarded, fmt.Sprintf("%s moved it from offset %d to %d", by, skipped.From, skipped.To)})
+	return records, nil
 }
 
 func findConsumer(in *channelLog, request admin.SeekRequest) (*consumer, error) {
