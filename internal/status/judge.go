@@ -64,6 +64,7 @@ func (r *Report) addStore(f facts) {
 	}
 	stats := f.stats
 	r.Store.Messages, r.Store.Failed, r.Store.Duplicates, r.Store.Inbox = stats.Messages, stats.Failed, stats.Duplicates, stats.Inbox.Messages
+	r.Store.Pruned, r.Store.PrunedFailed = stats.Pruned, stats.PrunedFailed
 	if !stats.Inbox.Oldest.IsZero() {
 		r.Store.LagSeconds = max(0, f.now.Sub(stats.Inbox.Oldest).Seconds())
 	}

@@ -70,6 +70,9 @@ type Store struct {
 	Inbox      int64    `json:"inbox"`
 	LagSeconds float64  `json:"lagSeconds"`
 	Members    []Member `json:"members,omitempty"`
+	// Pruned and PrunedFailed count what retention has taken from Messages and Failed.
+	Pruned       int64 `json:"pruned"`
+	PrunedFailed int64 `json:"prunedFailed"`
 }
 
 // Member is a server of MongoDB's replica set.

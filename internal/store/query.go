@@ -54,6 +54,8 @@ type Stats struct {
 	// Messages and Failed can be estimates after a crash of the database.
 	Messages int64
 	Failed   int64
+	// Pruned and PrunedFailed count what retention has taken from each, so that a rate can allow for it.
+	Pruned, PrunedFailed int64
 	// Duplicates counts the copies dropped so far, also those that a replay or a crash caused.
 	Duplicates int64
 	Inbox      Backlog

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -42,5 +44,15 @@ func (s *Store) Prune(ctx context.Context, e store.Expiry, limit int) (pruned st
 	}
 	// The age is checked again: another worker may have pruned a key, and a new message taken it.
 	pruned.Deleted, err = s.remove(ctx, l.places[0], keys, doc(l.time, doc("$lt", e.Before))...)
-	return pruned, err
+	if err != nil {
+		return pruned, err
+	}
+	counter := "messages"
+	if e.InFailed() {
+		counter = "failed"
+	}
+	return pruned, s.write(ctx, 0, func(ctx context.Context, db *database) error {
+		_, err := db.counters.UpdateByID(ctx, "pruned", doc("$inc", doc(counter, int64(pruned.Deleted))), options.UpdateOne().SetUpsert(true))
+		return err
+	})
 }

@@ -59,6 +59,14 @@ func (s *Store) Stats(ctx context.Context) (stats store.Stats, err error) {
 		if err := orNone(db.counters.FindOne(ctx, doc("_id", "duplicates")).Decode(&duplicates)); err != nil {
 			return err
 		}
+		var pruned struct {
+			Messages int64 `bson:"messages"`
+			Failed   int64 `bson:"failed"`
+		}
+		if err := orNone(db.counters.FindOne(ctx, doc("_id", "pruned")).Decode(&pruned)); err != nil {
+			return err
+		}
+		stats.Pruned, stats.PrunedFailed = pruned.Messages, pruned.Failed
 		stats.Duplicates, stats.Members = duplicates.Count, s.members(ctx, db)
 		stats.Workers, err = workers(ctx, db)
 		return err

@@ -51,9 +51,13 @@ func (s shelves) DeleteAt(ctx context.Context, place store.Place, keys []store.K
 // remove deletes the rows that meet a condition on a JSON list.
 func (s *Store) remove(ctx context.Context, table, condition, list string) (int, error) {
 	var removed int64
+	counter := "pruned"
+	if table == "failed" {
+		counter = "pruned_failed"
+	}
 	err := s.write(ctx, durable, func(tx *sql.Tx) (err error) {
-		if removed, err = affected(tx.Exec(`DELETE FROM `+quoted(table)+` WHERE `+condition, list)); err == nil && table != "failed" {
-			_, err = tx.Exec(`UPDATE counters SET pruned = pruned + ?`, removed)
+		if removed, err = affected(tx.Exec(`DELETE FROM `+quoted(table)+` WHERE `+condition, list)); err == nil {
+			_, err = tx.Exec(`UPDATE counters SET `+counter+` = `+counter+` + ?`, removed)
 		}
 		return err
 	})

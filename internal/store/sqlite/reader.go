@@ -132,8 +132,8 @@ func (s *Store) Stats(ctx context.Context) (stats store.Stats, err error) {
 	if stats.Canaries, err = s.Canaries(ctx); err != nil {
 		return stats, err
 	}
-	err = s.query(ctx, `SELECT stored - pruned, duplicates, (SELECT count(*) FROM failed) FROM counters`,
-		nil, into(&stats.Messages, &stats.Duplicates, &stats.Failed))
+	err = s.query(ctx, `SELECT stored - pruned, duplicates, (SELECT count(*) FROM failed), pruned, pruned_failed FROM counters`,
+		nil, into(&stats.Messages, &stats.Duplicates, &stats.Failed, &stats.Pruned, &stats.PrunedFailed))
 	return stats, err
 }
 

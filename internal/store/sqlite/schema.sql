@@ -99,8 +99,9 @@ INSERT INTO places VALUES (0, '{}');
 
 -- One row. stored is the last seq in any table of messages.
 CREATE TABLE counters (
-    stored     INTEGER NOT NULL,
-    pruned     INTEGER NOT NULL,
-    duplicates INTEGER NOT NULL
+    stored        INTEGER NOT NULL,
+    pruned        INTEGER NOT NULL,
+    pruned_failed INTEGER NOT NULL,
+    duplicates    INTEGER NOT NULL
 ) STRICT;
-INSERT INTO counters VALUES (0, 0, 0);
+INSERT INTO counters VALUES (0, 0, 0, 0);
