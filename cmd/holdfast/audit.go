@@ -20,7 +20,8 @@ func (a *app) auditCommand() *cobra.Command {
 		Short: "Account for each record that the brokers hold for a route",
 		Long: `Give one state to each record that the brokers hold for a route: stored, a duplicate, failed,
 waiting, discarded, or removed by retention. It changes nothing, and runs beside live traffic.
-The exit status is 1 if a record has no state, or if a broker or the store does not answer.`,
+The exit status is 1 if a record has no state, a broker lacks a configured route, or a broker or
+the store does not answer.`,
 		Example: "  holdfast audit\n  holdfast audit --broker a --route telemetry --since 24h",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -25,6 +25,8 @@ type auditor struct {
 	options     Options
 	report      Report
 	done, total uint64
+	// firstDoubt is the present book's first record that is possibly removed.
+	firstDoubt Copy
 }
 
 // Run gives a state to each record that the brokers hold for a route when it starts. A broker that does not
@@ -50,6 +52,11 @@ func Run(ctx context.Context, sources Sources, options Options) (Report, error) 
 	a.report.Balanced = a.report.Total.Missing == 0 && len(a.report.Problems) == 0
 	a.report.Seconds = time.Since(a.report.StartedAt).Seconds()
 	return a.report, ctx.Err()
+}
+
+// Check returns the QueryError that Run would, without asking a broker or the store.
+func Check(sources Sources, options Options) error {
+	return (&auditor{judge: newJudge(sources), options: options}).check()
 }
 
 func needsStore(err error) error { return fmt.Errorf("the audit needs the store: %w", err) }
@@ -92,8 +99,10 @@ func (a *auditor) openAccounts(ctx context.Context) (accounts []account) {
 			continue
 		}
 		own := a.accountsOf(journal, answers[i].Value)
-		if len(own) == 0 && a.options.Route != "" {
-			a.problem("broker %s has no route %s; restart it with this configuration", journal.Broker(), a.options.Route)
+		for _, route := range slices.Sorted(maps.Keys(a.Config.Routes)) {
+			if a.covers(route) && !slices.ContainsFunc(own, func(of account) bool { return of.cursor.Name == route }) {
+				a.problem("broker %s has no route %s; restart it with this configuration", journal.Broker(), route)
+			}
 		}
 		accounts = append(accounts, own...)
 	}
@@ -106,7 +115,7 @@ func (a *auditor) openAccounts(ctx context.Context) (accounts []account) {
 func (a *auditor) accountsOf(journal fleet.Journal, logs []admin.Log) (accounts []account) {
 	for _, log := range logs {
 		for _, cursor := range log.Routes {
-			if a.options.Route == "" || a.options.Route == cursor.Name {
+			if a.covers(cursor.Name) {
 				accounts = append(accounts, account{journal, &log, &cursor})
 			}
 		}
@@ -114,6 +123,8 @@ func (a *auditor) accountsOf(journal fleet.Journal, logs []admin.Log) (accounts 
 	slices.SortStableFunc(accounts, func(x, y account) int { return strings.Compare(x.cursor.Name, y.cursor.Name) })
 	return accounts
 }
+
+func (a *auditor) covers(route string) bool { return a.options.Route == "" || a.options.Route == route }
 
 func (a *auditor) problem(format string, args ...any) {
 	a.report.Problems = append(a.report.Problems, fmt.Sprintf(format, args...))

@@ -119,6 +119,29 @@ func TestADiscardCountsUntilASeekBack(t *testing.T) {
 	p.wantSums("with a loss where the discard was", Sums{Discarded: 1, Stored: 2, Missing: 1})
 }
 
+func TestSkippingAReplayExcusesNoLoss(t *testing.T) {
+	p := onSQLite(t)
+	p.publish(p.a, good(1))
+	p.seek(p.a, "end")
+	p.publish(p.a, good(2), good(3))
+	p.drain()
+	p.publish(p.a, good(4))
+	p.deleteByHand("messages", storetest.ID(2))
+	p.seek(p.a, "floor")
+	p.seek(p.a, "end")
+	p.wantSums("between two discards", Sums{Discarded: 2, Stored: 1, Missing: 1})
+}
+
+func TestARouteThatABrokerLacksIsAProblem(t *testing.T) {
+	p := onSQLite(t)
+	p.Config.Routes = map[string]config.Route{"telemetry": {Filter: "+/+/telemetry/flow"}, "heat": {Filter: "+/+/telemetry/heat"}}
+	p.a.Restart(func(o *broker.Options) { o.Routes = p.Config.Routes })
+	report, _ := p.audit(Options{})
+	want(t, "problems", report.Problems, []string{"broker b has no route heat; restart it with this configuration"})
+	report, _ = p.audit(Options{Route: "telemetry"})
+	want(t, "another route balances", report.Balanced, true)
+}
+
 func TestEachRecordGoesByTheFilterOfItsTime(t *testing.T) {
 	p := onSQLite(t)
 	const flow, heat = "+/+/telemetry/flow", "+/+/telemetry/heat"

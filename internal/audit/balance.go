@@ -50,6 +50,11 @@ func (a *auditor) balance(ctx context.Context, of account) error {
 	if trimmed += book.Until - next; trimmed > 0 {
 		a.note("broker %s let go of %d records of channel %s before the audit reached them", book.Broker, trimmed, book.Channel)
 	}
+	if first := a.firstDoubt; book.PossiblyRemoved > 0 {
+		a.note("%d records of route %s on broker %s are possibly removed, the first at offset %d with ID %s of tenant %s: they are late copies "+
+			"of messages that retention has removed, or they are lost; a seek back to that offset stores them again",
+			book.PossiblyRemoved, book.Route, book.Broker, first.Offset, first.ID, first.Tenant)
+	}
 	a.progress(before + of.log.Len())
 	a.report.Books = append(a.report.Books, book)
 	return ctx.Err()
@@ -92,6 +97,9 @@ func (a *auditor) enter(ctx context.Context, book *Book, entries []*entry) error
 	for _, e := range entries {
 		book.count(e.state)
 		a.report.Total.count(e.state)
+		if e.state == PossiblyRemoved && book.PossiblyRemoved == 1 {
+			a.firstDoubt = e.describe()
+		}
 		if e.state == Missing && a.options.OnMissing != nil {
 			if err := a.options.OnMissing(e.describe()); err != nil {
 				return err

@@ -44,12 +44,21 @@ func (t Trail) Err() error {
 	if len(t.Messages) > 0 {
 		return nil
 	}
-	where := "there is no message"
+	where := "the brokers' append channels and the store"
 	if len(t.Problems) > 0 {
-		where = "what could be searched has no message"
+		where = "what could be searched of " + where
 	}
-	return fmt.Errorf(`%s %s of tenant %s; check the tenant, whether the device has its acknowledgement, `+
-		`whether retention has passed, and whether a broker refused it: "holdfast drops" lists refusals`, where, t.ID, t.Tenant)
+	period := "at any time"
+	switch since, until := listing.Time(t.Since), listing.Time(t.Until); {
+	case !t.Since.IsZero() && !t.Until.IsZero():
+		period = "from " + since + " until " + until
+	case !t.Since.IsZero():
+		period = "since " + since
+	case !t.Until.IsZero():
+		period = "before " + until
+	}
+	return fmt.Errorf(`found no message %s of tenant %s that arrived %s, in %s; check the tenant, whether the device has its acknowledgement, `+
+		`whether retention has passed, and whether a broker refused it: "holdfast drops" lists refusals`, t.ID, t.Tenant, period, where)
 }
 
 // Print writes each message with its copies, and then what was searched.
@@ -92,6 +101,8 @@ func (s State) inWords() string {
 		return "was discarded"
 	case Removed:
 		return "was removed by retention"
+	case PossiblyRemoved:
+		return "was possibly removed by retention, or else is lost"
 	case Unknown:
 		return "has left its broker, and no more is known"
 	case Unrouted:
@@ -113,7 +124,7 @@ func remarks(text *bytes.Buffer, label string, all []string) {
 }
 
 func (Book) Header() []string {
-	return []string{"BROKER", "ROUTE", "OFFSETS", "RECORDS", "STORED", "DUPLICATES", "FAILED", "WAITING", "DISCARDED", "REMOVED", "MISSING"}
+	return []string{"BROKER", "ROUTE", "OFFSETS", "RECORDS", "STORED", "DUPLICATES", "FAILED", "WAITING", "DISCARDED", "REMOVED", "POSSIBLY_REMOVED", "MISSING"}
 }
 
 func (b Book) Cells() []string {
@@ -121,7 +132,7 @@ func (b Book) Cells() []string {
 	if b.Until > b.From {
 		cells[2] = fmt.Sprintf("%d-%d", b.From, b.Until-1)
 	}
-	for _, n := range []uint64{b.Records, b.Stored, b.Duplicates, b.Failed, b.Waiting, b.Discarded, b.Removed, b.Missing} {
+	for _, n := range []uint64{b.Records, b.Stored, b.Duplicates, b.Failed, b.Waiting, b.Discarded, b.Removed, b.PossiblyRemoved, b.Missing} {
 		cells = append(cells, strconv.FormatUint(n, 10))
 	}
 	return cells

@@ -38,14 +38,15 @@ type Book struct {
 
 // Sums count records by state. The fields from Stored to Missing add up to Records.
 type Sums struct {
-	Records    uint64 `json:"records"`
-	Stored     uint64 `json:"stored"`
-	Duplicates uint64 `json:"duplicates"`
-	Failed     uint64 `json:"failed"`
-	Waiting    uint64 `json:"waiting"`
-	Discarded  uint64 `json:"discarded"`
-	Removed    uint64 `json:"removed"`
-	Missing    uint64 `json:"missing"`
+	Records         uint64 `json:"records"`
+	Stored          uint64 `json:"stored"`
+	Duplicates      uint64 `json:"duplicates"`
+	Failed          uint64 `json:"failed"`
+	Waiting         uint64 `json:"waiting"`
+	Discarded       uint64 `json:"discarded"`
+	Removed         uint64 `json:"removed"`
+	PossiblyRemoved uint64 `json:"possiblyRemoved"`
+	Missing         uint64 `json:"missing"`
 	// InInbox is the part of Waiting that has left its broker.
 	InInbox uint64 `json:"inInbox"`
 }
@@ -68,6 +69,8 @@ func (s *Sums) count(state State) {
 		s.Discarded++
 	case Removed:
 		s.Removed++
+	case PossiblyRemoved:
+		s.PossiblyRemoved++
 	default:
 		s.Missing++
 	}

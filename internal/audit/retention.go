@@ -23,9 +23,9 @@ func (j *judge) findRemoved(e *entry, now time.Time) {
 	case fails:
 	case outlived(e.ReceivedAt, keep, now):
 		e.state, e.detail = Removed, fmt.Sprintf("it is older than %s.keep", section)
-	// A copy that came late is younger than the original, which goes first.
+	// A copy that came late is younger than the original, which goes first. But a lost original from a backlog looks the same.
 	case e.id != "" && e.ReceivedAt.Sub(e.createdAt) < keep && outlived(e.createdAt, keep, now):
-		e.state, e.detail = Removed, fmt.Sprintf("it was created before %s.keep, so an earlier copy may have been stored and removed", section)
+		e.state, e.detail = PossiblyRemoved, fmt.Sprintf("it was created before %s.keep, so an earlier copy may have been stored and removed; if none was, it is lost", section)
 	}
 }
 

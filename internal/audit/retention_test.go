@@ -26,6 +26,10 @@ func TestBooksBalanceAfterRetention(t *testing.T) {
 			counts, err := p.db.Count(t.Context())
 			return err == nil && counts == store.Counts{}
 		})
+		testenv.Eventually(t, "retention to be counted", func() bool {
+			stats, err := p.db.Stats(t.Context())
+			return err == nil && stats.Pruned == 1 && stats.PrunedFailed == 1
+		})
 		stop()
 		p.publish(p.a, good(2))
 		p.wantSums("after retention", Sums{Removed: 3, Waiting: 1})
@@ -50,7 +54,7 @@ func TestWhatRetentionExcuses(t *testing.T) {
 	}{
 		"young":                           {"1", "strict", id, 9 * day, 9 * day, false, false},
 		"old":                             {"1", "strict", id, 11 * day, 11 * day, false, true},
-		"a late copy of an old one":       {"1", "strict", id, 9 * day, 11 * day, false, true},
+		"a late copy of an old one":       {"1", "strict", id, 9 * day, 11 * day, false, false},
 		"young, with a clock in the past": {"1", "strict", id, day, 9000 * day, false, false},
 		"late, with no ID to be a copy":   {"1", "lenient", "", 9 * day, 11 * day, false, false},
 		"a young failure":                 {"1", "strict", "", day, day, false, false},
@@ -70,4 +74,19 @@ func TestWhatRetentionExcuses(t *testing.T) {
 			t.Errorf("%s: the state is %q", name, e.state)
 		}
 	}
+}
+
+func TestALossFromABacklogIsOnlyPossiblyRemoved(t *testing.T) {
+	p := onSQLite(t)
+	created := time.Now().Add(-6 * 24 * time.Hour)
+	p.publish(p.a, good(1), message(fmt.Sprintf(`{"c":%d}`, created.Unix()), "i="+storetest.ID(2)))
+	p.drain()
+	p.deleteByHand("messages", storetest.ID(2))
+	p.Config.Store.Keep = time.Since(created) + time.Second
+	p.wantSums("after the loss", Sums{Stored: 1, PossiblyRemoved: 1})
+	report, _ := p.audit(Options{})
+	wantWords(t, report.Notes, "1 records of route telemetry on broker a are possibly removed", "offset 1 with ID "+storetest.ID(2))
+	trail := p.trace(storetest.ID(2))
+	want(t, "a trace", states(trail), "possibly_removed: a1 possibly_removed")
+	wantWords(t, trail.Messages[0].State.inWords(), "or else is lost")
 }

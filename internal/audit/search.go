@@ -36,7 +36,7 @@ func (s *search) run(ctx context.Context, likely []time.Time) {
 		err = s.takeTurns(ctx)
 	}
 	if s.joinSearched(); err != nil {
-		s.problems = append(s.problems, fmt.Sprintf("broker %s was not searched to the end: %v", s.journal.Broker(), err))
+		s.problems = append(s.problems, fmt.Sprintf("broker %s was not searched to the end: %v", s.journal.Broker(), cmp.Or(context.Cause(ctx), err)))
 		return
 	}
 	var left uint64

@@ -33,10 +33,12 @@ const (
 	InInbox   State = "inbox"
 	Waiting   State = "waiting" // in its broker
 	Discarded State = "discarded"
-	Removed   State = "removed"  // by the store's retention
-	Unknown   State = "unknown"  // only in a trace: the store did not answer
-	Missing   State = "missing"  // nothing accounts for it
-	Unrouted  State = "unrouted" // only in a trace: it is in a channel, and no route selects it
+	Removed   State = "removed" // by the store's retention
+	// PossiblyRemoved is a late copy of a message that retention has removed, or else a loss.
+	PossiblyRemoved State = "possibly_removed"
+	Unknown         State = "unknown"  // only in a trace: the store did not answer
+	Missing         State = "missing"  // nothing accounts for it
+	Unrouted        State = "unrouted" // only in a trace: it is in a channel, and no route selects it
 )
 
 // Copy is one arrival of a message at a broker. Text that is not known is empty.

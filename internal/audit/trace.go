@@ -21,6 +21,8 @@ const (
 	// maxHints stored messages, found within hintTimeout, tell the brokers where to look first.
 	maxHints    = 2
 	hintTimeout = 2 * time.Second
+	// searchGrace lets a broker finish the page that it is searching when the time is up.
+	searchGrace = 5 * time.Second
 )
 
 type tracer struct {
@@ -41,7 +43,7 @@ func Trace(ctx context.Context, sources Sources, query Query) (Trail, error) {
 		return Trail{}, QueryError(err.Error())
 	}
 	t := tracer{judge: newJudge(sources), query: query, known: map[store.Position]*entry{}, storedAt: map[store.Key]time.Time{}}
-	t.trail = Trail{Tenant: query.Tenant, ID: query.ID, Messages: []Message{}, Searched: []Search{}, Problems: []string{}, Notes: []string{}}
+	t.trail = Trail{Tenant: query.Tenant, ID: query.ID, Since: query.Since.UTC(), Until: query.Until.UTC(), Messages: []Message{}, Searched: []Search{}, Problems: []string{}, Notes: []string{}}
 	for _, name := range externalBrokers(sources) {
 		t.trail.Notes = append(t.trail.Notes, fmt.Sprintf("broker %s is another maker's, so its copies show only once they reach the store", name))
 	}
@@ -71,6 +73,9 @@ func (t *tracer) searchBrokers(ctx context.Context) {
 		return
 	}
 	likely := t.likelyTimes(ctx)
+	limit := t.query.Patience + cmp.Or(t.query.grace, searchGrace)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not answer within %s; check it, or raise --timeout", limit))
+	defer cancel()
 	searches := make([]search, len(journals))
 	var searching sync.WaitGroup
 	for i, journal := range journals {
@@ -112,7 +117,7 @@ func (t *tracer) add(e *entry) {
 
 // gather groups the copies by their keys.
 func (t *tracer) gather() {
-	furthestFirst := []State{Stored, Duplicate, InInbox, Waiting, Failed, Unknown, Missing, Discarded, Removed, Unrouted}
+	furthestFirst := []State{Stored, Duplicate, InInbox, Waiting, Failed, Unknown, Missing, Discarded, PossiblyRemoved, Removed, Unrouted}
 	slices.SortStableFunc(t.entries, func(a, b *entry) int {
 		// The records of one round of a broker have one time.
 		return cmp.Or(a.ReceivedAt.Compare(b.ReceivedAt), cmp.Compare(a.Source.Offset, b.Source.Offset))

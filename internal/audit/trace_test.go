@@ -3,6 +3,7 @@ package audit
 import (
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +26,7 @@ func (p *plant) traceWith(query Query) Trail {
 	if query.Tenant = "01"; query.Patience == 0 {
 		query.Patience = time.Minute
 	}
+	query.grace = time.Minute
 	trail, err := Trace(p.t.Context(), p.Sources, query)
 	storetest.Must(p.t, err)
 	return trail
@@ -111,6 +113,31 @@ func TestTraceWithoutTheStore(t *testing.T) {
 	trail := p.trace(storetest.ID(1))
 	want(t, "the copies", states(trail), "waiting: a0 unknown, b0 waiting")
 	wantWords(t, trail.Problems, "the store was not searched", "does not exist")
+}
+
+func TestAStalledBrokerLeavesAPartialTrail(t *testing.T) {
+	p := onSQLite(t)
+	p.publish(p.a, good(1))
+	p.drain()
+	p.b.Stop()
+	stalled, err := net.Listen("tcp", p.Config.Brokers["b"].Admin)
+	storetest.Must(t, err)
+	defer func() { _ = stalled.Close() }()
+	trail, err := Trace(t.Context(), p.Sources, Query{Tenant: "1", ID: storetest.ID(1), Patience: 200 * time.Millisecond, grace: 100 * time.Millisecond})
+	storetest.Must(t, err)
+	want(t, "the copies", states(trail), "stored: a0 stored")
+	wantWords(t, trail.Problems, "broker b was not searched to the end: it did not answer within 300ms")
+}
+
+func TestNotFoundSaysWhereAndWhen(t *testing.T) {
+	p := onSQLite(t)
+	since := time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC)
+	for words, query := range map[string]Query{
+		"at any time": {}, "since 2020-01-02": {Since: since}, "before 2020-01-02": {Until: since}, "until 2020-01-03": {Since: since, Until: since.AddDate(0, 0, 1)},
+	} {
+		query.ID = "7"
+		wantWords(t, p.traceWith(query).Err(), words, "append channels and the store")
+	}
 }
 
 func TestTraceOfAnotherMakersCopy(t *testing.T) {

@@ -13,12 +13,17 @@ type Query struct {
 	Since, Until time.Time
 	// Patience bounds the search of the journals, and then that of the inbox. Zero is DefaultPatience.
 	Patience time.Duration
+	// grace replaces searchGrace in tests.
+	grace time.Duration
 }
 
 // Trail is what a trace found.
 type Trail struct {
 	Tenant string `json:"tenant"`
 	ID     string `json:"id"`
+	// Since and Until are the query's.
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
 	// Messages are oldest first. A UUID names one, and an integer may name several.
 	Messages []Message `json:"messages"`
 	Searched []Search  `json:"searched"`
