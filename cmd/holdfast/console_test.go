@@ -23,11 +23,15 @@ func logsIn(t *testing.T, text string) bool {
 	}
 	jar, _ := cookiejar.New(nil)
 	browser, code := http.Client{Jar: jar, Transport: &http.Transport{DisableKeepAlives: true}}, 0
+	var key string
 	for _, url := range []string{link[0], link[1] + "/api/v1/status"} {
-		response, err := browser.Get(url)
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+		request.Header.Set("Holdfast-Key", key)
+		response, err := browser.Do(request)
 		if err != nil {
 			t.Fatal(err)
 		}
+		key = strings.TrimPrefix(response.Request.URL.Fragment, "key=")
 		code, _ = response.StatusCode, response.Body.Close()
 	}
 	return code == http.StatusOK

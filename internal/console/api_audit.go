@@ -15,8 +15,15 @@ import (
 // maxMissing bounds the records without a state that an audit keeps. Its sums count all.
 const maxMissing = 200
 
-func (c *Console) auditSources() audit.Sources {
-	return audit.Sources{Config: c.Config, Fleet: c.Fleet, Store: c.Store}
+// auditSources judges by today's rules, and keeps the brokers that the console is connected to.
+func (c *Console) auditSources() (audit.Sources, error) {
+	current, err := c.currentConfig()
+	if err != nil {
+		return audit.Sources{}, err
+	}
+	rules := *c.Config
+	rules.Store.Keep, rules.Store.KeepFailed, rules.Tenants, rules.Routes = current.Store.Keep, current.Store.KeepFailed, current.Tenants, current.Routes
+	return audit.Sources{Config: &rules, Fleet: c.Fleet, Store: c.Store}, nil
 }
 
 func (c *Console) trace(ctx context.Context, f *filters) (audit.Trail, error) {
@@ -28,7 +35,11 @@ func (c *Console) trace(ctx context.Context, f *filters) (audit.Trail, error) {
 	if query.ID == "" || query.Tenant == "" {
 		return audit.Trail{}, refuse(http.StatusBadRequest, "give the filter id and the filter tenant, since an ID is unique only within its tenant")
 	}
-	trail, err := audit.Trace(ctx, c.auditSources(), query)
+	sources, err := c.auditSources()
+	if err != nil {
+		return audit.Trail{}, err
+	}
+	trail, err := audit.Trace(ctx, sources, query)
 	if errors.As(err, new(audit.QueryError)) {
 		err = badRequest(err)
 	}
@@ -52,6 +63,7 @@ type auditRequest struct {
 }
 
 type auditOrder struct {
+	sources audit.Sources
 	options audit.Options
 	// stopped ends when a user stops the audit.
 	stopped context.Context
@@ -86,12 +98,19 @@ func (c *Console) startAudit(_ context.Context, asked auditRequest) (_ auditAnsw
 			return auditAnswer{}, badRequest(fmt.Errorf("the filter since: %w", err))
 		}
 	}
+	sources, err := c.auditSources()
+	if err != nil {
+		return auditAnswer{}, err
+	}
+	if err := audit.Check(sources, options); err != nil {
+		return auditAnswer{}, badRequest(err)
+	}
 	answer := c.audit.update(func(last *auditAnswer) {
 		if last.Running {
 			err = refuse(http.StatusConflict, "an audit is running already; wait for its end, or stop it")
 			return
 		}
-		order := auditOrder{options: options}
+		order := auditOrder{sources: sources, options: options}
 		order.stopped, c.audit.stop = context.WithCancel(context.Background())
 		*last = auditAnswer{Running: true, Asked: asked}
 		c.audit.orders <- order
@@ -133,7 +152,7 @@ func (c *Console) runAudit(ctx context.Context, order auditOrder) {
 		})
 		return nil
 	}
-	report, err := audit.Run(ctx, c.auditSources(), order.options)
+	report, err := audit.Run(ctx, order.sources, order.options)
 	c.audit.update(func(last *auditAnswer) {
 		switch last.Running = false; {
 		case ctx.Err() != nil:

@@ -23,6 +23,7 @@ type sessionAnswer struct {
 	Role           string               `json:"role,omitempty"`
 	Expires        time.Time            `json:"expires,omitzero"`
 	Token          string               `json:"token,omitempty"`
+	Key            string               `json:"key,omitempty"`
 	DropReasons    []ledger.Explanation `json:"dropReasons,omitempty"`
 	FailureReasons []store.Reason       `json:"failureReasons,omitempty"`
 }
@@ -41,15 +42,18 @@ func (c *Console) routeLogin(routes *http.ServeMux) {
 		}
 	})
 	routes.HandleFunc("POST "+apiPrefix+"login", func(w http.ResponseWriter, r *http.Request) {
-		token, started, err := c.logIn(r)
-		if err == nil {
-			c.setCookie(w, r, token)
+		if who, err := c.logIn(r); err != nil {
+			fail(w, err)
+		} else {
+			respond(w, c.startBrowserSession(w, r, who), nil)
 		}
-		respond(w, describe(started), err)
 	})
 	routes.HandleFunc("POST "+apiPrefix+"token", func(w http.ResponseWriter, r *http.Request) {
-		token, started, err := c.logIn(r)
-		respond(w, sessionAnswer{UserName: started.name, Role: started.role, Expires: started.expires.UTC(), Token: token}, err)
+		if who, err := c.logIn(r); err != nil {
+			fail(w, err)
+		} else {
+			respond(w, c.startTokenSession(who), nil)
+		}
 	})
 	routes.HandleFunc("POST "+apiPrefix+"logout", func(w http.ResponseWriter, r *http.Request) {
 		c.sessions.end(secretOf(r))
@@ -58,21 +62,15 @@ func (c *Console) routeLogin(routes *http.ServeMux) {
 	})
 }
 
-func (c *Console) logIn(r *http.Request) (token string, started session, _ error) {
+func (c *Console) logIn(r *http.Request) (user, error) {
 	asked, err := readBody[loginRequest](r)
 	if err != nil {
-		return "", started, err
+		return user{}, err
 	}
-	var who user
 	if asked.Link == "" {
-		who, err = c.checkPassword(r, asked.UserName, asked.Password)
-	} else {
-		who, err = c.checkLink(r, tokenOf(asked.Link))
+		return c.checkPassword(r, asked.UserName, asked.Password)
 	}
-	if err == nil {
-		token, started = c.startSession(who)
-	}
-	return token, started, err
+	return c.checkLink(r, tokenOf(asked.Link))
 }
 
 func tokenOf(link string) string {
@@ -83,14 +81,13 @@ func tokenOf(link string) string {
 	return parsed.Query().Get("token")
 }
 
-// followLink trades a link's token for a cookie, and leaves the browser at an address without it.
+// followLink trades a link's token for a cookie and its key. The key travels in the fragment, which a browser sends to no one.
 func (c *Console) followLink(w http.ResponseWriter, r *http.Request) {
 	target := "/"
 	// A preview's HEAD must not use the link up.
 	if token := r.URL.Query().Get("token"); token != "" && r.Method == http.MethodGet {
 		if who, err := c.checkLink(r, token); err == nil {
-			token, _ = c.startSession(who)
-			c.setCookie(w, r, token)
+			target = "/#key=" + c.startBrowserSession(w, r, who).Key
 		} else {
 			target = "/#link-refused"
 		}

@@ -12,6 +12,7 @@ import (
 // so that no answer comes from an earlier merge.
 func BenchmarkLedgerViews(b *testing.B) {
 	const clients, topicsEach = 100, 1000
+	const target = 300 * time.Millisecond
 	r := newRig(b, "", nil)
 	var client *paho.Client
 	var topic string
@@ -36,6 +37,9 @@ func BenchmarkLedgerViews(b *testing.B) {
 			for b.Loop() {
 				r.publish(client, topic)
 				r.admin.get(view[1]).is(200)
+			}
+			if each := b.Elapsed() / time.Duration(b.N); each > target {
+				b.Errorf("a view takes %s, and the target is %s", each, target)
 			}
 			b.ReportMetric(float64(copying.Milliseconds()), "ms/first-copy")
 		})

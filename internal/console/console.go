@@ -37,7 +37,7 @@ const (
 type Options struct {
 	Dir     config.Dir
 	Sources status.Sources
-	// Reload reads the configuration as it is now, for a retry's routes and a credential's role.
+	// Reload reads the configuration as it is now, for retries, traces, audits and a credential's role.
 	Reload func() (*config.Config, error)
 	Logger *slog.Logger
 }

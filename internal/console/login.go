@@ -13,12 +13,16 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
 
+// keyHeader carries the half of a browser's secret that its pages keep in the storage of their origin.
+// The other half is a cookie, which the browser sends to every port of the host.
+const keyHeader = "Holdfast-Key"
+
 var (
 	errLoggedOut = refuse(http.StatusUnauthorized, "log in first, or send a user name and password, or a token, in the Authorization header")
 	errBadLogin  = refuse(http.StatusUnauthorized, "the user name or the password is wrong, or the credential is not one for the console")
 )
 
-// identify finds the session of a request that has a cookie, a bearer token or a user name and password.
+// identify finds the session of a request that has a cookie and its key, a bearer token or a user name and password.
 func (c *Console) identify(r *http.Request) (session, error) {
 	now, secret := time.Now(), secretOf(r)
 	found, ok := c.sessions.find(secret, now)
@@ -51,12 +55,14 @@ func secretOf(r *http.Request) string {
 		return tokenSecret(strings.TrimSpace(token))
 	}
 	if cookie, err := r.Cookie(cookieName(r)); err == nil {
-		return tokenSecret(cookie.Value)
+		return browserSecret(cookie.Value, r.Header.Get(keyHeader))
 	}
 	return ""
 }
 
 func tokenSecret(token string) string { return "token " + token }
+
+func browserSecret(cookie, key string) string { return fmt.Sprintf("browser %q %q", cookie, key) }
 
 func (c *Console) checkPassword(r *http.Request, name, password string) (who user, err error) {
 	err = c.attempts.try(r.Context(), r.RemoteAddr, name, func() error {
@@ -99,9 +105,18 @@ func (c *Console) checkLink(r *http.Request, token string) (user, error) {
 	return linkUser, nil
 }
 
-func (c *Console) startSession(who user) (token string, _ session) {
-	token = rand.Text()
-	return token, c.sessions.start(tokenSecret(token), who, time.Now())
+func (c *Console) startTokenSession(who user) sessionAnswer {
+	token := rand.Text()
+	started := c.sessions.start(tokenSecret(token), who, time.Now())
+	return sessionAnswer{UserName: started.name, Role: started.role, Expires: started.expires.UTC(), Token: token}
+}
+
+func (c *Console) startBrowserSession(w http.ResponseWriter, r *http.Request, who user) sessionAnswer {
+	cookie, key := rand.Text(), rand.Text()
+	answer := describe(c.sessions.start(browserSecret(cookie, key), who, time.Now()))
+	answer.Key = key
+	c.setCookie(w, r, cookie)
+	return answer
 }
 
 // cookieName has the port that the browser sees, since cookies themselves go by the host alone.

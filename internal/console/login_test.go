@@ -21,16 +21,35 @@ func (r reply) cookie() string {
 	return r.cookies[0].Name + "=" + r.cookies[0].Value
 }
 
+func (r *rig) browser(cookie, key string) caller {
+	return r.stranger().with("Cookie", cookie).with(keyHeader, key)
+}
+
+func TestNeitherHalfOfABrowsersSecretLogsIn(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", nil)
+	granted, other := r.stranger().post("login", object{"link": r.Link()}), r.stranger().post("login", object{"link": r.Link()})
+	cookie, key := granted.cookie(), granted.field("key")
+	r.browser(cookie, key).get("session").has("role", "admin").has("key", "<nil>")
+	for _, half := range []caller{
+		r.browser(cookie, ""), r.browser(cookie, other.field("key")), r.browser("", key),
+		r.stranger().with("Authorization", "Bearer "+granted.cookies[0].Value), r.stranger().with("Authorization", "Bearer "+key),
+	} {
+		half.get("audit").is(401)
+	}
+}
+
 func TestLinkLogsInOnce(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "", nil)
 	path := strings.TrimPrefix(must(NewLink(r.Dir, r.Config.Console)), "http://"+r.Config.Console.Address)
 	r.stranger().send(http.MethodHead, path, "").is(303)
 	first := r.stranger().send(http.MethodGet, path, "").is(303)
-	browser := r.stranger().with("Cookie", first.cookie())
+	target, key, _ := strings.Cut(first.header.Get("Location"), "#key=")
+	browser := r.browser(first.cookie(), key)
 	browser.get("session").has("role", "admin")
 	_, port, _ := strings.Cut(r.Config.Console.Address, ":")
-	if c := first.cookies[0]; !c.HttpOnly || c.SameSite != http.SameSiteStrictMode || c.Secure || c.Name != "holdfast"+port || first.header.Get("Location") != "/" {
+	if c := first.cookies[0]; !c.HttpOnly || c.SameSite != http.SameSiteStrictMode || c.Secure || c.Name != "holdfast"+port || target != "/" {
 		t.Errorf("got %v", first.header)
 	}
 	if second := r.stranger().send(http.MethodGet, path, "").is(303); len(second.cookies) > 0 {
@@ -38,7 +57,7 @@ func TestLinkLogsInOnce(t *testing.T) {
 	}
 	browser.post("logout", nil).is(200)
 	browser.get("status").is(401)
-	if logs := r.logs(); strings.Contains(logs, tokenOf(path)) || strings.Contains(logs, first.cookies[0].Value) {
+	if logs := r.logs(); strings.Contains(logs, tokenOf(path)) || strings.Contains(logs, key) || strings.Contains(logs, first.cookies[0].Value) {
 		t.Errorf("a secret is in the log:\n%s", logs)
 	}
 }
@@ -96,7 +115,8 @@ func TestSessionEndsWithItsCredential(t *testing.T) {
 	r := newRig(t, "", nil)
 	logIn := func(name string) caller {
 		r.addUser(name, "system", "admin")
-		return r.stranger().with("Cookie", r.stranger().post("login", object{"userName": name, "password": "pw-" + name}).is(200).cookie())
+		granted := r.stranger().post("login", object{"userName": name, "password": "pw-" + name}).is(200)
+		return r.browser(granted.cookie(), granted.field("key"))
 	}
 	demoted, removed, kept := logIn("ann"), logIn("bob"), logIn("cy")
 	r.admin.post("credentials/change", object{"userName": "ann", "role": "viewer"}).is(200)

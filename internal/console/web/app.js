@@ -1,7 +1,7 @@
 // The shell: who is logged in, the navigation, and the page that the URL names.
 
-import { address, get, loggedOut, post } from './lib/api.js';
-import { closeDialogs, dialog } from './lib/dialog.js';
+import { address, keepKey, loggedOut, post, resume } from './lib/api.js';
+import { closeDialogs, dialog, outcomeRead } from './lib/dialog.js';
 import { fill, h } from './lib/dom.js';
 import { input } from './lib/forms.js';
 import { navigate, Page } from './lib/page.js';
@@ -67,6 +67,7 @@ function showPage() {
 }
 
 function enter(granted) {
+  if (granted.key) keepKey(granted.key);
   session = granted;
   fill(document.body, shell());
   showPage();
@@ -94,8 +95,12 @@ addEventListener('keydown', (event) => {
     document.querySelector('.finder input').focus();
   }
 });
-loggedOut.addEventListener('change', () => session && showLogin('Your session has ended. Log in again to go on where you were.'));
+loggedOut.addEventListener('change', async () => {
+  await outcomeRead();
+  if (session) showLogin('Your session has ended. Log in again to go on where you were.');
+});
 
 const linkRefused = location.hash === '#link-refused' && 'That link was used already, or is too old. Get a new one with "holdfast console link".';
+const linkKey = /^#key=(\w+)$/.exec(location.hash)?.[1];
 history.replaceState(null, '', location.pathname + location.search);
-get('session').then((found) => (found.role ? enter(found) : showLogin(linkRefused)), (error) => showLogin(error.message));
+resume(linkKey).then((found) => (found.role ? enter(found) : showLogin(linkRefused)), (error) => showLogin(error.message));

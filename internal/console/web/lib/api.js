@@ -13,10 +13,38 @@ export function address(path, parameters = {}) {
   return query.size ? `${path}?${query}` : path;
 }
 
-async function call(path, options) {
+// The cookie reaches every port of this host, so it counts only with a key that this origin alone can read.
+let ownKey = '';
+
+function storedKey() {
+  try {
+    return localStorage.sessionKey ?? ownKey;
+  } catch {
+    return ownKey;
+  }
+}
+
+export function keepKey(key) {
+  ownKey = key;
+  try {
+    localStorage.sessionKey = key;
+  } catch {
+    // A browser that allows no storage stays logged in until the page is loaded again.
+  }
+}
+
+// resume finds the session. A link's key is kept only if it works, so that a made-up link logs no one out.
+export async function resume(linkKey) {
+  const found = linkKey && (await call('session', {}, linkKey));
+  if (!found?.role) return get('session');
+  keepKey(linkKey);
+  return found;
+}
+
+async function call(path, options, key = storedKey()) {
   let response;
   try {
-    response = await fetch(`/api/v1/${path}`, options);
+    response = await fetch(`/api/v1/${path}`, { ...options, headers: { ...options.headers, 'Holdfast-Key': key } });
   } catch (error) {
     if (options.signal?.aborted) throw error;
     throw new Error('The console does not answer. Check that it still runs, and your connection to it.');

@@ -4,13 +4,22 @@ import { fill, h } from './dom.js';
 import { button, notice } from './parts.js';
 
 let opened = 0;
+let unread;
+
+// outcomeRead waits while a change is under way or its outcome is shown. A change can end its own
+// session, and a generated password is shown only once.
+export const outcomeRead = () => unread;
+
+// A reload may have replaced the control that opened a dialog.
+function keepFocus() {
+  if (document.activeElement === document.body) document.querySelector('h1')?.focus({ preventScroll: true });
+}
 
 export function dialog(title, ...content) {
   const id = `dialog-${++opened}`;
   const onclose = () => {
     element.remove();
-    // A reload may have replaced the control that opened it.
-    if (document.activeElement === document.body) document.querySelector('h1')?.focus({ preventScroll: true });
+    keepFocus();
   };
   const element = h('dialog', { 'aria-labelledby': id, onclose },
     h('header', null, h('h2', { id }, title), button('Close', () => element.close())),
@@ -32,6 +41,9 @@ export function change(page, { title, verb, isDangerous, act }, ...content) {
     event.preventDefault();
     if (form.hasAttribute('aria-busy')) return;
     form.setAttribute('aria-busy', 'true');
+    let release;
+    unread = new Promise((resolve) => { release = resolve; });
+    closed.then(release);
     try {
       const outcome = await act(Object.fromEntries(new FormData(form)));
       const done = button('Done', closeDialogs, { class: 'primary' });
@@ -39,11 +51,12 @@ export function change(page, { title, verb, isDangerous, act }, ...content) {
       done.focus();
     } catch (error) {
       fill(refusal, notice('bad', error.message));
+      release();
     }
     form.removeAttribute('aria-busy');
-    page.reload();
+    closed.then(() => page.reload()).then(keepFocus);
   };
   const form = h('form.stack', { onsubmit }, content, refusal, h('div.actions', null, submit));
-  dialog(title, form);
+  const closed = new Promise((resolve) => dialog(title, form).addEventListener('close', resolve));
   form.querySelector('input:not([readonly]), select')?.focus();
 }

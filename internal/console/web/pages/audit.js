@@ -2,7 +2,7 @@ import { post } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { count, percent, plural, span, time } from '../lib/format.js';
 import { field, input } from '../lib/forms.js';
-import { badge, button, card, empty, heading, link, name, notice, problems } from '../lib/parts.js';
+import { badge, button, card, command, empty, heading, link, name, notice, problems } from '../lib/parts.js';
 import { table } from '../lib/table.js';
 import { copyColumns } from './trace.js';
 
@@ -12,17 +12,33 @@ const bookColumns = [
   { label: 'Broker', cell: (book) => book.broker ?? h('strong', null, 'Total') },
   { label: 'Route', cell: (book) => book.route },
   ['Records', 'Stored', 'Duplicates', 'Failed', 'Waiting', 'Discarded', 'Removed'].map(sum),
-  { label: 'No state', kind: 'number', cell: (book) => (book.missing ? badge('bad', count(book.missing)) : 0) },
+  { label: 'Possibly removed', kind: 'number', cell: (book) => (book.possiblyRemoved ? badge('warn', count(book.possiblyRemoved)) : 0) },
+  { label: 'Missing', kind: 'number', cell: (book) => (book.missing ? badge('bad', count(book.missing)) : 0) },
 ].flat();
 
 const missingColumns = [
   { label: 'ID', kind: 'wide', cell: ({ id, tenant }) => (id && tenant ? link(name(id), '/trace', { id, tenant }) : name(id)) },
+  { label: 'Route', cell: (record) => record.route },
   ...copyColumns,
 ];
 
+// cures has a seek for each route on each broker. Its records come in order, so the first has the lowest offset.
+function cures(missing) {
+  const firsts = missing.filter((record, i) => i === missing.findIndex(({ broker, channel, route }) => broker === record.broker && channel === record.channel && route === record.route));
+  return firsts.map(({ broker, channel, route, offset }) => h('p', null, command(`holdfast seek ${channel} --route ${route} --broker ${broker} --to ${offset}`)));
+}
+
+function missingCard(missing, areAll) {
+  return missing && card('Missing records',
+    table(missingColumns, missing),
+    !areAll && h('p.muted', null, 'There may be more. "holdfast audit" names all of them.'),
+    h('p', null, 'To store them again, seek back on the page ', link('Channels', '/channels'), ', or run:'),
+    cures(missing));
+}
+
 function books({ report, asked, missing }) {
   const limits = Object.entries(asked).filter(([, value]) => value).map(([key, value]) => `, ${key} ${value}`).join('');
-  const fault = report.total.missing ? `The books do not balance: no state for ${plural(report.total.missing, 'record')}` : 'The audit is not complete';
+  const fault = report.total.missing ? `The books do not balance: ${plural(report.total.missing, 'record')} missing` : 'The audit is not complete';
   return [
     h(`p.verdict.${report.balanced ? 'good' : 'bad'}`, { role: 'status' },
       h('strong', null, report.balanced ? 'The books balance' : fault),
@@ -30,9 +46,7 @@ function books({ report, asked, missing }) {
     problems(report),
     card(null, table(bookColumns, [...report.books, report.total])),
     report.notes.map((note) => notice('plain', note)),
-    missing && card('Records with no state',
-      table(missingColumns, missing),
-      missing.length < report.total.missing && h('p.muted', null, 'These are the first. "holdfast audit" names all of them.')),
+    missingCard(missing, missing?.length === report.total.missing),
   ];
 }
 
@@ -52,7 +66,7 @@ export default function audit(page) {
         h('p.muted', null, `${percent(last.done / (last.total || 1))} of ${plural(last.total, 'record')}. It goes on if you leave this page.`),
         page.mayChange && h('div.actions', null, button('Stop', () => send('audit/stop'), { 'data-key': 'stop' })));
     }
-    if (last.error) return notice('bad', last.error);
+    if (last.error) return [notice('bad', last.error), missingCard(last.missing, false)];
     return last.report ? books(last) : card(null, empty('This console has run no audit yet', 'An audit only reads, and can run beside live traffic.'));
   });
   page.keepFresh(result, 500, () => isRunning);

@@ -27,7 +27,9 @@ export class Rates {
     const ofBrokers = (counter) => growth(answered(before), answered(report), (b) => b.name, counter) / seconds;
     const stores = (r) => (r.store.state === 'up' ? [r.store] : []);
     const ofStore = (counter) => growth(stores(before), stores(report), (s) => s.kind, counter) / seconds;
-    const processed = (s) => s.messages + s.failed + s.duplicates;
+    // Retention shrinks the collections, so what it took is added back.
+    const stored = (s) => s.messages + s.pruned;
+    const processed = (s) => stored(s) + s.failed + s.prunedFailed + s.duplicates;
     this.latest = {
       at,
       received: ofBrokers((b) => b.received),
@@ -35,7 +37,7 @@ export class Rates {
       read: growth(before.routes, report.routes, (r) => `${r.broker} ${r.name}`, (r) => r.position) / seconds,
       queued: ofStore((s) => processed(s) + s.inbox),
       processed: ofStore(processed),
-      stored: ofStore((s) => s.messages),
+      stored: ofStore(stored),
     };
     this.#points = [...this.#points.filter((point) => point.at >= at - windowSeconds), this.latest];
   }

@@ -34,7 +34,7 @@ function details(page, s) {
     ]),
     facts('Subscriptions', (s.subscriptions ?? []).map(({ filter, qos }) => [`QoS ${qos}`, name(filter)])),
     h('div.actions', null,
-      linkButton('Its drops', '/drops', exactly('client', s.clientId)),
+      linkButton('Its drops', '/drops', { ...exactly('client', s.clientId), tenant: s.tenant }),
       page.mayChange && s.connected && button('Disconnect…', () => disconnect(page, s), { class: 'danger' })));
 }
 

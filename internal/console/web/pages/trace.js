@@ -12,6 +12,7 @@ const states = {
   waiting: ['warn', 'It is safe in a broker, and waits for ingest.'],
   discarded: ['bad', 'An administrator moved its route past it.'],
   removed: ['plain', "The store's retention has removed it."],
+  possibly_removed: ['warn', "The store's retention has possibly removed it; if not, it is lost."],
   unknown: ['warn', 'It has left its broker, and the database does not answer.'],
   missing: ['bad', 'A broker has it, and nothing in the database accounts for it.'],
   unrouted: ['warn', 'It is in a channel, but no route stores its topic.'],
@@ -21,7 +22,7 @@ const stateOf = ({ state }) => states[state] ?? ['plain', words(state)];
 
 export const copyColumns = [
   { label: 'Arrived (UTC)', cell: (c) => when(c.arrivedAt) },
-  { label: 'Broker', cell: (c) => [c.broker, c.log && h('small', null, `${c.channel ?? ''} offset ${count(c.offset)}`)] },
+  { label: 'Broker', cell: (c) => [c.broker, c.log && h('small', null, `${c.channel ?? ''} offset ${c.offset}`)] },
   { label: 'Publisher', kind: 'wide', cell: (c) => [name(c.client), c.clientId && c.clientId !== c.client && h('small', null, name(c.clientId))] },
   { label: 'Topic', kind: 'wide', cell: (c) => name(c.topic) },
   { label: 'State', kind: 'wide', cell: (c) => [badge(stateOf(c)[0], c.reason ? `${c.state}: ${c.reason}` : c.state), c.detail && h('small', null, sentence(c.detail))] },
@@ -34,6 +35,10 @@ const searchColumns = [
   { label: 'From (UTC)', cell: (s) => when(s.oldest) },
   { label: 'To (UTC)', cell: (s) => when(s.newest) },
 ];
+
+function periodOf({ since, until }) {
+  return [since && `since ${exactTime(since)}`, until && `before ${exactTime(until)}`].filter(Boolean).join(' and ') || 'at any time';
+}
 
 function messageCard(message, { id, tenant }) {
   const [tone, verdict] = stateOf(message);
@@ -63,12 +68,13 @@ export default function trace(page) {
     }
     const trail = await get('trace', page.parameters);
     sessionStorage.tenant = trail.tenant;
-    const title = trail.problems.length ? 'Not found in what could be searched' : `Tenant ${trail.tenant} has no message with this ID`;
+    const title = trail.problems.length ? 'Not found in what could be searched' : `Not found for tenant ${trail.tenant}`;
     return [
       problems(trail),
       trail.messages.map((message) => messageCard(message, trail)),
       trail.messages.length === 0 && card(null, empty(title,
-        'Check the tenant. If a broker refused the message, ', link('Drops', '/drops', { tenant: trail.tenant }),
+        `The search covers the brokers' append channels and the store, for arrivals ${periodOf(trail)}. `,
+        'Check the tenant, and whether retention has passed. If a broker refused the message, ', link('Drops', '/drops', { tenant: trail.tenant }),
         ' says why; if its ID could not be read, it is in ', link('Failed', '/failed'), '.')),
       trail.notes.map((note) => notice('plain', note)),
       trail.searched.length > 0 && card('Searched in the brokers', table(searchColumns, trail.searched)),
