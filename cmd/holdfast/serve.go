@@ -39,11 +39,12 @@ func (a *app) serve(ctx context.Context, monitor string, build func(*process) (s
 		}
 		p := &process{installation: in, metrics: prometheus.NewRegistry()}
 		p.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		reloads := service.OnHangUp()
 		running, err := build(p)
 		if err != nil {
 			return err
 		}
-		running.Monitor, running.Metrics, running.Log = monitor, p.metrics, in.log
+		running.Monitor, running.Metrics, running.Log, running.Reloads = monitor, p.metrics, in.log, reloads
 		in.log.Info("starting", "version", currentVersion(), "dir", a.dir)
 		defer logging.Flush(in.log)
 		return running.Run(ctx)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -28,6 +29,8 @@ type Process struct {
 	Metrics prometheus.Gatherer
 	Log     *slog.Logger
 
+	// Reloads, if set, has the roles reload at each signal.
+	Reloads <-chan os.Signal
 	// Confirm, if set, must give nil too before the process is first called ready.
 	Confirm func(context.Context) error
 	// OnReady, if set, is called once.
@@ -54,8 +57,7 @@ func (p Process) Run(ctx context.Context) error {
 	}
 	rolesCtx, stopRoles := context.WithCancel(context.WithoutCancel(ctx))
 	var watching sync.WaitGroup
-	reloadOnSignal := p.Group.onHangUp()
-	watching.Go(func() { reloadOnSignal(ctx) })
+	watching.Go(func() { p.Group.reloadOn(ctx, p.Reloads) })
 	watching.Go(func() {
 		defer stopRoles()
 		p.watch(ctx, rolesCtx)

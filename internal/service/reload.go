@@ -12,19 +12,20 @@ type Reloader interface {
 	Reload(context.Context) error
 }
 
-// onHangUp returns a function that reloads the group at each SIGHUP, until its context ends. A
-// signal that comes before it is called is kept.
-func (g Group) onHangUp() func(context.Context) {
+// OnHangUp returns the SIGHUPs that come from now on, which then no longer end the process.
+func OnHangUp() <-chan os.Signal {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGHUP)
-	return func(ctx context.Context) {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-signals:
-				g.reload(ctx)
-			}
+	return signals
+}
+
+func (g Group) reloadOn(ctx context.Context, signals <-chan os.Signal) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+			g.reload(ctx)
 		}
 	}
 }
