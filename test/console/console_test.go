@@ -25,6 +25,7 @@ func TestLongEveryPage(t *testing.T) {
 	p.analytics()
 	p.messages()
 	p.traceAndAudit()
+	p.loss()
 	p.sessions()
 	p.channels()
 	password := p.credentials()
@@ -33,7 +34,9 @@ func TestLongEveryPage(t *testing.T) {
 	p.open("/", "Everything is running", "2 entries")
 	p.flow()
 	p.inspect("overview")
+	p.ratesWhilePruning()
 	p.viewer(password)
+	p.ownPassword()
 }
 
 func (p plant) logInByLink() {
@@ -41,7 +44,7 @@ func (p plant) logInByLink() {
 	p.inspect("login")
 	p.open(p.link, "Everything is running")
 	for _, entry := range run(p.browser, chromedp.NavigationEntries()).Entries {
-		if strings.Contains(entry.URL, "token") {
+		if strings.Contains(entry.URL, "token") || strings.Contains(entry.URL, "key=") {
 			p.t.Errorf("the history has %s", entry.URL)
 		}
 	}
@@ -154,7 +157,7 @@ func (p plant) traceAndAudit() {
 	p.sees("It is stored.", "2 copies", "duplicate")
 	p.inspect("trace")
 	p.enter(".finder input", "12345\r")
-	p.sees("Tenant 1 has no message with this ID")
+	p.sees("Not found for tenant 1", "at any time")
 
 	p.press("Audit", "")
 	p.press("Run an audit", "")
@@ -167,6 +170,7 @@ func (p plant) sessions() {
 	p.inspect("sessions")
 	p.press("Details", hostileShown)
 	p.inspect("sessions-details")
+	p.until(`new URL(document.querySelector('dialog a').href).searchParams.get('tenant') === '1'`)
 	p.press("Disconnect…", "")
 	p.press("Disconnect", "")
 	p.sees("1 connection ended")
