@@ -29,9 +29,9 @@ type inboxRecord struct {
 	Cause      string    `bson:"cause"`
 }
 
-// inboxIndex orders the claims, and measures the backlog without reading a batch.
+// inboxIndex orders the claims.
 func inboxIndex() bson.D {
-	return bson.D{{Key: "leased", Value: 1}, {Key: "waitsFor", Value: 1}, {Key: "oldest", Value: 1}, {Key: "_id", Value: 1}, {Key: "count", Value: 1}}
+	return bson.D{{Key: "leased", Value: 1}, {Key: "waitsFor", Value: 1}, {Key: "oldest", Value: 1}, {Key: "_id", Value: 1}}
 }
 
 // Enqueue implements store.Inbox.
@@ -157,11 +157,15 @@ func (s *Store) Complete(ctx context.Context, lease *store.Lease, duplicates int
 	})
 }
 
+// backlogIndex has only fields that never change. In the other, a batch that is released moves
+// back, and a scan that is under way would miss it.
+func backlogIndex() bson.D { return bson.D{{Key: "count", Value: 1}, {Key: "oldest", Value: 1}} }
+
 // Backlog implements store.Inbox.
 func (s *Store) Backlog(ctx context.Context) (backlog store.Backlog, err error) {
 	sums := mongo.Pipeline{
-		// Naming the index's first field lets the index alone answer.
-		doc("$match", doc("leased", doc("$in", bson.A{false, true}))),
+		// Naming backlogIndex's first field lets that index alone answer.
+		doc("$match", doc("count", doc("$gte", 0))),
 		doc("$group", bson.D{
 			{Key: "_id", Value: nil},
 			{Key: "batches", Value: doc("$sum", 1)},

@@ -60,6 +60,7 @@ func (s *Store) setUp(ctx context.Context, db *database) error {
 		s.inspect,
 		recordSchema,
 		ensureIndex(db.Collection(db.inbox.Name()), inboxIndex()),
+		ensureIndex(db.Collection(db.inbox.Name()), backlogIndex()),
 		ensureIndex(db.messages, doc("storedAt", 1)),
 		ensureIndex(db.failed, doc("failedAt", 1)),
 	}
