@@ -31,8 +31,11 @@ func (b *Broker) serveAdmin() {
 	})
 	route(api, "GET "+admin.PathDrops, forViewers, readMark, b.listDrops)
 	route(api, "GET "+admin.PathTraffic, forViewers, readNothing, inLoop(b, reportTraffic))
+	b.routePurges(api)
+	b.routeDrain(api)
 	b.routeAccess(api)
 	b.routeRecords(api)
+	b.routeBackups(api)
 	server := &http.Server{
 		Handler: api.routes, ReadTimeout: adminTimeout, WriteTimeout: adminTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
 		ErrorLog: slog.NewLogLogger(b.options.Logger.Handler(), slog.LevelDebug),
@@ -58,10 +61,14 @@ func readQuery(r *http.Request) (query admin.SessionQuery, err error) {
 }
 
 func (b *Broker) status(ctx context.Context, _ struct{}, _ string) (admin.Status, error) {
-	status, err := ask(ctx, b, func(h *session.Hub) (admin.Status, error) { return h.Status(), nil })
+	status, err := ask(ctx, b, func(h *session.Hub) (admin.Status, error) {
+		status := h.Status()
+		status.Warnings = h.DrainWarnings()
+		return status, nil
+	})
 	status.Broker, status.StartedAt = b.options.Name, b.startedAt
 	faults, warnings := b.current().providers.check(time.Now())
-	status.Degraded, status.Warnings = slices.Concat(b.accessFaults(), faults), warnings
+	status.Degraded, status.Warnings = slices.Concat(b.accessFaults(), faults), append(status.Warnings, warnings...)
 	return status, err
 }
 

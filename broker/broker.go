@@ -66,6 +66,7 @@ type Broker struct {
 	hub       *session.Hub // only the loop touches it
 	ledger    *drops.Ledger
 	metrics   *metrics
+	backups   *backups
 	listeners []listener
 	adminPort net.Listener
 	lobby     lobby
@@ -88,6 +89,7 @@ func New(options Options) (*Broker, error) {
 	b := &Broker{options: options, startedAt: time.Now().UTC(), events: make(chan event, queuedEvents)}
 	b.stopped, b.markStopped = context.WithCancel(context.Background())
 	b.metrics = newMetrics(b)
+	b.backups = newBackups(b)
 	if err := b.open(); err != nil {
 		b.Close()
 		return nil, fmt.Errorf("broker %s: %w", options.Name, err)

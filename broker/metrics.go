@@ -99,6 +99,7 @@ func (m *metrics) countLogin(method string, ok bool) {
 
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	m.rounds.Describe(out)
+	m.broker.backups.describe(out)
 	for _, counter := range m.counters {
 		counter.Describe(out)
 	}
@@ -114,6 +115,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
+	m.broker.backups.collect(ctx, out)
 	var status admin.Status
 	if m.broker.call(ctx, func(h *session.Hub) { status = h.Status() }) != nil {
 		return

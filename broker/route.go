@@ -106,6 +106,10 @@ func ask[A any](ctx context.Context, b *Broker, run func(*session.Hub) (A, error
 }
 
 func respond[A any](w http.ResponseWriter, code int, body A) {
+	if send, streams := any(body).(stream); streams {
+		send(w)
+		return
+	}
 	if _, binary := any(body).(admin.Binary); binary {
 		w.Header().Set("Content-Type", admin.ContentTypeCBOR)
 		w.WriteHeader(code)

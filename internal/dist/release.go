@@ -20,7 +20,7 @@ var (
 		"deploy/mosquitto/*.conf", "deploy/mosquitto/*acl",
 		"deploy/rabbitmq/*.conf", "deploy/rabbitmq/*.json", "deploy/rabbitmq/enabled_plugins", "deploy/rabbitmq/definitions/*.json",
 	}
-	linuxCompanions = []string{"deploy/systemd/*.service", "deploy/systemd/*.conf", "deploy/systemd/*.d/*.conf"}
+	linuxCompanions = []string{"deploy/systemd/*.service", "deploy/systemd/*.timer", "deploy/systemd/*.conf", "deploy/systemd/*.d/*.conf"}
 )
 
 // A version becomes part of file names and of the linker's flags.

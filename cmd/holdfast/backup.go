@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/broker"
+	"github.com/holdfast-mqtt/holdfast/internal/backup"
+	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+type backupFlags struct {
+	keyFlags
+	noStore, test bool
+	scratch       string
+	keep          int
+}
+
+func (a *app) backupCommand() *cobra.Command {
+	var flags backupFlags
+	cmd := &cobra.Command{
+		Use:   "backup PATH",
+		Short: "Write the running installation into one archive",
+		Long: `Write the configuration, keys, credentials, journals and store into one archive. Every broker has to run.
+If PATH is a folder, the archive is named after the time. With --test, an archive that exists is only tested.`,
+		Example: "  holdfast backup today.tar.zst\n  holdfast backup /var/backups/holdfast --passphrase-file /etc/holdfast/passphrase --test --keep 7",
+		Args:    oneArgument("the archive's path, or a folder for it"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.with(func(in *installation) error { return flags.run(cmd, in, args[0]) })
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().BoolVar(&flags.noStore, "no-store", false, "leave out the store, where the database's own snapshots cover it")
+	cmd.Flags().BoolVar(&flags.test, "test", false, "restore the archive into a scratch place, and compare that with its manifest")
+	cmd.Flags().StringVar(&flags.scratch, "scratch", "", "the `folder` in which --test restores (default: the archive's)")
+	parsedFlag(cmd, &flags.keep, "keep", parseLimit, "after a success, keep only this `number` of archives in the folder PATH (default: all)")
+	return cmd
+}
+
+func (f backupFlags) run(cmd *cobra.Command, in *installation, path string) error {
+	info, err := os.Stat(path)
+	isFolder := err == nil && info.IsDir() || os.IsPathSeparator(path[len(path)-1])
+	onlyTest := err == nil && !isFolder
+	switch {
+	case onlyTest && !f.test:
+		return usagef("%s exists, and a backup replaces nothing; choose another name or a folder, or test that archive with --test", path)
+	case f.keep > 0 && !isFolder:
+		return usagef("--keep needs a folder that exists as PATH")
+	case isFolder:
+		path = backup.NameIn(path, time.Now())
+	}
+	brokers, err := in.openFleet("")
+	if err != nil {
+		return err
+	}
+	database, err := in.openStore()
+	if err != nil {
+		return err
+	}
+	ctx, report := cmd.Context(), newReporter(cmd)
+	defer report.line.clear()
+	var passphrase string
+	if !onlyTest {
+		if passphrase, err = f.passphrase(cmd, true); err != nil {
+			return err
+		}
+		source := backup.Source{
+			Files: in.source, Config: in.Config, Fleet: brokers, Passphrase: passphrase,
+			Release: currentVersion(), Journals: broker.Folders{}, Reporter: report,
+		}
+		if !f.noStore {
+			source.Store = database
+		}
+		if err := createBackup(ctx, path, source); err != nil {
+			return err
+		}
+	}
+	if f.test {
+		if err := f.try(cmd, path, passphrase, brokers, database, report); err != nil {
+			return err
+		}
+	}
+	if f.keep == 0 {
+		return nil
+	}
+	removed, err := backup.Prune(path, f.keep)
+	if len(removed) > 0 && err == nil {
+		report.Say("removed %s", strings.Join(removed, ", "))
+	}
+	return err
+}
+
+func createBackup(ctx context.Context, path string, source backup.Source) error {
+	manifest, err := backup.Create(ctx, path, source)
+	if err != nil {
+		return err
+	}
+	for _, member := range manifest.Members {
+		if member.Count > 0 {
+			source.Reporter.Say("%s: %d entries, %d bytes", member.Name, member.Count, member.Bytes)
+		}
+	}
+	source.Reporter.Say("wrote %s, as of %s", path, manifest.StartedAt.Format(time.RFC3339))
+	return backup.Announce(ctx, source.Fleet, manifest, false)
+}
+
+func (f backupFlags) try(cmd *cobra.Command, path, passphrase string, brokers *fleet.Fleet, database store.Dumper, report *reporter) error {
+	archive, err := f.openArchive(cmd, path, passphrase, true, report)
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	if err := archive.Try(cmd.Context(), cmp.Or(f.scratch, filepath.Dir(path)), database); errors.Is(err, context.Canceled) {
+		return err
+	} else if err != nil {
+		return fmt.Errorf("%s has failed its restore test: %w", path, err)
+	}
+	report.Say("%s has passed its restore test", path)
+	return backup.Announce(cmd.Context(), brokers, archive.Manifest, true)
+}

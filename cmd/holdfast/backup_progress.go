@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/mattn/go-isatty"
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/listing"
+)
+
+// reporter implements backup.Reporter. Progress is a line that overwrites itself on a terminal, and
+// an occasional one in a log.
+type reporter struct {
+	out     io.Writer
+	line    progressLine
+	shownAt time.Time
+}
+
+func newReporter(cmd *cobra.Command) *reporter {
+	return &reporter{out: cmd.OutOrStdout(), line: progressLine{enabled: isatty.IsTerminal(os.Stderr.Fd())}, shownAt: time.Now()}
+}
+
+func (r *reporter) Say(format string, args ...any) {
+	r.line.clear()
+	tell(r.out, format, args...)
+}
+
+func (r *reporter) Progress(doing string, bytes, total int64) {
+	if since := time.Since(r.shownAt); since < 200*time.Millisecond || !r.line.enabled && since < 10*time.Second {
+		return
+	}
+	r.shownAt = time.Now()
+	text := fmt.Sprintf("%s: %d MiB", listing.Escape(doing), bytes>>20)
+	if total > 0 {
+		text = fmt.Sprintf("%s: %d%%", doing, bytes*100/total)
+	}
+	if r.line.clear(); r.line.enabled {
+		r.line.width, _ = fmt.Fprint(os.Stderr, text)
+	} else {
+		tell(os.Stderr, "%s", text)
+	}
+}

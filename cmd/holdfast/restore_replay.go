@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/holdfast-mqtt/holdfast/broker"
+	"github.com/holdfast-mqtt/holdfast/internal/access"
+	"github.com/holdfast-mqtt/holdfast/internal/audit"
+	"github.com/holdfast-mqtt/holdfast/internal/backup"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// replay is an installation whose store is about to be brought up to date.
+type replay struct {
+	in       *installation
+	database store.Store
+	brokers  *fleet.Fleet
+	access   *access.Registry
+	// stopped brokers do not answer. Those that are restored have their journal from the archive.
+	stopped, restored []string
+}
+
+func (r *restoration) replay(ctx context.Context, p replay) (problems error) {
+	if len(p.in.OwnBrokerNames()) == 0 {
+		r.report.Say("replay: other makers' brokers keep no journal, so the store is as of the backup")
+		return nil
+	}
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for _, name := range p.stopped {
+		if !backup.JournalSurvives(p.in.dir, name) {
+			continue // the repair reports it
+		}
+		opened, err := p.in.openJournalOnly(name)
+		if problems = errors.Join(problems, err); err == nil {
+			serving.Go(func() {
+				if err := opened.Run(ctx); err != nil {
+					p.in.log.Error("a journal has failed", "error", err)
+				}
+			})
+		}
+	}
+	problems = errors.Join(problems, p.brokers.Access(p.access).Sync(ctx).Missed())
+	report, err := audit.Verify(ctx, audit.Sources{Config: p.in.Config, Fleet: p.brokers, Store: p.database}, audit.Options{
+		Repair: true, OnProgress: func(done, total uint64) { r.report.Progress("replaying", int64(done), int64(total)) },
+	})
+	if err == nil {
+		r.report.Say("replay: checked %d records, and put back %d; %d wait for the workers", report.Total.Records, report.Total.Repaired, report.Total.Waiting)
+		err = report.Err()
+	}
+	if problems = errors.Join(problems, err); problems != nil {
+		problems = fmt.Errorf("the replay is not complete: %w\nmend that, and repeat it with --only replay", problems)
+	}
+	// Retention goes on in a running broker, so only a look afterwards shows what the replay could reach.
+	return errors.Join(problems, r.nameGaps(ctx, p))
+}
+
+func (r *restoration) nameGaps(ctx context.Context, p replay) (problems error) {
+	var found bool
+	for _, journal := range p.brokers.Journals("") {
+		if slices.Contains(p.restored, journal.Broker()) {
+			continue
+		}
+		gaps, err := r.archive.Gaps(ctx, journal)
+		if err != nil {
+			problems = errors.Join(problems, fmt.Errorf("cannot tell whether broker %s reaches back to the backup: %w", journal.Broker(), err))
+		}
+		for _, gap := range gaps {
+			r.report.Say("gap: %s", gap)
+			found = true
+		}
+	}
+	if found {
+		problems = errors.Join(problems, errors.New("the journals do not reach back to the backup, so acknowledged messages in the gaps may be missing; restore a later backup, if there is one, with --overwrite"))
+	}
+	return problems
+}
+
+// openJournalOnly opens a stopped broker for its admin API. It takes no client, and removes no record.
+func (in *installation) openJournalOnly(name string) (*broker.Broker, error) {
+	options, err := (&process{installation: in}).brokerOptions(in.Config, name)
+	if err != nil {
+		return nil, fmt.Errorf("broker %s: %w", name, err)
+	}
+	options.Listeners, options.Peers, options.Metrics, options.Auth = nil, nil, nil, config.Auth{}
+	options.Logger, options.Channels = slog.New(slog.DiscardHandler), maps.Clone(options.Channels)
+	for name, channel := range options.Channels {
+		channel.Retention = config.Retention{}
+		options.Channels[name] = channel
+	}
+	return broker.New(options)
+}

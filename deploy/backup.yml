@@ -1,0 +1,14 @@
+# Adds the service "backup", which deploy/backup.cron runs. docs/recovery.md is the manual. First, as root:
+#   install -d -o 65532 -m 700 backups
+#   install -o 65532 -m 400 FILE-WITH-THE-PASSPHRASE /etc/holdfast/backup-passphrase
+services:
+  backup:
+    extends: {file: docker-compose.yml, service: holdfast}
+    command: [backup, /backups, --test, --keep, "7"]
+    environment:
+      HOLDFAST_DIR: /authority # has the CA's key
+      HOLDFAST_PASSPHRASE_FILE: /passphrase
+    volumes:
+      - authority:/authority
+      - ${HOLDFAST_BACKUPS:-./backups}:/backups:z
+      - /etc/holdfast/backup-passphrase:/passphrase:ro,z

@@ -1,0 +1,89 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// The routes that serve backups.
+const (
+	PathCheckpoint = "/v1/checkpoint" // POST: the journal as a stream, and then one of the trailers
+	PathBackups    = "/v1/backups"    // POST Backups: Backups, the later of what was sent and what was known
+
+	TrailerRecords = "Holdfast-Records"
+	TrailerError   = "Holdfast-Error"
+)
+
+// checkpointSilence is how long a broker may send nothing of a checkpoint.
+const checkpointSilence = 2 * time.Minute
+
+// Mark says that a backup's store has what a log's routes select before Offset.
+type Mark struct {
+	Channel string `json:"channel"`
+	Log     string `json:"log"`
+	Offset  uint64 `json:"offset"`
+}
+
+// Backups is what a broker knows of the backups, for its metrics.
+type Backups struct {
+	// TakenAt is when the latest began, and Marks are its own.
+	TakenAt time.Time `json:"takenAt,omitzero"`
+	Marks   []Mark    `json:"marks,omitempty"`
+	// TestedAt is when the latest began that has passed a restore test.
+	TestedAt time.Time `json:"testedAt,omitzero"`
+}
+
+// NoteBackups tells the broker of a backup.
+func (c *Client) NoteBackups(ctx context.Context, news Backups) (Backups, error) {
+	return post[Backups](ctx, c, PathBackups, news)
+}
+
+// Checkpoint copies the journal, and returns how many records its channels have.
+func (c *Client) Checkpoint(ctx context.Context, to io.Writer) (records uint64, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(checkpointSilence, func() { cancel(fmt.Errorf("it has sent nothing for %s", checkpointSilence)) })
+	defer silence.Stop()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.baseURL+PathCheckpoint, nil)
+	if err != nil {
+		return 0, err
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		problem := Problem{Error: "it answered " + response.Status + "; check that it runs this release"}
+		_ = json.NewDecoder(io.LimitReader(response.Body, maxProblemBytes)).Decode(&problem) // the status then has to do
+		return 0, &Refusal{response.StatusCode, problem.Error}
+	}
+	if _, err := io.Copy(to, watched{response.Body, silence}); err != nil {
+		return 0, err
+	}
+	if cause := response.Trailer.Get(TrailerError); cause != "" {
+		return 0, errors.New(cause)
+	}
+	if records, err = strconv.ParseUint(response.Trailer.Get(TrailerRecords), 10, 64); err != nil {
+		return 0, errors.New("its checkpoint has no end; check that no proxy before its admin API drops HTTP trailers")
+	}
+	return records, nil
+}
+
+// watched runs a timer while it waits for data.
+type watched struct {
+	from    io.Reader
+	silence *time.Timer
+}
+
+func (w watched) Read(into []byte) (int, error) {
+	w.silence.Reset(checkpointSilence)
+	defer w.silence.Stop()
+	return w.from.Read(into)
+}

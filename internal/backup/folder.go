@@ -1,0 +1,48 @@
+package backup
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	nameLayout = "holdfast-20060102T150405Z.tar.zst"
+	// partialPrefix starts the name of a folder of unfinished work.
+	partialPrefix = ".holdfast-partial-"
+	// partialLife is longer than any backup takes.
+	partialLife = 7 * 24 * time.Hour
+)
+
+// NameIn names a new archive in a folder of them.
+func NameIn(dir string, now time.Time) string {
+	return filepath.Join(dir, now.UTC().Format(nameLayout))
+}
+
+// Prune removes all but the newest keep of the archives that NameIn has named, and never the
+// current one. It also removes what killed backups have left.
+func Prune(current string, keep int) (removed []string, err error) {
+	dir := filepath.Dir(current)
+	entries, err := os.ReadDir(dir)
+	for _, entry := range slices.Backward(entries) {
+		path := filepath.Join(dir, entry.Name())
+		if _, foreign := time.Parse(nameLayout, entry.Name()); foreign == nil && path != current {
+			if keep--; keep < 1 {
+				err, removed = errors.Join(err, os.Remove(path)), append(removed, path)
+			}
+		} else if info, gone := entry.Info(); gone == nil && strings.HasPrefix(entry.Name(), partialPrefix) && time.Since(info.ModTime()) > partialLife {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
+	}
+	return removed, err
+}
+
+// exists takes what cannot be examined for present, so that nothing overwrites it.
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}

@@ -1,0 +1,58 @@
+package backup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+)
+
+// Gaps names each span between the backup and the oldest record that a surviving journal holds.
+func (a *Archive) Gaps(ctx context.Context, journal fleet.Journal) (gaps []string, err error) {
+	logs, err := journal.Logs(ctx, admin.Period{})
+	if err != nil {
+		return nil, err
+	}
+	marks := slices.Clone(a.Marks[journal.Broker()])
+	// A channel or a broker that is newer than the backup has to reach back to its own start.
+	for _, log := range logs {
+		if len(log.Routes) > 0 && !slices.ContainsFunc(marks, func(m admin.Mark) bool { return m.Channel == log.Channel }) {
+			marks = append(marks, admin.Mark{Channel: log.Channel, Log: log.Log, Offset: firstRouted(log)})
+		}
+	}
+	for _, mark := range marks {
+		where := fmt.Sprintf("broker %s, channel %s", journal.Broker(), mark.Channel)
+		i := slices.IndexFunc(logs, func(log admin.Log) bool { return log.Log == mark.Log })
+		if i < 0 {
+			gaps = append(gaps, fmt.Sprintf("%s: log %s has been removed or replaced, with all that it took from offset %d on, at about %s and after",
+				where, mark.Log, mark.Offset, stamp(a.StartedAt)))
+		} else if log := logs[i]; log.From > mark.Offset {
+			gaps = append(gaps, fmt.Sprintf("%s: retention has removed the %d records at offsets %d to %d, from about %s until %s",
+				where, log.From-mark.Offset, mark.Offset, log.From-1, stamp(a.StartedAt), oldestIn(ctx, journal, log)))
+		}
+	}
+	return gaps, nil
+}
+
+func firstRouted(log admin.Log) uint64 {
+	first := log.Until
+	for _, route := range log.Routes {
+		for _, filter := range route.Filters {
+			first = min(first, filter.From)
+		}
+	}
+	return first
+}
+
+func oldestIn(ctx context.Context, journal fleet.Journal, log admin.Log) string {
+	if log.Len() > 0 && len(log.Routes) > 0 {
+		query := admin.RecordQuery{Log: log.Log, Route: log.Routes[0].Name, Range: admin.Range{From: log.From, Until: log.From + 1}}
+		if page, err := journal.Records(ctx, query); err == nil && page.Oldest != 0 {
+			return stamp(time.Unix(0, page.Oldest))
+		}
+	}
+	return "now"
+}

@@ -1,0 +1,90 @@
+package mongo
+
+import (
+	"cmp"
+	"context"
+	"hash/crc32"
+	"io"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// A part of a dump is one collection: its documents, one after the other. These are in the direction
+// of flow, and the messages follow, so that a message on the move is in at least one.
+var dumpedFirst = []string{"inbox", "failed", "meta", "subscriptions"}
+
+// Kind implements store.Dumper.
+func (s *Store) Kind() string { return "mongodb" }
+
+// Dump implements store.Dumper.
+func (s *Store) Dump(ctx context.Context, _ string, add func(string, func(io.Writer) (store.Tally, error)) error) error {
+	dump := func(place store.Place) error {
+		return add(place.String(), func(to io.Writer) (store.Tally, error) { return s.dumpPlace(ctx, place, to) })
+	}
+	for _, name := range dumpedFirst {
+		if err := dump(store.Place{Collection: name}); err != nil {
+			return err
+		}
+	}
+	places, err := s.CurrentPlaces(ctx)
+	if err != nil {
+		return err
+	}
+	for _, place := range places.For("") {
+		if err := dump(place); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dumpPlace goes by _id, in which order no document comes twice.
+func (s *Store) dumpPlace(ctx context.Context, place store.Place, to io.Writer) (tally store.Tally, err error) {
+	var writeErr error
+	err = s.scan(ctx, func(ctx context.Context, db *database) error {
+		cursor, err := db.at(place).Find(ctx, bson.D{}, options.Find().SetSort(doc("_id", 1)).SetBatchSize(5000))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = cursor.Close(ctx) }()
+		for writeErr == nil && cursor.Next(ctx) {
+			tally.Count++
+			tally.Digest += uint64(crc32.ChecksumIEEE(cursor.Current))
+			_, writeErr = to.Write(cursor.Current)
+		}
+		return cursor.Err()
+	})
+	return tally, cmp.Or(writeErr, err)
+}
+
+// Occupied implements store.Dumper.
+func (s *Store) Occupied(ctx context.Context) (occupied bool, err error) {
+	places, err := s.CurrentPlaces(ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, place := range slices.Concat(places.For(""), []store.Place{failedPlace, {Collection: "inbox"}}) {
+		err := s.read(ctx, func(ctx context.Context, db *database) error {
+			count, err := db.at(place).CountDocuments(ctx, bson.D{}, options.Count().SetLimit(1))
+			occupied = count > 0
+			return err
+		})
+		if err != nil || occupied {
+			return occupied, err
+		}
+	}
+	return false, nil
+}
+
+// adoptPlaces puts a dump's record of places before an older one, such as workers write into an empty database.
+func (s *Store) adoptPlaces(ctx context.Context, document bson.Raw) error {
+	return s.write(ctx, 0, func(ctx context.Context, db *database) error {
+		older := append(doc("_id", "places"), doc("revision", doc("$lt", document.Lookup("revision")))...)
+		_, err := db.meta.ReplaceOne(ctx, older, document)
+		return err
+	})
+}

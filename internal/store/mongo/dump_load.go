@@ -1,0 +1,123 @@
+package mongo
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+const (
+	// maxDumpedBytes is the largest document that MongoDB keeps.
+	maxDumpedBytes = 16<<20 + 16<<10
+	loadAttempts   = 5
+	// No tenant's collection has a dot in its name. The time of making follows, in a form that sorts.
+	scratchPrefix = "restoretest."
+	scratchTime   = "20060102T150405.000000000"
+	scratchLife   = 7 * 24 * time.Hour
+)
+
+// Load implements store.Dumper. It adds the documents that are missing, and changes no other.
+func (s *Store) Load(ctx context.Context, part string, from io.Reader) (setAside string, err error) {
+	place := store.Place{Collection: part}
+	if !slices.Contains(dumpedFirst, part) && place != store.Shared() {
+		if database, collection, both := strings.Cut(part, "."); both {
+			place, err = store.Place{Database: database, Collection: collection}, config.CheckDatabaseName(database)
+		}
+		if err = errors.Join(err, config.CheckCollectionName(place.Collection)); err != nil {
+			return "", fmt.Errorf("%q is no place for messages: %w", part, err)
+		}
+		if err := (shelves{s}).Prepare(ctx, place); err != nil {
+			return "", err
+		}
+	}
+	if err := s.Check(ctx); err != nil {
+		return "", err
+	}
+	return "", s.load(ctx, place, from)
+}
+
+// TryLoad implements store.Dumper. Its scratch place is a collection, which needs no further privilege.
+func (s *Store) TryLoad(ctx context.Context, _ string, from io.Reader) (tally store.Tally, err error) {
+	scratchAt := func(at time.Time) string { return scratchPrefix + at.UTC().Format(scratchTime) }
+	place := store.Place{Collection: scratchAt(time.Now())}
+	defer func() {
+		err = errors.Join(err, s.write(context.WithoutCancel(ctx), 0, func(ctx context.Context, db *database) error {
+			// A test that was killed has left its collection.
+			abandoned := append(doc("$gt", scratchPrefix), doc("$lt", scratchAt(time.Now().Add(-scratchLife)))...)
+			names, err := db.ListCollectionNames(ctx, doc("name", abandoned))
+			for _, name := range append(names, place.Collection) {
+				err = errors.Join(err, db.Collection(name).Drop(ctx))
+			}
+			return err
+		}))
+	}()
+	if err := s.load(ctx, place, from); err != nil {
+		return tally, err
+	}
+	return s.dumpPlace(ctx, place, io.Discard)
+}
+
+func (s *Store) load(ctx context.Context, into store.Place, from io.Reader) error {
+	source := bufio.NewReader(from)
+	for {
+		documents, err := readDocuments(source)
+		if err != nil || len(documents) == 0 {
+			return err
+		}
+		if err := s.insertWhole(ctx, into, documents); err != nil {
+			return err
+		}
+		for _, document := range documents {
+			if id, _ := document.Lookup("_id").StringValueOK(); into.String() == "meta" && id == "places" {
+				if err := s.adoptPlaces(ctx, document); err != nil {
+					return err
+				}
+			}
+		}
+	}
+}
+
+// insertWhole outlasts an election, since a restore may have run for hours.
+func (s *Store) insertWhole(ctx context.Context, into store.Place, documents []bson.Raw) error {
+	for attempt := 1; ; attempt++ {
+		outcomes, err := s.insert(ctx, into, len(documents), func(dst []byte, i int) []byte {
+			return append(dst, documents[i][4:len(documents[i])-1]...)
+		})
+		if err == nil || store.IsPermanent(err) || attempt == loadAttempts || !store.Sleep(ctx, time.Duration(attempt)*time.Second) {
+			return firstRefusal(outcomes, err)
+		}
+	}
+}
+
+// readDocuments returns about as many as one command takes, and none at the end.
+func readDocuments(from *bufio.Reader) (documents []bson.Raw, _ error) {
+	for bytes := 0; bytes < maxCommandBytes && len(documents) < maxCommandDocuments; {
+		head, err := from.Peek(4)
+		if len(head) == 0 && errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, fmt.Errorf("a document is cut short: %w", err)
+		}
+		size := int(binary.LittleEndian.Uint32(head))
+		if size < 5 || size > maxDumpedBytes {
+			return nil, fmt.Errorf("no document has %d bytes; use another backup", size)
+		}
+		document := make(bson.Raw, size)
+		if _, err := io.ReadFull(from, document); err != nil {
+			return nil, fmt.Errorf("a document is cut short: %w", err)
+		}
+		documents, bytes = append(documents, document), bytes+size
+	}
+	return documents, nil
+}

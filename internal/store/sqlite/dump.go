@@ -1,0 +1,149 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/holdfast-mqtt/holdfast/internal/atomicfile"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// A dump has one part, which is a database file.
+const dumpName = "holdfast.db"
+
+// Kind implements store.Dumper.
+func (s *Store) Kind() string { return "sqlite" }
+
+// Dump implements store.Dumper. It needs room for the database in workDir.
+func (s *Store) Dump(ctx context.Context, workDir string, add func(string, func(io.Writer) (store.Tally, error)) error) error {
+	if _, err := os.Stat(s.path); err != nil {
+		return fmt.Errorf("there is no store to copy: %w; check store.url", err)
+	}
+	if err := s.setUp(ctx); err != nil {
+		return err
+	}
+	path := filepath.Join(workDir, dumpName)
+	defer func() { _ = os.Remove(path) }()
+	if err := alone(ctx, s.path, "_pragma=busy_timeout(10000)", `VACUUM INTO ?`, path); err != nil {
+		return fmt.Errorf("cannot copy the store to %s, which needs room for it: %w", workDir, s.explain(err))
+	}
+	return add(dumpName, func(to io.Writer) (store.Tally, error) {
+		tally, err := tallyOf(ctx, path, false)
+		if err != nil {
+			return tally, err
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return tally, err
+		}
+		_, err = io.Copy(to, file)
+		return tally, errors.Join(err, file.Close())
+	})
+}
+
+// alone runs a statement on a connection of its own.
+func alone(ctx context.Context, path, settings, statement string, args ...any) error {
+	file := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings}
+	db, err := sql.Open("sqlite", file.String())
+	if err != nil {
+		return err
+	}
+	_, err = db.ExecContext(ctx, statement, args...)
+	return errors.Join(err, db.Close())
+}
+
+// tallyOf counts the messages in a file, wherever they are on their way.
+func tallyOf(ctx context.Context, path string, thorough bool) (tally store.Tally, err error) {
+	s, err := Open(path)
+	if err != nil {
+		return tally, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	if thorough {
+		if verdict, err := s.texts(ctx, `PRAGMA integrity_check(1)`, nil); err != nil {
+			return tally, err
+		} else if verdict[0] != "ok" {
+			return tally, fmt.Errorf("the database is damaged: %s", verdict[0])
+		}
+	}
+	tables, err := s.tablesOf(ctx, "")
+	if err != nil {
+		return tally, err
+	}
+	statements := []string{`SELECT coalesce(sum(count), 0) FROM inbox`}
+	for _, table := range append(tables, "failed") {
+		statements = append(statements, `SELECT count(*) FROM `+quoted(table))
+	}
+	for _, statement := range statements {
+		var count uint64
+		if err := s.query(ctx, statement, nil, into(&count)); err != nil {
+			return tally, err
+		}
+		tally.Count += count
+	}
+	return tally, nil
+}
+
+// Occupied implements store.Dumper. A file that cannot be read counts, and one in use is an error.
+func (s *Store) Occupied(ctx context.Context) (bool, error) {
+	if _, err := os.Stat(s.path); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if codeOf(alone(ctx, s.path, "_pragma=locking_mode(exclusive)", `BEGIN EXCLUSIVE; ROLLBACK`)) == sqlite3.SQLITE_BUSY {
+		return true, fmt.Errorf(`another process has %s open; stop "holdfast up", or the workers and the console, first`, s.path)
+	}
+	tally, err := tallyOf(ctx, s.path, false)
+	return err != nil || tally.Count > 0, ctx.Err()
+}
+
+// Load implements store.Dumper.
+func (s *Store) Load(_ context.Context, _ string, from io.Reader) (setAside string, err error) {
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
+		return "", err
+	}
+	partial := s.path + ".partial"
+	defer func() { _ = os.Remove(partial) }()
+	if err := writeFile(partial, from); err != nil {
+		return "", err
+	}
+	// An old log would be replayed into the new file.
+	aside := s.path + time.Now().UTC().Format(".before-20060102T150405.000Z")
+	for _, suffix := range []string{"", "-wal", "-shm"} {
+		if err := os.Rename(s.path+suffix, aside+suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", err
+		} else if err == nil && suffix == "" {
+			setAside = aside
+		}
+	}
+	return setAside, atomicfile.Rename(partial, s.path)
+}
+
+// TryLoad implements store.Dumper.
+func (s *Store) TryLoad(ctx context.Context, workDir string, from io.Reader) (store.Tally, error) {
+	path := filepath.Join(workDir, dumpName)
+	defer func() { _ = os.Remove(path) }()
+	if err := writeFile(path, from); err != nil {
+		return store.Tally{}, err
+	}
+	return tallyOf(ctx, path, true)
+}
+
+func writeFile(path string, from io.Reader) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, from)
+	return errors.Join(err, file.Sync(), file.Close())
+}

@@ -1,0 +1,68 @@
+//go:build long && unix
+
+package recovery
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/test/site"
+)
+
+// BenchmarkBackupAndRestore goes without keys, whose encryption costs the same at any size. Run it with -benchtime 1x.
+func BenchmarkBackupAndRestore(b *testing.B) {
+	for _, kind := range []string{"sqlite", "mongodb"} {
+		for _, messages := range []int{50_000, 500_000} {
+			b.Run(fmt.Sprint(kind, "/", messages), func(b *testing.B) {
+				build := site.New
+				if kind == "sqlite" {
+					build = site.NewWithoutDatabase
+				}
+				p := start(b, build(b, ""))
+				for range messages / 10_000 {
+					p.publish(10_000)
+				}
+				p.awaitStored()
+				kill(p.workers...)
+				p.measure(b, "backup", `exec holdfast backup "$BACKUPS/one" --no-keys`)
+				kill(p.brokers...)
+				p.destroyDatabase()
+				p.must(os.RemoveAll(string(p.Dir) + "/journal"))
+				p.measure(b, "restore", `exec holdfast restore "$BACKUPS/one"`)
+				b.ReportMetric(0, "ns/op")
+			})
+		}
+	}
+}
+
+// measure reads the peak from /proc, since a child's rusage starts at its parent's size.
+func (p *plant) measure(b *testing.B, what, script string) {
+	if runtime.GOOS != "linux" {
+		b.Fatal("this benchmark needs /proc")
+	}
+	cmd, began := p.Shell(script, "BACKUPS="+p.backups), time.Now()
+	cmd.Stderr = os.Stderr
+	p.must(cmd.Start())
+	ended := make(chan error)
+	go func() { ended <- cmd.Wait() }()
+	var peakKiB float64
+	for tick := time.Tick(10 * time.Millisecond); ; {
+		select {
+		case err := <-ended:
+			p.must(err)
+			b.ReportMetric(time.Since(began).Seconds(), what+"-s")
+			b.ReportMetric(peakKiB/1024, what+"-MiB")
+			return
+		case <-tick:
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+			if words := strings.Fields(string(status)); slices.Contains(words, "VmHWM:") {
+				_, _ = fmt.Sscan(words[slices.Index(words, "VmHWM:")+1], &peakKiB)
+			}
+		}
+	}
+}

@@ -1,0 +1,2 @@
+// Package recovery destroys parts of a real installation, and runs the commands of docs/recovery.md on it.
+package recovery
