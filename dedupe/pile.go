@@ -20,6 +20,8 @@ const (
 	troubled
 	// waiting means that its tenant's own place has not taken it yet.
 	waiting
+	// purged means that an operator has removed its like, so it is stored nowhere.
+	purged
 	fates
 )
 

@@ -71,7 +71,7 @@ func (r *retry) flush(ctx context.Context) error {
 		if item.fate == troubled {
 			item.Detail = store.GiveUpDetail(item.Detail)
 		}
-		if item.fate == stored || item.fate == duplicate {
+		if item.fate == stored || item.fate == duplicate || item.fate == purged {
 			done = append(done, item.Position)
 		} else {
 			left = append(left, item.Failure)

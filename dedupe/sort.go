@@ -36,13 +36,20 @@ func (s *sorter) expectDuplicates() { s.cautious.Store(cautiousMessages) }
 // sort gives every item of the pile a fate, unless the store fails. It asks mayWrite before each insert.
 func (s *sorter) sort(ctx context.Context, p *pile, mayWrite func() error) error {
 	reader := reader{routes: s.routes, encodeBody: s.store.EncodeBody}
+	// The record is read after the claim, so a purge need wait only for the batches that it finds.
+	purges, err := s.store.Purges(ctx)
+	if err != nil {
+		return err
+	}
 	bodies := 0
 	for i := range p.items {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		item := &p.items[i]
-		if message := reader.read(item); item.fate == undecided {
+		if message := reader.read(item); purges.Covers(item.Subject(item.Tenant)) {
+			item.fate = purged
+		} else if item.fate == undecided {
 			p.messages, p.owners = append(p.messages, message), append(p.owners, item)
 			bodies += len(message.EncodedBody)
 		}

@@ -21,6 +21,8 @@ type subscriber struct {
 	logger   *slog.Logger
 	meters   meters
 
+	// stop is set once it runs, and waits for its end.
+	stop  func()
 	queue *queue
 	// stalled is signalled when a write has outlasted the worker's patience.
 	stalled chan struct{}

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,10 +18,16 @@ import (
 type Worker struct {
 	name        string
 	database    *database
-	subscribers []*subscriber
+	subscribers atomic.Pointer[[]*subscriber]
 	logger      *slog.Logger
 	tuning      tuning
 	started     atomic.Bool
+
+	options Options
+	metrics *metrics
+	// changing guards running, which is set during Run, and each subscriber's stop.
+	changing sync.Mutex
+	running  context.Context
 }
 
 // New checks the options. It connects to nothing.
@@ -35,31 +39,11 @@ func New(o Options) (*Worker, error) {
 		o.Logger = slog.Default()
 	}
 	w := &Worker{name: o.Name, database: newDatabase(o.Store, o.Logger), logger: o.Logger, tuning: defaultTuning()}
-	metrics := newMetrics()
-	for _, broker := range o.Brokers {
-		endpoint, err := broker.endpoint()
-		if err != nil {
-			return nil, err
-		}
-		for _, route := range slices.Sorted(maps.Keys(o.Routes)) {
-			meters := metrics.of(broker.Name, route)
-			w.subscribers = append(w.subscribers, &subscriber{
-				worker:   w,
-				broker:   broker,
-				endpoint: endpoint,
-				route:    route,
-				filter:   o.Routes[route].Filter,
-				clientID: "ingest-" + o.Name + "-" + route,
-				logger:   o.Logger.With("broker", broker.Name, "route", route),
-				meters:   meters,
-				queue:    newQueue(meters.held),
-				stalled:  make(chan struct{}, 1),
-				written:  make(chan struct{}),
-				problem:  errStarting,
-			})
-		}
+	w.options, w.metrics = o, newMetrics()
+	if err := w.SetBrokers(o.Brokers); err != nil {
+		return nil, err
 	}
-	if err := metrics.register(o.Metrics); err != nil {
+	if err := w.metrics.register(o.Metrics); err != nil {
 		return nil, err
 	}
 	return w, nil
@@ -74,16 +58,13 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var running sync.WaitGroup
-	for _, s := range w.subscribers {
-		running.Go(func() { s.run(ctx) })
-	}
+	wait := w.subscribe(ctx)
 	err := w.database.await(ctx)
 	if err == nil {
 		store.Announce(ctx, w.database, "ingest", w.name, w.Health, w.logger)
 	}
 	cancel()
-	running.Wait()
+	wait()
 	return err
 }
 
@@ -94,7 +75,7 @@ func (w *Worker) Health() error {
 	if err := w.database.contact.Err(); err != nil {
 		all = append(all, fmt.Errorf("database: %w", err))
 	}
-	for _, s := range w.subscribers {
+	for _, s := range w.current() {
 		if err := s.health(); err != nil {
 			all = append(all, fmt.Errorf("broker %s, route %s: %w", s.broker.Name, s.route, err))
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 
@@ -24,7 +25,7 @@ The exit status is 1 if a record has no state, or if a broker or the store does 
 		Example: "  holdfast audit\n  holdfast audit --broker a --route telemetry --since 24h",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withAuditSources(func(sources audit.Sources) error { return runAudit(cmd, sources, options, asJSON) })
+			return a.withAuditSources(func(sources audit.Sources) error { return runAudit(cmd, audit.Run, sources, options, asJSON) })
 		},
 	}
 	brokerFlag(cmd, &options.Broker)
@@ -47,8 +48,10 @@ func (a *app) withAuditSources(use func(audit.Sources) error) error {
 	})
 }
 
+type auditRun func(context.Context, audit.Sources, audit.Options) (audit.Report, error)
+
 // runAudit prints each record with no state as it is found, and the report last.
-func runAudit(cmd *cobra.Command, sources audit.Sources, options audit.Options, asJSON bool) error {
+func runAudit(cmd *cobra.Command, run auditRun, sources audit.Sources, options audit.Options, asJSON bool) error {
 	out, progress := cmd.OutOrStdout(), progressLine{enabled: isatty.IsTerminal(os.Stderr.Fd())}
 	missing := listing.New(out, asJSON)
 	options.OnProgress = progress.show
@@ -56,7 +59,8 @@ func runAudit(cmd *cobra.Command, sources audit.Sources, options audit.Options, 
 		progress.clear()
 		return missing.Add(record)
 	}
-	report, err := audit.Run(cmd.Context(), sources, options)
+	options.OnRepaired = options.OnMissing
+	report, err := run(cmd.Context(), sources, options)
 	progress.clear()
 	switch err = cmp.Or(err, missing.Flush()); {
 	case err != nil:

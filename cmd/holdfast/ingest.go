@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-mqtt/holdfast/ingest"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 	"github.com/holdfast-mqtt/holdfast/internal/service"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -21,19 +22,32 @@ func (p *process) ingest(database store.Store, name string) (service.Part, error
 	options := ingest.Options{Name: name, Routes: p.Routes, Store: database, Logger: p.logOf("ingest", name), Metrics: p.metrics}
 	var tlsConfig *tls.Config
 	var roots func() *x509.CertPool
-	for _, name := range p.BrokerNames() {
-		url := p.Brokers[name].DialURL()
-		if tlsConfig == nil && strings.HasPrefix(url, "mqtts:") {
-			var err error
-			if tlsConfig, err = pki.WorkerConfig(p.files(pki.Ingest()), options.Logger); err != nil {
-				return service.Part{}, usage(err)
+	brokersOf := func(c *config.Config) (brokers []ingest.Broker, err error) {
+		for _, name := range c.BrokerNames() {
+			url := c.Brokers[name].DialURL()
+			if roots == nil && strings.HasPrefix(url, "mqtts:") {
+				if tlsConfig, err = pki.WorkerConfig(p.files(pki.Ingest()), options.Logger); err != nil {
+					return nil, err
+				}
+				if roots, err = pki.WatchRoots(p.files(pki.Ingest()).CA, options.Logger); err != nil {
+					return nil, err
+				}
 			}
-			if roots, err = pki.WatchRoots(p.files(pki.Ingest()).CA, options.Logger); err != nil {
-				return service.Part{}, usage(err)
-			}
+			brokers = append(brokers, ingest.Broker{Name: name, URL: url, External: c.Brokers[name].External, TLS: tlsConfig, Roots: roots})
 		}
-		options.Brokers = append(options.Brokers, ingest.Broker{Name: name, URL: url, External: p.Brokers[name].External, TLS: tlsConfig, Roots: roots})
+		return brokers, nil
+	}
+	var err error
+	if options.Brokers, err = brokersOf(p.Config); err != nil {
+		return service.Part{}, usage(err)
 	}
 	worker, err := ingest.New(options)
-	return service.Part{Name: "ingest", Role: worker}, usage(err)
+	follow := func(c *config.Config) error {
+		brokers, err := brokersOf(c)
+		if err != nil {
+			return err
+		}
+		return worker.SetBrokers(brokers)
+	}
+	return service.Part{Name: "ingest", Role: followingIngest{worker, brokerFollower{p.source, options.Logger, follow}}}, usage(err)
 }

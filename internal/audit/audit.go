@@ -25,17 +25,28 @@ type auditor struct {
 	options     Options
 	report      Report
 	done, total uint64
+	// patient leaves the repair of conflicts to a second pass, and postponed says that there were some.
+	patient, postponed bool
+	// lingering counts the purged records that the store still has.
+	lingering uint64
 }
 
 // Run gives a state to each record that the brokers hold for a route when it starts. A broker that does not
 // answer is a problem in the report. An error is a QueryError, or the store's, the context's or OnMissing's.
 func Run(ctx context.Context, sources Sources, options Options) (Report, error) {
 	a := auditor{judge: newJudge(sources), options: options}
-	a.report = Report{StartedAt: time.Now().UTC(), Books: []Book{}, Problems: []string{}, Notes: []string{}}
+	return a.run(ctx)
+}
+
+func (a *auditor) run(ctx context.Context) (Report, error) {
+	a.report = Report{verified: a.contents, StartedAt: time.Now().UTC(), Books: []Book{}, Problems: []string{}, Notes: []string{}}
 	if err := a.check(); err != nil {
 		return a.report, err
 	}
-	if _, err := sources.Store.Backlog(ctx); err != nil {
+	if _, err := a.Store.Backlog(ctx); err != nil {
+		return a.report, needsStore(err)
+	}
+	if err := a.learnPurges(ctx); err != nil {
 		return a.report, needsStore(err)
 	}
 	// Every end is fixed before the first look at the store, so that one scan of the inbox serves all.
@@ -47,7 +58,10 @@ func Run(ctx context.Context, sources Sources, options Options) (Report, error) 
 	if a.inbox.unreadable != nil {
 		a.note("%v", a.inbox.unreadable)
 	}
-	a.report.Balanced = a.report.Total.Missing == 0 && len(a.report.Problems) == 0
+	if a.lingering > 0 {
+		a.problem(`the store still has %d records that are purged; "holdfast verify --repair" deletes them`, a.lingering)
+	}
+	a.report.Balanced = a.report.Total.Missing+a.report.Total.Altered == 0 && len(a.report.Problems) == 0
 	a.report.Seconds = time.Since(a.report.StartedAt).Seconds()
 	return a.report, ctx.Err()
 }

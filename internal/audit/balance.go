@@ -6,7 +6,6 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/dedupe"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
-	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
 // outagePatience lets a long audit outlast the database's failover.
@@ -15,8 +14,9 @@ const outagePatience = 30 * time.Second
 // sheet is a page of an account, or why there is none.
 type sheet struct {
 	admin.Range
-	entries []*entry
-	err     error
+	oldest, newest int64
+	entries        []*entry
+	err            error
 }
 
 func (a *auditor) balance(ctx context.Context, of account) error {
@@ -44,6 +44,7 @@ func (a *auditor) balance(ctx context.Context, of account) error {
 		if err := a.enter(ctx, &book, s.entries); err != nil {
 			return err
 		}
+		a.noteSpan(&book, s)
 		trimmed, next = trimmed+s.From-next, s.Until
 		a.progress(before + next - book.From)
 	}
@@ -71,7 +72,7 @@ func (of account) read(ctx context.Context, sheets chan<- sheet) {
 		if err != nil || page.Len() == 0 {
 			return
 		}
-		s := sheet{Range: page.Range}
+		s := sheet{Range: page.Range, oldest: page.Oldest, newest: page.Newest}
 		for i := range records {
 			// A seek back since the start can have given the route records that the cursor knows nothing of.
 			if r := &records[i]; of.cursor.Selects(r.Topic, r.Offset) {
@@ -86,26 +87,25 @@ func (of account) read(ctx context.Context, sheets chan<- sheet) {
 }
 
 func (a *auditor) enter(ctx context.Context, book *Book, entries []*entry) error {
-	if err := a.decidePatiently(ctx, entries); err != nil {
+	if err := patiently(ctx, func() error { return a.decide(ctx, entries) }); err != nil {
 		return needsStore(err)
 	}
+	if a.contents && a.options.Repair {
+		if err := a.repair(ctx, entries); err != nil {
+			return needsStore(err)
+		}
+	}
 	for _, e := range entries {
+		broken := e.state == Missing || e.state == Altered
+		if err := a.tally(book, e, broken); err != nil {
+			return err
+		}
 		book.count(e.state)
 		a.report.Total.count(e.state)
-		if e.state == Missing && a.options.OnMissing != nil {
+		if broken && a.options.OnMissing != nil {
 			if err := a.options.OnMissing(e.describe()); err != nil {
 				return err
 			}
-		}
-	}
-	return nil
-}
-
-func (a *auditor) decidePatiently(ctx context.Context, entries []*entry) error {
-	err := a.decide(ctx, entries)
-	for since := time.Now(); err != nil; err = a.decide(ctx, entries) {
-		if store.IsPermanent(err) || time.Since(since) > outagePatience || !store.Sleep(ctx, store.RetryInterval) {
-			return err
 		}
 	}
 	return nil

@@ -25,6 +25,12 @@ type entry struct {
 	detail string
 	// conflicts means that its key belongs to a message with other content.
 	conflicts bool
+
+	// document is what should be stored. An altered one is at place, and was says so after its repair.
+	document store.Message
+	hadBody  bool
+	place    store.Place
+	was      State
 }
 
 // recorded makes of a broker's record what ingest does.
@@ -47,7 +53,8 @@ func recorded(broker, channel string, cursor *admin.RouteCursor, r *admin.Record
 }
 
 func (e *entry) identify(inspector *dedupe.Inspector) {
-	document := inspector.Document(e.Arrival)
+	e.document = inspector.Document(e.Arrival)
+	document := &e.document
 	e.key, e.tenant, e.id, e.createdAt = document.Key, document.Tenant, document.ID, document.CreatedAt()
 }
 

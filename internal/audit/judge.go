@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/dedupe"
 	"github.com/holdfast-mqtt/holdfast/internal/listing"
+	"github.com/holdfast-mqtt/holdfast/internal/purge"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -25,6 +26,10 @@ type judge struct {
 	Sources
 	inbox     inbox
 	inspector dedupe.Inspector
+	// contents has the stored copies compared with their records.
+	contents bool
+	// knownPurges include those that only a broker has recorded.
+	knownPurges purge.Set
 }
 
 func newJudge(sources Sources) *judge {
@@ -34,6 +39,9 @@ func newJudge(sources Sources) *judge {
 // decide can be repeated after an error.
 func (j *judge) decide(ctx context.Context, entries []*entry) error {
 	open := slices.Clone(entries)
+	for _, e := range open {
+		e.state = "" // an earlier attempt may have stopped short of comparing it
+	}
 	// Nearly all are stored, and need no other look.
 	if err := j.lookInMessages(ctx, &open); err != nil {
 		return err
@@ -67,8 +75,14 @@ func (j *judge) followFlow(ctx context.Context, open *[]*entry) error {
 	if err := j.lookInFailed(ctx, open); err != nil {
 		return err
 	}
+	if err := j.findPurged(ctx, open); err != nil {
+		return err
+	}
 	settle(open, j.findOnItsWay)
 	if err := j.lookInMessages(ctx, open); err != nil {
+		return err
+	}
+	if err := j.findPurged(ctx, open); err != nil {
 		return err
 	}
 	now := time.Now()
@@ -91,6 +105,11 @@ func (j *judge) lookInMessages(ctx context.Context, open *[]*entry) error {
 		if owners[e.key] = append(others, e); others == nil {
 			keys = append(keys, e.key)
 		}
+	}
+	if j.contents {
+		err := j.examineMessages(ctx, keys, owners)
+		*open = slices.DeleteFunc(*open, (*entry).decided)
+		return err
 	}
 	err := j.Store.Lookup(ctx, keys, func(original store.Copy) {
 		for _, e := range owners[original.Key] {
@@ -121,6 +140,9 @@ func (j *judge) lookInFailed(ctx context.Context, open *[]*entry) error {
 		e := owners[v.Position]
 		e.state, e.reason, e.detail = Failed, v.Reason, v.Detail
 	})
+	if err == nil && j.contents {
+		err = j.examineFailures(ctx, *open)
+	}
 	*open = slices.DeleteFunc(*open, (*entry).decided)
 	return err
 }

@@ -202,7 +202,7 @@ func (p *plant) audit(options Options) (report Report, missing []Copy) {
 func (p *plant) wantSums(when string, sums Sums) []Copy {
 	p.t.Helper()
 	report, missing := p.audit(Options{})
-	sums.Records = sums.Stored + sums.Duplicates + sums.Failed + sums.Waiting + sums.Discarded + sums.Removed + sums.Missing
+	sums.Records = sums.Stored + sums.Duplicates + sums.Failed + sums.Waiting + sums.Discarded + sums.Removed + sums.Purged + sums.Missing
 	want(p.t, when, report.Total, sums)
 	want(p.t, when+": named", uint64(len(missing)), sums.Missing)
 	want(p.t, fmt.Sprint(when, ": balanced, with the problems ", report.Problems), report.Balanced, sums.Missing == 0)

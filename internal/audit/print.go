@@ -14,6 +14,9 @@ import (
 
 // Err is nil if the books balance.
 func (r Report) Err() error {
+	if r.verified {
+		return r.verifyErr()
+	}
 	var causes []string
 	if r.Total.Missing > 0 {
 		causes = append(causes, fmt.Sprintf(`%d of %d records have no state; "holdfast seek CHANNEL --route ROUTE --broker BROKER --to OFFSET" stores them again`,
@@ -27,6 +30,9 @@ func (r Report) Err() error {
 
 // Print writes the sums, and the verdict if it is good. Err has the other.
 func (r Report) Print(out io.Writer) error {
+	if r.verified {
+		return r.printVerified(out)
+	}
 	var text bytes.Buffer
 	if len(r.Books) > 0 {
 		table(&text, append(slices.Clip(r.Books), Book{Broker: "all", Sums: r.Total}))
@@ -94,6 +100,8 @@ func (s State) inWords() string {
 		return "was removed by retention"
 	case Unknown:
 		return "has left its broker, and no more is known"
+	case Purged:
+		return "was purged"
 	case Unrouted:
 		return "is on no route"
 	default:
@@ -113,7 +121,7 @@ func remarks(text *bytes.Buffer, label string, all []string) {
 }
 
 func (Book) Header() []string {
-	return []string{"BROKER", "ROUTE", "OFFSETS", "RECORDS", "STORED", "DUPLICATES", "FAILED", "WAITING", "DISCARDED", "REMOVED", "MISSING"}
+	return []string{"BROKER", "ROUTE", "OFFSETS", "RECORDS", "STORED", "DUPLICATES", "FAILED", "WAITING", "DISCARDED", "REMOVED", "PURGED", "MISSING"}
 }
 
 func (b Book) Cells() []string {
@@ -121,7 +129,7 @@ func (b Book) Cells() []string {
 	if b.Until > b.From {
 		cells[2] = fmt.Sprintf("%d-%d", b.From, b.Until-1)
 	}
-	for _, n := range []uint64{b.Records, b.Stored, b.Duplicates, b.Failed, b.Waiting, b.Discarded, b.Removed, b.Missing} {
+	for _, n := range []uint64{b.Records, b.Stored, b.Duplicates, b.Failed, b.Waiting, b.Discarded, b.Removed, b.Purged, b.Missing} {
 		cells = append(cells, strconv.FormatUint(n, 10))
 	}
 	return cells

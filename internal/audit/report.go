@@ -7,8 +7,12 @@ type Options struct {
 	Broker, Route string
 	// Since goes by a record's arrival at its broker.
 	Since time.Time
-	// OnMissing hears of each record that has no state. An error from it ends the audit.
+	// Repair has Verify store again what is missing or altered.
+	Repair bool
+	// OnMissing hears of each record that is missing or altered, and is not repaired. An error from it ends the audit.
 	OnMissing func(Copy) error
+	// OnRepaired hears of each that is, in its new state.
+	OnRepaired func(Copy) error
 	// OnProgress hears how many offsets have been passed, and how many there are.
 	OnProgress func(done, total uint64)
 }
@@ -24,6 +28,10 @@ type Report struct {
 	// Problems say what kept a part from being audited. Notes do not change the verdict.
 	Problems []string `json:"problems"`
 	Notes    []string `json:"notes"`
+	// Spans are what a verification could check.
+	Spans []Search `json:"spans,omitempty"`
+
+	verified bool
 }
 
 // Book has one route's records on one broker, at the offsets from From up to but not including Until.
@@ -45,7 +53,11 @@ type Sums struct {
 	Waiting    uint64 `json:"waiting"`
 	Discarded  uint64 `json:"discarded"`
 	Removed    uint64 `json:"removed"`
+	Purged     uint64 `json:"purged"`
+	Altered    uint64 `json:"altered"`
 	Missing    uint64 `json:"missing"`
+	// Repaired were missing or altered, and count under the state that they have now.
+	Repaired uint64 `json:"repaired,omitempty"`
 	// InInbox is the part of Waiting that has left its broker.
 	InInbox uint64 `json:"inInbox"`
 }
@@ -66,6 +78,10 @@ func (s *Sums) count(state State) {
 		s.Waiting++
 	case Discarded:
 		s.Discarded++
+	case Purged:
+		s.Purged++
+	case Altered:
+		s.Altered++
 	case Removed:
 		s.Removed++
 	default:

@@ -10,7 +10,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// Sources are where the answers come from. Nothing in them is changed.
+// Sources are where the answers come from. Only a repair and a purge change them.
 type Sources struct {
 	Config *config.Config
 	Fleet  *fleet.Fleet
@@ -33,6 +33,8 @@ const (
 	InInbox   State = "inbox"
 	Waiting   State = "waiting" // in its broker
 	Discarded State = "discarded"
+	Purged    State = "purged"
+	Altered   State = "altered"  // only in a verification: the stored copy differs from the record
 	Removed   State = "removed"  // by the store's retention
 	Unknown   State = "unknown"  // only in a trace: the store did not answer
 	Missing   State = "missing"  // nothing accounts for it

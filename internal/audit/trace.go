@@ -112,7 +112,7 @@ func (t *tracer) add(e *entry) {
 
 // gather groups the copies by their keys.
 func (t *tracer) gather() {
-	furthestFirst := []State{Stored, Duplicate, InInbox, Waiting, Failed, Unknown, Missing, Discarded, Removed, Unrouted}
+	furthestFirst := []State{Stored, Duplicate, InInbox, Waiting, Failed, Unknown, Missing, Discarded, Purged, Removed, Unrouted}
 	slices.SortStableFunc(t.entries, func(a, b *entry) int {
 		// The records of one round of a broker have one time.
 		return cmp.Or(a.ReceivedAt.Compare(b.ReceivedAt), cmp.Compare(a.Source.Offset, b.Source.Offset))

@@ -27,7 +27,7 @@ func CheckDatabaseName(name string) error {
 // CheckCollectionName says why no tenant's messages can be in this collection or table.
 func CheckCollectionName(name string) error {
 	// SQLite's indexes share one set of names with its tables.
-	ours := []string{"inbox", "failed", "meta", "workers", "subscriptions", "counters", "places", "inboxcontent", "inbox_claims", "messages_storedat", "failed_failedat"}
+	ours := []string{"inbox", "failed", "meta", "workers", "subscriptions", "counters", "places", "purges", "inboxcontent", "inbox_claims", "messages_storedat", "failed_failedat"}
 	if slices.Contains(ours, name) || strings.HasPrefix(name, "sqlite_") || strings.HasPrefix(name, "pragma_") || strings.HasPrefix(name, "json_") {
 		return fmt.Errorf("Holdfast or the database itself uses the name %s; choose another, such as messages_acme", name) //nolint:staticcheck // a proper name
 	}

@@ -20,6 +20,8 @@ type Store interface {
 	Registry
 	Placer
 	Auditor
+	Examiner
+	Purger
 
 	// Check reaches the database, sets it up and makes sure that this user may write to it.
 	// Commands that only read need not call it.
@@ -37,7 +39,8 @@ type Inbox interface {
 	// Enqueue returns nil once the batch is durable. Retry with the same batch ID: a batch that
 	// is still there is not added again. It does not keep or change the batch.
 	Enqueue(ctx context.Context, batch Batch) error
-	// Claim leases the oldest batch that is due and waits for no tenant, or returns nil.
+	// Claim leases the oldest batch that is due and waits for no tenant, or returns nil. Among
+	// several dedupe workers, it may take any of the oldest few.
 	Claim(ctx context.Context, worker string, term time.Duration) (*Lease, error)
 	// ClaimWaiting is Claim for the batches that wait for one tenant's place.
 	ClaimWaiting(ctx context.Context, tenant, worker string, term time.Duration) (*Lease, error)

@@ -36,7 +36,7 @@ func (b *Batch) set(key, value []byte) { b.note(b.pebble.Set(key, value, nil)) }
 func (b *Batch) delete(key []byte)     { b.note(b.pebble.Delete(key, nil)) }
 
 type state interface {
-	Counters | LogState | CursorState | GroupState | SessionState | SubscriptionState | Segment | Retention | ledger.Numbered
+	Counters | LogState | CursorState | GroupState | SessionState | SubscriptionState | Segment | Retention | ledger.Numbered | PurgeState | DrainState
 }
 
 func put[T state](b *Batch, key []byte, value *T) {

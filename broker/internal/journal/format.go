@@ -9,6 +9,7 @@ const FormatVersion = 1
 // session and group has a serial number that is never used again.
 //
 //	V                         format version, one byte
+//	D                         DrainState, CBOR
 //	N                         Counters, CBOR
 //	c  cursor(8)              CursorState, CBOR
 //	d  number(8)              an entry of the ledger: ledger.Numbered, CBOR
@@ -17,6 +18,7 @@ const FormatVersion = 1
 //	k  topic                  the topic's retained or latest message: a block of one record
 //	l  log(8)                 LogState, CBOR
 //	o  session(8) page(2)     outbound flows: {id, step, cursor, offset, sequence}…
+//	p  tenant/device          PurgeState, CBOR
 //	q  log(8) first offset(8) Segment, CBOR
 //	s  session(8)             SessionState, CBOR
 //	t  tenant                 Retention, CBOR
@@ -32,6 +34,7 @@ const FormatVersion = 1
 // does not make compactions rewrite them.
 const (
 	keyVersion      = 'V'
+	keyDrain        = 'D'
 	keyCounters     = 'N'
 	keyCursor       = 'c'
 	keyDrop         = 'd'
@@ -40,6 +43,7 @@ const (
 	keyRetained     = 'k'
 	keyLog          = 'l'
 	keyFlows        = 'o'
+	keyPurge        = 'p'
 	keySegment      = 'q'
 	keySession      = 's'
 	keyRetention    = 't'

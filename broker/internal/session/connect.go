@@ -85,6 +85,8 @@ func (h *Hub) checkConnect(c *Conn, key *sessionKey, request *wire.Connect) *wir
 	switch refusal := h.checkTenant(key.Tenant, old); {
 	case refusal != nil:
 		return refusal
+	case h.sendsAway(key):
+		return h.redirection()
 	case request.ClientID == "" && request.Version == wire.V311 && !request.CleanStart:
 		return &wire.Error{Reason: wire.ClientIDNotValid, Detail: "a persistent MQTT 3.1.1 session needs a client ID"}
 	case old == nil && limits.Sessions > 0 && len(h.sessions) >= limits.Sessions && key.Tenant != systemTenant:

@@ -168,6 +168,10 @@ func (h *Hub) resendPublish(c *Conn, flow journal.Flow) (sent bool) {
 	if !h.check(err) {
 		return false
 	}
+	if h.isPurged(r) {
+		h.finish(source, flow.Offset)
+		return false
+	}
 	if !c.session.rights.CanRead(r.Topic) {
 		h.dropAt(source, flow.Offset, lostRight)
 		return false

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/ledger"
+	"github.com/holdfast-mqtt/holdfast/internal/purge"
 	"github.com/holdfast-mqtt/holdfast/internal/traffic"
 )
 
@@ -43,6 +44,8 @@ type Hub struct {
 	savedCounters journal.Counters
 	totals        totals
 	disk          disk
+	purges        purge.Set
+	drain         journal.DrainState
 
 	sessions     map[sessionKey]*session
 	sessionsOf   map[holder]holding

@@ -33,6 +33,12 @@ func Open(j *journal.Journal, settings Config, now time.Time) (*Hub, error) {
 	for _, retained := range saved.Retentions {
 		h.usageOf(retained.Tenant).retained = retained
 	}
+	if err := h.restorePurges(); err != nil {
+		return nil, err
+	}
+	if h.drain, err = j.Drain(); err != nil {
+		return nil, err
+	}
 	sessions, err := h.restoreSessions(saved)
 	if err != nil {
 		return nil, err

@@ -88,6 +88,10 @@ func (h *Hub) feed(c *consumer, turn int) (more bool) {
 		if !h.check(err) {
 			return false
 		}
+		if h.isPurged(r) {
+			h.finish(c, offset)
+			continue
+		}
 		switch to, m, next := h.choose(c, r); {
 		case next == skip && c.channel == nil:
 			h.dropRecord(c, r, lostRight)

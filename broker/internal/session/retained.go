@@ -88,7 +88,7 @@ func (h *Hub) nextRetained(prefix, from string) (records []*journal.Record, unti
 		}
 	}
 	for _, topic := range slices.Sorted(maps.Keys(found)) {
-		if r := found[topic]; r != nil && h.messageExpired(r) {
+		if r := found[topic]; r != nil && (h.messageExpired(r) || h.isPurged(r)) {
 			h.forgetRetained(r)
 		} else if r != nil {
 			records = append(records, r)

@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/auth"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/purge"
 	"github.com/holdfast-mqtt/holdfast/internal/traffic"
 )
 
@@ -176,6 +177,16 @@ func (s *script) admin(w words) {
 		for _, c := range s.hub.Sessions(admin.SessionQuery{}) {
 			say("%s %s connected=%t queued=%d warning=%t", c.ClientID, c.Type, c.Connected, c.Queued, c.Warning != "")
 		}
+	case "purge":
+		now := s.hub.Purges().Now.Truncate(time.Millisecond).Add(time.Duration(w.number("lead", 0)) * time.Second)
+		_, err := s.hub.AddPurges([]purge.Purge{{Scope: purge.Scope{Tenant: w.plain[2], Device: o["device"]}, Before: now, At: now}}, "root")
+		if err != nil {
+			say("refused")
+		}
+	case "drain":
+		left, err := s.hub.SetDrain(admin.DrainRequest{Undo: w.has("undo"), Reference: o["to"]}, "root")
+		s.note(err)
+		say("backlog=%d behind=%d", left.Backlog, left.Behind)
 	case "disk":
 		disk := s.hub.Status().Disk
 		say("used=%d refusing=%t", disk.UsedBytes, disk.Refusing != "")
@@ -325,6 +336,7 @@ func (s *script) describe(m *received) string {
 		}
 	}
 	add(m.texts[0x12] != "", "assigned")
+	add(m.texts[0x1C] != "", "to=%s", m.texts[0x1C])
 	for _, pair := range m.userProperties {
 		routine := slices.Contains([]string{"_j", "_o", "_c", "_r", "t"}, pair[0])
 		add(!routine || s.verbose, "u:%s=%s", pair[0], pair[1])

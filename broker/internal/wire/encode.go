@@ -67,7 +67,7 @@ func appendAuth(properties []byte, method string, data []byte) []byte {
 // Refuse appends a failing CONNACK, where the version has one for the reason.
 func (e Encoder) Refuse(out []byte, cause *Error) []byte {
 	if e.Version == V5 {
-		return e.explained(out, TypeConnack, []byte{0, byte(cause.Reason)}, cause.Detail, nil)
+		return e.ending(out, TypeConnack, []byte{0, byte(cause.Reason)}, cause)
 	}
 	if code, ok := legacyConnack(cause.Reason); ok && e.Version == V311 {
 		return append(out, byte(TypeConnack)<<4, 2, 0, code)
@@ -80,7 +80,7 @@ func (e Encoder) Disconnect(out []byte, cause *Error) []byte {
 	if e.Version != V5 {
 		return out
 	}
-	return e.explained(out, TypeDisconnect, []byte{byte(cause.Reason)}, cause.Detail, nil)
+	return e.ending(out, TypeDisconnect, []byte{byte(cause.Reason)}, cause)
 }
 
 // Ack appends a PUBACK, PUBREC, PUBREL or PUBCOMP.

@@ -45,6 +45,8 @@ func (r Reason) String() string { return fmt.Sprintf("0x%02X", byte(r)) }
 type Error struct {
 	Reason Reason
 	Detail string
+	// Reference is where the client should go instead.
+	Reference string
 
 	// Publish is set for a PUBLISH that is too large. Its Topic is empty if it had not arrived yet.
 	Publish bool
@@ -72,7 +74,7 @@ func legacyConnack(reason Reason) (code byte, ok bool) {
 		return 1, true
 	case ClientIDNotValid:
 		return 2, true
-	case QuotaExceeded, ServerBusy, ServerShuttingDown:
+	case QuotaExceeded, ServerBusy, ServerShuttingDown, UseAnotherServer:
 		return 3, true
 	case NotAuthorized:
 		return 5, true

@@ -32,6 +32,7 @@ const (
 // Store implements store.Store.
 type Store struct {
 	*store.Router
+	*store.PurgeRecord
 	address address
 
 	// turn is held while connecting or closing. Unlike a mutex, its wait can be cancelled.
@@ -43,6 +44,8 @@ type Store struct {
 	sharded  atomic.Bool
 	// membersHidden saves asking again, for the server logs each refusal.
 	membersHidden atomic.Bool
+	// claimants is the number of dedupe workers, as of the last beat of one in this process.
+	claimants atomic.Int64
 
 	mu       sync.Mutex
 	warnings []string
@@ -77,6 +80,7 @@ func Open(url string) (*Store, error) {
 		return nil, badURL(err)
 	}
 	s := &Store{address: address, turn: make(chan struct{}, 1)}
+	s.PurgeRecord = store.NewPurgeRecord(shelves{s})
 	s.Router = store.NewRouter(shelves{s}, address.database)
 	if err := s.connect(); store.IsPermanent(err) {
 		return nil, err

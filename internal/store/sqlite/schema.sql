@@ -89,3 +89,10 @@ CREATE TABLE counters (
     duplicates INTEGER NOT NULL
 ) STRICT;
 INSERT INTO counters VALUES (0, 0, 0);
+
+-- One row: what has been purged, as JSON.
+CREATE TABLE purges (
+    revision TEXT NOT NULL,
+    list     TEXT NOT NULL
+) STRICT;
+INSERT INTO purges VALUES ('', '[]');

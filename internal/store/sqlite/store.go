@@ -42,6 +42,7 @@ const (
 // Store implements store.Store.
 type Store struct {
 	*store.Router
+	*store.PurgeRecord
 	path string
 	// writer has one connection, for which this process's writes queue.
 	writer, reader *sql.DB
@@ -58,6 +59,7 @@ func Open(path string) (*Store, error) {
 	}
 	file := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
 	s := &Store{path: path}
+	s.PurgeRecord = store.NewPurgeRecord(shelves{s})
 	s.Router = store.NewRouter(shelves{s}, "")
 	if s.writer, err = sql.Open("sqlite", file.String()+"?"+writerSettings); err != nil {
 		return nil, err

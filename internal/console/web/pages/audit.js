@@ -11,7 +11,7 @@ const sum = (label) => ({ label, kind: 'number', cell: (book) => count(book[labe
 const bookColumns = [
   { label: 'Broker', cell: (book) => book.broker ?? h('strong', null, 'Total') },
   { label: 'Route', cell: (book) => book.route },
-  ['Records', 'Stored', 'Duplicates', 'Failed', 'Waiting', 'Discarded', 'Removed'].map(sum),
+  ['Records', 'Stored', 'Duplicates', 'Failed', 'Waiting', 'Discarded', 'Removed', 'Purged'].map(sum),
   { label: 'No state', kind: 'number', cell: (book) => (book.missing ? badge('bad', count(book.missing)) : 0) },
 ].flat();
 

@@ -11,6 +11,7 @@ const states = {
   inbox: ['warn', 'It is in the inbox, and waits for dedupe.'],
   waiting: ['warn', 'It is safe in a broker, and waits for ingest.'],
   discarded: ['bad', 'An administrator moved its route past it.'],
+  purged: ['plain', 'An operator has purged it.'],
   removed: ['plain', "The store's retention has removed it."],
   unknown: ['warn', 'It has left its broker, and the database does not answer.'],
   missing: ['bad', 'A broker has it, and nothing in the database accounts for it.'],

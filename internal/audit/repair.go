@@ -1,0 +1,107 @@
+package audit
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/dedupe"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// prepareRepair does what a worker does before its first batch, since the database may be a new one.
+func (a *auditor) prepareRepair(ctx context.Context) error {
+	if err := a.Store.Check(ctx); err != nil {
+		return needsStore(err)
+	}
+	if err := a.Store.AdoptPlaces(ctx, a.Store.Configured(a.Config.Tenants)); err != nil {
+		return needsStore(err)
+	}
+	_, err := ApplyPurges(ctx, a.Sources)
+	return err
+}
+
+// repair stores the missing and altered entries again, and judges them anew.
+func (a *auditor) repair(ctx context.Context, entries []*entry) error {
+	var broken []*entry
+	for _, e := range entries {
+		switch {
+		// It may only seem to conflict, with an altered document whose own record is yet to come.
+		case e.state == Missing && e.conflicts && a.patient:
+			a.postponed, e.state = true, Unknown
+		case e.state == Missing || e.state == Altered:
+			broken = append(broken, e)
+		}
+	}
+	if len(broken) == 0 {
+		return nil
+	}
+	if err := patiently(ctx, func() error { return a.rewrite(ctx, broken) }); err != nil {
+		return err
+	}
+	// A purge that began meanwhile may have swept before these were written.
+	purges, err := a.Store.Purges(ctx)
+	if err == nil && slices.ContainsFunc(broken, func(e *entry) bool { return purges.Covers(e.Subject(e.tenant)) }) {
+		_, err = sweep(ctx, a.Store, purges)
+	}
+	if err != nil {
+		return err
+	}
+	for _, e := range broken {
+		e.was, e.state, e.detail, e.conflicts = e.state, "", "", false
+	}
+	return patiently(ctx, func() error { return a.decide(ctx, broken) })
+}
+
+// rewrite deletes and inserts, because workers may not update messages, and readers follow inserts.
+// A crash in between leaves a message missing, for the next repair.
+func (a *auditor) rewrite(ctx context.Context, broken []*entry) error {
+	if _, err := a.Store.SettlePlaces(ctx); err != nil { // no worker may be there to end a switch
+		return err
+	}
+	// What was in messages goes back there as it was, whatever today's rules say.
+	type manner struct{ accepted, decoded bool }
+	arrivals, altered := map[manner][]store.Arrival{}, map[store.Place][]store.Key{}
+	for _, e := range broken {
+		var how manner
+		if e.state == Altered {
+			key := store.Key(e.Position[:])
+			if e.place != (store.Place{}) {
+				key, how = e.key, manner{true, e.hadBody}
+			}
+			altered[e.place] = append(altered[e.place], key)
+		}
+		arrivals[how] = append(arrivals[how], e.Arrival)
+	}
+	for place, keys := range altered {
+		if _, err := a.Store.Remove(ctx, place, keys); err != nil {
+			return err
+		}
+	}
+	// The altered go first, or a missing duplicate would take the key.
+	for _, how := range []manner{{true, true}, {true, false}, {}} {
+		if len(arrivals[how]) == 0 {
+			continue
+		}
+		routes := a.Config.Routes
+		if name := broken[0].Route; how.accepted {
+			routes = map[string]config.Route{name: {Policy: config.PolicyLenient, Decode: how.decoded || routes[name].Decode}}
+		}
+		if err := dedupe.Replay(ctx, a.Store, routes, arrivals[how]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// patiently outlasts the database's failover.
+func patiently(ctx context.Context, try func() error) error {
+	err := try()
+	for since := time.Now(); err != nil; err = try() {
+		if store.IsPermanent(err) || time.Since(since) > outagePatience || !store.Sleep(ctx, store.RetryInterval) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,44 @@
+package store
+
+import "context"
+
+// Examiner compares what is stored with what should be.
+type Examiner interface {
+	// Examine visits the durable documents of a place that have one of the keys, in any order, however
+	// damaged they are. The zero Place means failed, whose keys are positions. What visit gets is valid
+	// only during its visit.
+	Examine(ctx context.Context, place Place, keys []Key, visit func(Copy, Document)) error
+}
+
+// Document is a message or a failure as the database has it.
+type Document interface {
+	// HasBody reports whether the decoded payload is stored too.
+	HasBody() bool
+	// Differences names the fields that are not as storing the message would write them. It leaves out
+	// storedAt, bodyOmitted, and any field that is not Holdfast's.
+	Differences(*Message) []string
+	// FailureDifferences does the same for the fields of failed that hold the message itself.
+	FailureDifferences(*Arrival) []string
+}
+
+// Spread says in which places to look for each key.
+func (p Places) Spread(keys []Key) map[Place][]Key {
+	if len(p.Tenants) == 0 {
+		return map[Place][]Key{Shared(): keys}
+	}
+	byPlace := map[Place][]Key{}
+	for _, key := range keys {
+		for _, place := range p.Of(key.tenant()).All() {
+			byPlace[place] = append(byPlace[place], key)
+		}
+	}
+	return byPlace
+}
+
+// Fitted returns the message as the inbox would hold it.
+func (r *Raw) Fitted() Raw {
+	if r.Size() > MaxMessageBytes {
+		return *r.cut()
+	}
+	return *r
+}

@@ -1,0 +1,105 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+
+	"github.com/holdfast-mqtt/holdfast/internal/purge"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// LoadPurges implements store.PurgeShelf.
+func (s shelves) LoadPurges(ctx context.Context, known string) (revision, list string, err error) {
+	err = s.query(ctx, `SELECT revision, iif(revision = ?, '', list) FROM purges`, arguments{known}, into(&revision, &list))
+	return revision, list, err
+}
+
+// SavePurges implements store.PurgeShelf.
+func (s shelves) SavePurges(ctx context.Context, old, revision, list string) (saved bool, err error) {
+	err = s.write(ctx, durable, func(tx *sql.Tx) error {
+		changed, err := affected(tx.Exec(`UPDATE purges SET revision = ?, list = ? WHERE revision = ?`, revision, list, old))
+		saved = changed > 0
+		return err
+	})
+	return saved, err
+}
+
+// tableAt returns a place's table, or failed for the zero Place. It is empty if there is none.
+func (s *Store) tableAt(ctx context.Context, place store.Place) (string, error) {
+	if place == (store.Place{}) {
+		return "failed", nil
+	}
+	tables, err := s.existing(ctx, place)
+	if len(tables) == 0 {
+		return "", err
+	}
+	return tables[0], err
+}
+
+// Subjects implements store.Purger.
+func (s *Store) Subjects(ctx context.Context, place store.Place, tenant string, visit func(store.Key, purge.Subject) error) error {
+	table, err := s.tableAt(ctx, place)
+	if table == "" {
+		return err
+	}
+	spans := store.TenantSpans(tenant)
+	if table == "failed" {
+		spans = []store.Span{{First: "\x00", Last: store.Key(strings.Repeat("\xff", len(store.Position{})))}}
+	}
+	// SQLite does not sort by length first, so the spans nest, and the one of the shortest start and the longest end has all.
+	from, last := spans[0].First, spans[0].Last
+	for _, span := range spans {
+		from, last = min(from, span.First), max(last, span.Last)
+	}
+	type found struct {
+		key store.Key
+		purge.Subject
+	}
+	statement := `SELECT _id, tenant, client, topic, receivedAt FROM ` + quoted(table) + ` WHERE _id BETWEEN ? AND ? ORDER BY _id LIMIT ?`
+	for {
+		var page []found
+		err := s.query(ctx, statement, arguments{[]byte(from), []byte(last), pageSize}, func(rows *sql.Rows) error {
+			var f found
+			err := rows.Scan((*string)(&f.key), orZero(&f.Tenant), orZero(&f.Client), &f.Topic, millis{&f.Arrived})
+			page = append(page, f)
+			return err
+		})
+		for i := 0; i < len(page) && err == nil; i++ {
+			from, err = page[i].key+"\x00", visit(page[i].key, page[i].Subject)
+		}
+		if err != nil || len(page) < pageSize {
+			return err
+		}
+	}
+}
+
+// Remove implements store.Purger.
+func (s *Store) Remove(ctx context.Context, place store.Place, keys []store.Key) (int, error) {
+	table, err := s.tableAt(ctx, place)
+	if table == "" || len(keys) == 0 {
+		return 0, err
+	}
+	texts := make([]string, len(keys))
+	for i, key := range keys {
+		texts[i] = key.String()
+	}
+	return s.remove(ctx, table, `_id IN (SELECT unhex(value) FROM json_each(?))`, jsonList(texts...))
+}
+
+// DropBatch implements store.Purger.
+func (s *Store) DropBatch(ctx context.Context, id store.BatchID) (dropped bool, err error) {
+	err = s.write(ctx, durable, func(tx *sql.Tx) error {
+		var content int64
+		err := tx.QueryRow(`DELETE FROM inbox WHERE _id = ? AND (leased = 0 OR dueAt <= `+now+`) RETURNING content`, id[:]).Scan(&content)
+		if err == nil {
+			_, err = tx.Exec(`DELETE FROM inboxContent WHERE content = ?`, content)
+		}
+		return err
+	})
+	if errors.Is(err, sql.ErrNoRows) {
+		return false, nil
+	}
+	return err == nil, err
+}
