@@ -22,6 +22,7 @@ type Store interface {
 	Auditor
 	Examiner
 	Purger
+	Dumper
 
 	// Check reaches the database, sets it up and makes sure that this user may write to it.
 	// Commands that only read need not call it.
