@@ -17,7 +17,7 @@ import (
 // BenchmarkBackupAndRestore goes without keys, whose encryption costs the same at any size. Run it with -benchtime 1x.
 func BenchmarkBackupAndRestore(b *testing.B) {
 	for _, kind := range []string{"sqlite", "mongodb"} {
-		for _, messages := range []int{50_000, 500_000} {
+		for _, messages := range []int{20_000, 200_000} {
 			b.Run(fmt.Sprint(kind, "/", messages), func(b *testing.B) {
 				build := site.New
 				if kind == "sqlite" {
@@ -27,7 +27,11 @@ func BenchmarkBackupAndRestore(b *testing.B) {
 				for range messages / 10_000 {
 					p.publish(10_000)
 				}
-				p.awaitStored()
+				if p.Database != nil {
+					p.AwaitDrained()
+				} else {
+					p.awaitStored()
+				}
 				kill(p.workers...)
 				p.measure(b, "backup", `exec holdfast backup "$BACKUPS/one" --no-keys`)
 				kill(p.brokers...)
@@ -56,6 +60,7 @@ func (p *plant) measure(b *testing.B, what, script string) {
 		case err := <-ended:
 			p.must(err)
 			b.ReportMetric(time.Since(began).Seconds(), what+"-s")
+			b.ReportMetric((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), what+"-cpu-s")
 			b.ReportMetric(peakKiB/1024, what+"-MiB")
 			return
 		case <-tick:
