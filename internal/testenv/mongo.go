@@ -52,6 +52,9 @@ func MongoURL(t testing.TB) string {
 }
 
 func startShared() (address string, stop func(), err error) {
+	if address := os.Getenv(RouterVariable); address != "" {
+		return address, nil, nil
+	}
 	address, stop, dockerErr := startContainer()
 	if dockerErr == nil {
 		return address, stop, nil

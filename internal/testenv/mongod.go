@@ -27,6 +27,8 @@ const (
 	authenticated
 	// member is one of several, and need not become the primary.
 	member
+	// router is a mongos.
+	router
 )
 
 // Mongod is a server of one test's own, which keeps its port and data from Kill or Stop to Start.
@@ -60,13 +62,21 @@ func StartAuthenticatedMongod(t testing.TB) *Mongod { return startPrivate(t, aut
 
 func startPrivate(t testing.TB, kind mongodKind, flags ...string) *Mongod {
 	t.Helper()
-	m, err := startMongod(kind, flags...)
+	m, err := startOwned(t, kind, flags...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	m.t = t
-	t.Cleanup(m.remove)
 	return m
+}
+
+// startOwned is startPrivate for any goroutine.
+func startOwned(t testing.TB, kind mongodKind, flags ...string) (*Mongod, error) {
+	m, err := startMongod(kind, flags...)
+	if err == nil {
+		m.t = t
+		t.Cleanup(m.remove)
+	}
+	return m, err
 }
 
 func startMongod(kind mongodKind, flags ...string) (*Mongod, error) {
@@ -86,7 +96,11 @@ func startMongod(kind mongodKind, flags ...string) (*Mongod, error) {
 }
 
 func (m *Mongod) prepare() (err error) {
-	if m.program, err = findProgram("mongod"); err != nil {
+	name := "mongod"
+	if m.kind == router {
+		name = "mongos"
+	}
+	if m.program, err = findProgram(name); err != nil {
 		return err
 	}
 	port, release, err := reservePorts(0)
@@ -107,15 +121,18 @@ func (m *Mongod) prepare() (err error) {
 
 func (m *Mongod) launch(initiate bool) error {
 	log := filepath.Join(m.dir, "mongod.log")
-	args := append(mongodFlags(), "--dbpath", m.dir, "--bind_ip", "127.0.0.1", "--port", strconv.Itoa(m.port),
-		"--logpath", log, "--logappend")
+	args := []string{"--bind_ip", "127.0.0.1", "--port", strconv.Itoa(m.port), "--logpath", log, "--logappend"}
+	if m.kind != router {
+		args = slices.Concat(args, mongodFlags(), []string{"--dbpath", m.dir})
+	}
 	if runtime.GOOS != "windows" {
 		args = append(args, "--nounixsocket")
 	}
-	if m.kind != standalone {
-		args = append(args, "--replSet", replicaSetName)
-		if !slices.Contains(m.flags, "--oplogSize") { // mongod refuses a flag that it gets twice
-			args = append(args, "--oplogSize", "1024")
+	if m.kind != standalone && m.kind != router {
+		for flag, value := range map[string]string{"--replSet": replicaSetName, "--oplogSize": "1024"} {
+			if !slices.Contains(m.flags, flag) { // mongod refuses a flag that it gets twice
+				args = append(args, flag, value)
+			}
 		}
 	}
 	if m.kind == authenticated {
@@ -138,7 +155,7 @@ func (m *Mongod) launch(initiate bool) error {
 		return err
 	}
 	switch {
-	case m.kind == member:
+	case m.kind == member, m.kind == router:
 		err = awaitListening(m.Addr(), m.pause)
 	case initiate:
 		err = awaitPrimary(m.Addr(), m.pause, m.Addr())

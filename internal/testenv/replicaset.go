@@ -65,6 +65,10 @@ func awaitListening(address string, pause func() error) error {
 
 // awaitPrimary waits until the server takes writes. Given hosts, it first makes them a replica set.
 func awaitPrimary(address string, pause func() error, hosts ...string) error {
+	return awaitPrimaryOf(replicaSetName, address, pause, hosts...)
+}
+
+func awaitPrimaryOf(set, address string, pause func() error, hosts ...string) error {
 	// The driver waits half a second after a refused connection.
 	if err := awaitListening(address, pause); err != nil {
 		return err
@@ -91,7 +95,7 @@ func awaitPrimary(address string, pause func() error, hosts ...string) error {
 			return nil
 		}
 		if err == nil && hello.Set == "" && members != nil {
-			err = admin.RunCommand(ctx, bson.D{{Key: "replSetInitiate", Value: bson.M{"_id": replicaSetName, "members": members}}}).Err()
+			err = admin.RunCommand(ctx, bson.D{{Key: "replSetInitiate", Value: bson.M{"_id": set, "members": members}}}).Err()
 		} else if err == nil && len(members) > 1 {
 			// Left alone, several members wait ten seconds and then elect any of them.
 			err = admin.RunCommand(ctx, bson.D{{Key: "replSetStepUp", Value: 1}}).Err()

@@ -47,6 +47,14 @@ func New(t testing.TB, overlay string) *Site {
 	return s
 }
 
+// NewOn is New for a MongoDB that the test has started. It leaves Mongod nil.
+func NewOn(t testing.TB, url, overlay string) *Site {
+	t.Helper()
+	s := setUp(t, overlay, "--store", url)
+	s.Database = testenv.MongoDatabase(t, url)
+	return s
+}
+
 // NewWithoutDatabase is New for a site that runs only brokers.
 func NewWithoutDatabase(t testing.TB, overlay string) *Site {
 	t.Helper()

@@ -83,6 +83,8 @@ func (j *Journal) checkVersion() error {
 	case value[0] > FormatVersion:
 		err = fmt.Errorf("the journal in %s has format %d, from a newer release; this one reads format %d: upgrade Holdfast",
 			j.dir, value[0], FormatVersion)
+	default:
+		err = j.migrate(value[0], migrations[:])
 	}
 	return errors.Join(err, closer.Close())
 }

@@ -4,9 +4,6 @@ package mongo_test
 
 import (
 	"context"
-	"fmt"
-	"os/exec"
-	"strconv"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -75,19 +72,4 @@ func TestLongPrimaryFailsUnderLoad(t *testing.T) {
 			t.Logf("storing paused for %s\n%s", time.Duration(watched.longest.Load()).Round(100*time.Millisecond), log)
 		})
 	}
-}
-
-func TestLongOnlyTheHashedKeyMayShardMessages(t *testing.T) {
-	shard, port := testenv.StartMongod(t, "--configsvr"), testenv.FreePort(t)
-	router := exec.CommandContext(t.Context(), testenv.Program(t, "mongos"), "--configdb", "rs0/"+shard.Addr(),
-		"--bind_ip", "127.0.0.1", "--port", strconv.Itoa(port), "--nounixsocket")
-	storetest.Must(t, router.Start())
-	t.Cleanup(func() { _ = router.Wait() })
-	url := func(database string) string { return fmt.Sprintf("mongodb://127.0.0.1:%d/%s", port, database) }
-	admin(t, url("admin"), `{"transitionFromDedicatedConfigServer": 1}`)
-
-	admin(t, url("admin"), `{"shardCollection": "wrong.messages", "key": {"tenant": 1}}`)
-	wantWords(t, storetest.Open(t, url("wrong")).Check(t.Context()), "tenant", `reshard it by {_id: "hashed"}`)
-	admin(t, url("admin"), `{"shardCollection": "right.messages", "key": {"_id": "hashed"}}`)
-	useAsWorker(t, storetest.Open(t, url("right")))
 }

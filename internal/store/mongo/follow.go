@@ -96,6 +96,12 @@ func (f *follower) begin(ctx context.Context, db *database) (err error) {
 	if err := checkSchema(ctx, db); err != nil {
 		return err
 	}
+	if f.store.sharded.Load() {
+		// The shard that has meta may be idle, and its time older than the others' latest messages.
+		if _, err := (list{[]store.Place{{Collection: db.messages.Name()}}, storedAt}).latest(ctx, db, bson.D{}, 1); err != nil {
+			return err
+		}
+	}
 	start := mongo.SessionFromContext(ctx).OperationTime()
 	if start == nil {
 		return store.Permanent(errors.New(standaloneWarning))

@@ -3,7 +3,6 @@ package mongo
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -89,16 +88,12 @@ func (s *Store) claim(ctx context.Context, filter bson.D, worker string, term ti
 	token := rand.Text()
 	filter = append(filter, doc("$expr", doc("$lte", bson.A{"$dueAt", "$$NOW"}))...)
 	update := set(literal("leased", true), literal("token", token), literal("worker", worker), dueIn(term))
-	oldest := options.FindOneAndUpdate().SetSort(inboxIndex()[2:4])
 	err = s.write(ctx, 0, func(ctx context.Context, db *database) error {
-		document, err := db.inbox.FindOneAndUpdate(ctx, filter, update, oldest).Raw()
-		if errors.Is(err, mongo.ErrNoDocuments) {
-			return nil
-		} else if err != nil {
-			return err
+		document, err := s.take(ctx, db, filter, update)
+		if err == nil && document != nil {
+			lease = decodeLease(document, token)
 		}
-		lease = decodeLease(document, token)
-		return nil
+		return err
 	})
 	return lease, err
 }

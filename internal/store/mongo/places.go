@@ -59,6 +59,7 @@ func (s shelves) Prepare(ctx context.Context, place store.Place) error {
 	steps := []func(*mongo.Collection) step{
 		func(c *mongo.Collection) step { return ensureIndex(c, doc(storedAt, 1)) },
 		func(c *mongo.Collection) step { return tryPrivileges(c.Clone(quick()), false) },
+		s.spread,
 	}
 	for _, stepFor := range steps {
 		err := s.write(ctx, 0, func(ctx context.Context, db *database) error { return forbidden(place, stepFor(db.at(place))(ctx, db)) })
@@ -66,10 +67,7 @@ func (s shelves) Prepare(ctx context.Context, place store.Place) error {
 			return err
 		}
 	}
-	if !s.sharded.Load() {
-		return nil
-	}
-	return s.read(ctx, func(ctx context.Context, db *database) error { return s.checkShardKeys(ctx, db.at(place)) })
+	return nil
 }
 
 // Holds implements store.Shelves.

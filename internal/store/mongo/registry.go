@@ -28,6 +28,9 @@ func (s *Store) Beat(ctx context.Context, w store.Worker) (previous string, err 
 	var before workerRecord
 	err = s.write(ctx, 0, func(ctx context.Context, db *database) error {
 		result := db.workers.FindOneAndUpdate(ctx, doc("_id", w.Role+"/"+w.Name), update, options.FindOneAndUpdate().SetUpsert(true))
+		if orNone(result.Err()) == nil && w.Role == "dedupe" && !w.Stopped {
+			s.countClaimants(ctx, db)
+		}
 		return orNone(result.Decode(&before))
 	})
 	return before.Instance, err

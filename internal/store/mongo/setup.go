@@ -44,28 +44,32 @@ func (s *Store) inspect(ctx context.Context, db *database) error {
 }
 
 func checkSchema(ctx context.Context, db *database) error {
-	var schema struct {
-		Version int `bson:"version"`
-	}
-	if err := orNone(db.meta.FindOne(ctx, doc("_id", "schema")).Decode(&schema)); err != nil {
-		return err
-	}
-	return store.CheckSchema(schema.Version)
+	version, err := schemaVersion(ctx, db)
+	return cmp.Or(err, store.CheckSchema(version))
 }
 
 // setUp is safe to interrupt, and to run in several processes at once. Each step has its own
 // deadline, for a slow server would never get through some thirty calls within one.
 func (s *Store) setUp(ctx context.Context, db *database) error {
+	if err := db.inTurn(ctx, s.inspect, recordSchema); err != nil {
+		return err
+	}
+	if err := store.Migrate(ctx, schema{db}, migrations[:]); err != nil {
+		return err
+	}
 	steps := []step{
-		s.inspect,
-		recordSchema,
 		ensureIndex(db.Collection(db.inbox.Name()), inboxIndex()),
 		ensureIndex(db.messages, doc("storedAt", 1)),
 		ensureIndex(db.failed, doc("failedAt", 1)),
+		s.spread(db.Collection(db.inbox.Name())), s.spread(db.messages), s.spread(db.failed),
 	}
 	for _, c := range []*mongo.Collection{db.inbox, db.messages, db.failed, db.workers, db.meta, db.subscriptions} {
 		steps = append(steps, tryPrivileges(c.Clone(quick()), c != db.messages))
 	}
+	return db.inTurn(ctx, steps...)
+}
+
+func (db *database) inTurn(ctx context.Context, steps ...step) error {
 	for _, step := range steps {
 		if err := db.timed(ctx, 0, step); err != nil {
 			return err
@@ -120,29 +124,6 @@ func tryPrivileges(c *mongo.Collection, updated bool) step {
 		}
 		return cmp.Or(insertErr, findErr, removeErr, updateErr)
 	}
-}
-
-// checkShardKeys guards the duplicate key, which is unique across shards only as the whole shard key.
-func (s *Store) checkShardKeys(ctx context.Context, collections ...*mongo.Collection) error {
-	for _, collection := range collections {
-		db, name := collection.Database(), collection.Name()
-		var sharded struct {
-			Key bson.D `bson:"key"`
-		}
-		filter := bson.D{{Key: "_id", Value: db.Name() + "." + name}, {Key: "unsplittable", Value: doc("$ne", true)}}
-		err := db.Client().Database("config").Collection("collections").FindOne(ctx, filter).Decode(&sharded)
-		switch {
-		case errors.Is(err, mongo.ErrNoDocuments):
-		case hasCode(err, codeUnauthorized):
-			s.warn(`this user may not read the shard keys, and any key but {_id: "hashed"} can store a message twice; grant it find on config.collections`)
-			return nil
-		case err != nil:
-			return err
-		case len(sharded.Key) != 1 || sharded.Key[0].Key != "_id" || sharded.Key[0].Value != "hashed":
-			return store.Permanent(fmt.Errorf(`the collection %s is sharded by %s, which can store a message twice or send all of a tenant's writes to one shard; reshard it by {_id: "hashed"}`, name, sharded.Key))
-		}
-	}
-	return nil
 }
 
 // doc returns a document of one field.

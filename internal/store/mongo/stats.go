@@ -47,10 +47,10 @@ func (s *Store) Stats(ctx context.Context) (stats store.Stats, err error) {
 	}
 	err = s.read(ctx, func(ctx context.Context, db *database) (err error) {
 		// A count by majority would scan the collection.
-		if stats.Failed, err = db.failed.Clone(quick()).EstimatedDocumentCount(ctx); err != nil {
+		if stats.Failed, err = s.estimate(ctx, db.failed); err != nil {
 			return err
 		}
-		if stats.Messages, err = db.messages.Clone(quick()).EstimatedDocumentCount(ctx); err != nil {
+		if stats.Messages, err = s.estimate(ctx, db.messages); err != nil {
 			return err
 		}
 		var duplicates struct {
@@ -88,7 +88,7 @@ func (s *Store) countOwnPlaces(ctx context.Context, stats *store.Stats) error {
 			defer func() { <-turns }()
 			ctx, cancel := context.WithTimeout(ctx, db.pace.Allow(2, patience))
 			defer cancel()
-			counts[i], faults[i] = db.at(place).Clone(quick()).EstimatedDocumentCount(ctx)
+			counts[i], faults[i] = s.estimate(ctx, db.at(place))
 		})
 	}
 	counting.Wait()
@@ -104,6 +104,9 @@ func (s *Store) countOwnPlaces(ctx context.Context, stats *store.Stats) error {
 func (s *Store) members(ctx context.Context, db *database) (all []store.Member) {
 	if s.membersHidden.Load() {
 		return nil
+	}
+	if s.sharded.Load() {
+		return s.shardMembers(ctx, db)
 	}
 	var status struct {
 		Members []struct {

@@ -89,9 +89,9 @@ func (s shelves) DeleteAt(ctx context.Context, place store.Place, keys []store.K
 func (s *Store) remove(ctx context.Context, from store.Place, keys []store.Key, conditions ...bson.E) (removed int, err error) {
 	for keys := range slices.Chunk(keys, maxCommandDocuments) {
 		err := s.write(ctx, 0, func(ctx context.Context, db *database) error {
-			result, err := db.at(from).DeleteMany(ctx, append(withKeys(keys), conditions...))
+			deleted, err := s.deleteKeys(ctx, db.at(from), keys, conditions)
 			if err == nil {
-				removed += int(result.DeletedCount)
+				removed += int(deleted)
 			}
 			return forbidden(from, err)
 		})

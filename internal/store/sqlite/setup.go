@@ -61,6 +61,9 @@ func (s *Store) setUp(ctx context.Context) error {
 		})
 	}
 	if err == nil {
+		err = store.Migrate(ctx, userVersion{s}, migrations[:])
+	}
+	if err == nil {
 		s.ready.Store(true)
 	}
 	return err

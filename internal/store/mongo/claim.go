@@ -1,0 +1,63 @@
+package mongo
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+const (
+	// fewClaimants can all ask for the oldest batch: their clashes cost less than a second call would.
+	fewClaimants = 2
+	// More of them choose among the oldest batches, so many for each worker.
+	choicesEach, mostChoices = 8, 256
+	// A list is stale after a few misses. Each miss is another worker's hit, so giving up stalls nothing.
+	triesAList, listsAClaim = 3, 8
+)
+
+// countClaimants notes how many dedupe workers are alive. After a failure, the last figure serves.
+func (s *Store) countClaimants(ctx context.Context, db *database) {
+	alive := bson.D{{Key: "role", Value: "dedupe"}, {Key: "stopped", Value: false}, {Key: "$expr", Value: doc("$not", bson.A{silentFor(store.AliveWithin)})}}
+	if count, err := db.workers.CountDocuments(ctx, alive); err == nil {
+		s.claimants.Store(count)
+	}
+}
+
+// take updates one of the oldest batches that match, and returns it as it was, or nothing.
+//
+// When all ask for the very oldest, the server runs each loser again, and a router needs a
+// transaction to find it. So a crowd, or a worker on shards, lists the oldest and asks for one by key.
+func (s *Store) take(ctx context.Context, db *database, filter bson.D, update mongo.Pipeline) (bson.Raw, error) {
+	oldest, claimants := inboxIndex()[2:4], s.claimants.Load()
+	if claimants <= fewClaimants && !s.sharded.Load() {
+		document, err := db.inbox.FindOneAndUpdate(ctx, filter, update, options.FindOneAndUpdate().SetSort(oldest)).Raw()
+		return document, orNone(err)
+	}
+	choices := options.Find().SetSort(oldest).SetProjection(doc("_id", 1)).SetLimit(min(max(claimants, 1)*choicesEach, mostChoices)).SetBatchSize(mostChoices)
+	for range listsAClaim {
+		var keys []bson.RawValue
+		err := find(ctx, db.inbox, filter, choices, func(document bson.Raw) error {
+			keys = append(keys, slices.Clone(document).Lookup("_id"))
+			return nil
+		})
+		if err != nil || len(keys) == 0 {
+			return nil, err
+		}
+		if claimants > 1 {
+			rand.Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })
+		}
+		for _, key := range keys[:min(len(keys), triesAList)] {
+			document, err := db.inbox.FindOneAndUpdate(ctx, append(doc("_id", key), filter...), update).Raw()
+			if err == nil || orNone(err) != nil {
+				return document, err
+			}
+		}
+	}
+	return nil, nil
+}
