@@ -28,6 +28,8 @@ type deployment struct {
 	storeURL string
 	// wantsOwnStore is true if the operator has set a URL, even one that has not come through.
 	wantsOwnStore bool
+	// sharded is true under deploy/shards.yml.
+	sharded bool
 
 	chown  func(path string, user, group int) error
 	report io.Writer
@@ -74,6 +76,9 @@ func (d deployment) checkSettings() error {
 	}
 	if _, isSQLite := config.SQLitePath(d.storeURL); isSQLite || d.storeURL != "" && config.CheckStoreURL(d.storeURL) != nil {
 		return errors.New("HOLDFAST_STORE is not a MongoDB URL; write mongodb://user:password@host:27017/holdfast, or mongodb+srv://")
+	}
+	if err := d.checkShards(); err != nil {
+		return err
 	}
 	loaded, warnings, err := config.Load(config.Source{Dir: config.Dir(d.source)})
 	if err != nil {

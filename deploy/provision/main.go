@@ -44,14 +44,15 @@ func run(ctx context.Context, job string) error {
 			hosts:         strings.FieldsFunc(os.Getenv("HOLDFAST_HOSTS"), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }),
 			storeURL:      strings.TrimSpace(os.Getenv("HOLDFAST_STORE")),
 			wantsOwnStore: os.Getenv("WANTS_OWN_STORE") != "",
+			sharded:       os.Getenv("WANTS_SHARDS") != "",
 			chown:         os.Lchown,
 			report:        os.Stdout,
 		}.provide()
-	case "replica-set":
-		return provideReplicaSet(ctx, keysMount)
+	case "replica-set", "shards":
+		return bundled(job == "shards").provide(ctx, keysMount)
 	case "probe":
 		return probeMember(ctx, keysMount)
 	default:
-		return errors.New("give one job: keys, replica-set or probe")
+		return errors.New("give one job: keys, replica-set, shards or probe")
 	}
 }

@@ -21,15 +21,6 @@ const (
 	answerTimeout = 5 * time.Second
 )
 
-var memberNames = []string{"mongo-1", "mongo-2", "mongo-3"}
-
-func memberAddresses() (addresses []string) {
-	for _, name := range memberNames {
-		addresses = append(addresses, name+memberPort)
-	}
-	return addresses
-}
-
 // memberState is what a member tells anyone who asks.
 type memberState struct {
 	// Set is empty until the member has a configuration.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -13,7 +15,6 @@ import (
 )
 
 const (
-	replicaSetName = "holdfast"
 	// electionTimeout is half of MongoDB's default, which would use up most of the 15 s in which storing resumes.
 	electionTimeout = 5 * time.Second
 
@@ -23,6 +24,7 @@ const (
 
 type replicaSetConfig struct {
 	Name     string         `bson:"_id"`
+	IsConfig bool           `bson:"configsvr,omitempty"`
 	Members  []memberConfig `bson:"members"`
 	Settings struct {
 		ElectionTimeoutMillis int64 `bson:"electionTimeoutMillis"`
@@ -34,37 +36,59 @@ type memberConfig struct {
 	Host string `bson:"host"`
 }
 
-// provideReplicaSet logs in as a member does, with the replica set's key. MongoDB's other way in
+// provide logs in as a member does, with the replica set's key. MongoDB's other way in
 // works only on the primary's own localhost, and only until there is a user.
-func provideReplicaSet(ctx context.Context, keys string) error {
+func (l layout) provide(ctx context.Context, keys string) error {
 	key, err := readSecret(filepath.Join(keys, replicaSetKeyFile))
 	if err != nil {
 		return err
 	}
 	login := options.Credential{AuthMechanism: "SCRAM-SHA-256", AuthSource: "local", Username: "__system", Password: key}
 	for deadline := time.Now().Add(replicaSetPatience); ctx.Err() == nil; time.Sleep(time.Second) {
-		if err = attemptReplicaSet(ctx, keys, login); err == nil {
-			fmt.Println("the replica set and its users are ready")
+		if err = l.attempt(ctx, keys, login); err == nil {
+			fmt.Println("the database and its users are ready")
 			return nil
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf(`no replica set after %s: %w; "docker compose logs mongo-1 mongo-2 mongo-3" may say why`, replicaSetPatience, err)
+			return fmt.Errorf(`no database after %s: %w; "docker compose logs %s" may say why`, replicaSetPatience, err, strings.Join(l.hosts(), " "))
 		}
 		fmt.Println("waiting:", err)
 	}
 	return ctx.Err()
 }
 
-func attemptReplicaSet(ctx context.Context, keys string, login options.Credential) error {
+func (l layout) attempt(ctx context.Context, keys string, login options.Credential) error {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	if err := ensureInitiated(ctx, keys, login); err != nil {
+	for _, set := range l.sets() {
+		if err := set.ensureInitiated(ctx, keys, login); err != nil {
+			return err
+		}
+	}
+	if err := l.ensureUsers(ctx, keys, login); err != nil || len(l.shards) == 0 {
 		return err
 	}
-	set := options.Client().SetHosts(memberAddresses()).SetReplicaSet(replicaSetName).SetAuth(login)
+	return l.ensureShards(ctx, keys)
+}
+
+func (l layout) ensureUsers(ctx context.Context, keys string, login options.Credential) error {
+	listed, err := os.ReadFile(filepath.Join(keys, tenantDatabasesFile))
+	if err != nil {
+		return err
+	}
+	databases := strings.Fields(string(listed))
+	set := options.Client().SetHosts(l.users.members).SetReplicaSet(l.users.name).SetAuth(login)
 	return withClient(ctx, keys, set, func(client *mongo.Client) error {
+		if l.users.isConfig {
+			if err := ensureShardRoles(ctx, client, databases); err != nil {
+				return err
+			}
+		}
 		for _, u := range users {
-			if err := ensureUser(ctx, client, keys, u); err != nil {
+			if l.users.isConfig {
+				u = u.onShards()
+			}
+			if err := ensureUser(ctx, client, keys, u, databases); err != nil {
 				return err
 			}
 		}
@@ -74,11 +98,11 @@ func attemptReplicaSet(ctx context.Context, keys string, login options.Credentia
 
 // ensureInitiated starts a replica set only if every member says that it has none. A member that
 // has lost its disk must copy the others, and not start an empty set.
-func ensureInitiated(ctx context.Context, keys string, login options.Credential) error {
-	config := replicaSetConfig{Name: replicaSetName}
+func (s replicaSet) ensureInitiated(ctx context.Context, keys string, login options.Credential) error {
+	config := replicaSetConfig{Name: s.name, IsConfig: s.isConfig}
 	config.Settings.ElectionTimeoutMillis = electionTimeout.Milliseconds()
 	var silent error
-	for id, address := range memberAddresses() {
+	for id, address := range s.members {
 		state, err := askMember(ctx, keys, address)
 		if state.Set != "" {
 			return nil
@@ -89,7 +113,7 @@ func ensureInitiated(ctx context.Context, keys string, login options.Credential)
 	if silent != nil {
 		return silent
 	}
-	first := options.Client().SetHosts(memberAddresses()[:1]).SetDirect(true).SetAuth(login)
+	first := options.Client().SetHosts(s.members[:1]).SetDirect(true).SetAuth(login)
 	return withClient(ctx, keys, first, func(client *mongo.Client) error {
 		return client.Database("admin").RunCommand(ctx, bson.D{{Key: "replSetInitiate", Value: config}}).Err()
 	})

@@ -20,6 +20,7 @@ func passwordFile(user string) string { return user + ".password" }
 
 // databaseSecrets are those of the bundled replica set.
 type databaseSecrets struct {
+	layout        layout
 	ca            string
 	members       map[string]pki.Files
 	replicaSetKey string
@@ -28,13 +29,13 @@ type databaseSecrets struct {
 
 // ensureDatabaseSecrets makes those that dir lacks. The database has a CA of its own, so that no
 // certificate counts on both the database and the brokers.
-func ensureDatabaseSecrets(dir string) (*databaseSecrets, error) {
+func ensureDatabaseSecrets(dir string, servers layout) (*databaseSecrets, error) {
 	authority, err := pki.EnsureAuthority(dir)
 	if err != nil {
 		return nil, err
 	}
-	secrets := &databaseSecrets{members: map[string]pki.Files{}, passwords: map[string]string{}}
-	for _, name := range memberNames {
+	secrets := &databaseSecrets{layout: servers, members: map[string]pki.Files{}, passwords: map[string]string{}}
+	for _, name := range servers.hosts() {
 		// The tenant and the role mean nothing to MongoDB.
 		files, err := authority.Issue(pki.Identity{Name: name, Tenant: "0", Role: "database"}, name, "localhost", "127.0.0.1")
 		if err != nil {
@@ -68,6 +69,6 @@ func readSecret(path string) (string, error) {
 
 // url is for a container that has the database's CA in the folder mount.
 func (s *databaseSecrets) url(user, mount string) string {
-	return fmt.Sprintf("mongodb://%s:%s@%s/%s?replicaSet=%s&authSource=admin&tls=true&tlsCAFile=%s/%s",
-		user, s.passwords[user], strings.Join(memberAddresses(), ","), databaseName, replicaSetName, mount, databaseCAFile)
+	return fmt.Sprintf("mongodb://%s:%s@%sauthSource=admin&tls=true&tlsCAFile=%s/%s",
+		user, s.passwords[user], s.layout.entrance(), mount, databaseCAFile)
 }

@@ -85,7 +85,10 @@ func (s *sharing) ownDatabase(clients []*volume) {
 }
 
 func (s *sharing) bundledDatabase(commands *volume, workers []*volume, tenants map[string]config.Tenant) error {
-	secrets, err := ensureDatabaseSecrets(filepath.Join(s.authority, "database"))
+	secrets, err := ensureDatabaseSecrets(filepath.Join(s.authority, "database"), bundled(s.sharded))
+	if err == nil && s.sharded {
+		err = writePrivately(filepath.Join(s.authority, "database", shardedFile), nil)
+	}
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ const (
 	workerUser   = "worker"
 	operatorUser = "operator"
 	readerUser   = "reader"
+	adminUser    = "admin"
 
 	codeUserNotFound = 11
 )
@@ -43,7 +44,7 @@ var users = []user{
 	// The status shows the replica set's members.
 	{operatorUser, []grant{{"readWrite", databaseName}, {"clusterMonitor", "admin"}}},
 	{readerUser, []grant{{"read", databaseName}}},
-	{"admin", []grant{{"root", "admin"}}},
+	{adminUser, []grant{{"root", "admin"}}},
 }
 
 // grantsWith gives the user the same right to each tenant's database as to the common one.
@@ -77,12 +78,8 @@ func rememberTenantDatabases(path string, tenants map[string]config.Tenant) erro
 }
 
 // ensureUser makes the database agree with the password in the folder keys. Open connections stay.
-func ensureUser(ctx context.Context, client *mongo.Client, keys string, u user) error {
+func ensureUser(ctx context.Context, client *mongo.Client, keys string, u user, databases []string) error {
 	password, err := readSecret(filepath.Join(keys, passwordFile(u.name)))
-	if err != nil {
-		return err
-	}
-	databases, err := os.ReadFile(filepath.Join(keys, tenantDatabasesFile))
 	if err != nil {
 		return err
 	}
@@ -90,7 +87,7 @@ func ensureUser(ctx context.Context, client *mongo.Client, keys string, u user) 
 		return client.Database("admin").RunCommand(ctx, bson.D{
 			{Key: verb, Value: u.name},
 			{Key: "pwd", Value: password},
-			{Key: "roles", Value: u.grantsWith(strings.Fields(string(databases)))},
+			{Key: "roles", Value: u.grantsWith(databases)},
 			{Key: "mechanisms", Value: bson.A{"SCRAM-SHA-256"}},
 		}).Err()
 	}
