@@ -1,0 +1,119 @@
+package formats
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/holdfast-mqtt/holdfast/broker"
+	"github.com/holdfast-mqtt/holdfast/client"
+	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/access"
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/brokertest"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+)
+
+var created = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+
+func TestConfiguration(t *testing.T) {
+	eachSample(t, "configuration", func(t *testing.T, dir string) {
+		text, err := config.Initial{StoreURL: "sqlite:sample.db", PortOffset: 1}.Render()
+		must(t, err)
+		must(t, os.WriteFile(config.Dir(dir).File(), text, 0o644))
+	}, func(t *testing.T, dir string) {
+		c, _, err := config.Load(config.Source{Dir: config.Dir(dir)})
+		must(t, err)
+		want(t, "the store", filepath.Base(c.Store.URL), "sample.db")
+		want(t, "broker b", c.Brokers["b"].Listeners["mqtts"].Address, "127.0.0.1:8885")
+		want(t, "the retention", c.Channels["telemetry"].Retention, config.Retention{Age: 168 * time.Hour, Bytes: 10 << 30})
+		want(t, "the route", c.Routes["telemetry"].Filter, "+/+/telemetry/#")
+		want(t, "the role", c.Roles["device"].Publish, []string{"{tenant}/{name}/telemetry/#"})
+	})
+}
+
+func TestAccessFile(t *testing.T) {
+	revocations := []access.Revocation{{Tenant: "1", Name: "lost", At: created}}
+	eachSample(t, "access", func(t *testing.T, dir string) {
+		registry, err := access.Open(config.Dir(dir).AccessFile())
+		must(t, err)
+		credential := access.Credential{UserName: "pump", Tenant: "1", Name: "pump", Role: "device", Kind: access.Basic, ChangedAt: created}
+		must(t, credential.SetPassword("only a sample"))
+		// The second merge is appended, so the file has both kinds of line.
+		for _, records := range []access.Records{{Credentials: []access.Credential{credential}}, {Revocations: revocations}} {
+			_, err := registry.Merge(records)
+			must(t, err)
+		}
+		must(t, os.Remove(config.Dir(dir).AccessFile()+".lock"))
+	}, func(t *testing.T, dir string) {
+		registry, err := access.Open(config.Dir(dir).AccessFile())
+		must(t, err)
+		want(t, "the revocations", registry.Revocations(), revocations)
+		credential, found := registry.Credential("pump")
+		want(t, "the password fits", found && credential.Verify([]byte("only a sample")), true)
+	})
+}
+
+const sampleMessages = 3
+
+func device(t *testing.T, authority *brokertest.Authority, address, outbox string) *client.Client {
+	c, err := client.Open(client.Options{Brokers: []string{address}, TLS: authority.Device(t, "1", "pump"), Dir: outbox, Logger: slog.New(slog.DiscardHandler)})
+	must(t, err)
+	t.Cleanup(func() { must(t, c.Close()) })
+	return c
+}
+
+func publish(t *testing.T, c *client.Client) {
+	for n := range sampleMessages {
+		_, err := c.Publish(t.Context(), client.Message{Topic: c.Topic(fmt.Sprint(n)), ID: envelope.FromInt64(int64(n)), Created: created, Body: map[string]int{"n": n}})
+		must(t, err)
+	}
+}
+
+// wantPublished checks that the route of a broker has all that publish sent.
+func wantPublished(t *testing.T, b *brokertest.Broker) {
+	want(t, "the backlog", int(b.Status().Routes[0].Backlog), sampleMessages)
+	logs, err := b.Admin().Logs(t.Context(), admin.Period{})
+	must(t, err)
+	page, err := b.Admin().Records(t.Context(), admin.RecordQuery{Log: logs[0].Log, Range: logs[0].Range, Route: "telemetry"})
+	must(t, err)
+	records, err := page.Records()
+	must(t, err)
+	want(t, "the records", len(records), sampleMessages)
+	for n, record := range records {
+		var body struct{ N int }
+		must(t, cbor.Unmarshal(record.Payload, &body))
+		want(t, "a record", fmt.Sprint(record.Client, " ", record.Topic, " ", body.N), fmt.Sprintf("pump 1/pump/telemetry/%d %[1]d", n))
+	}
+}
+
+func TestOutbox(t *testing.T) {
+	authority := brokertest.NewAuthority(t)
+	eachSample(t, "outbox", func(t *testing.T, dir string) {
+		publish(t, device(t, authority, brokertest.FreeAddress(t), dir))
+	}, func(t *testing.T, dir string) {
+		b := brokertest.Start(t, authority, nil)
+		must(t, device(t, authority, b.URL(), dir).Flush(t.Context()))
+		wantPublished(t, b)
+	})
+}
+
+func TestJournal(t *testing.T) {
+	authority := brokertest.NewAuthority(t)
+	eachSample(t, "journal", func(t *testing.T, dir string) {
+		b := brokertest.Start(t, authority, func(o *broker.Options) { o.Dir = dir })
+		c := device(t, authority, b.URL(), t.TempDir())
+		publish(t, c)
+		must(t, c.Flush(t.Context()))
+		b.Restart(nil) // which moves the records from the write-ahead log to a table
+		b.Stop()
+		must(t, os.RemoveAll(filepath.Join(dir, "RESERVE")))
+	}, func(t *testing.T, dir string) {
+		wantPublished(t, brokertest.Start(t, authority, func(o *broker.Options) { o.Dir = dir }))
+	})
+}
