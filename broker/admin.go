@@ -24,15 +24,18 @@ func (b *Broker) serveAdmin() {
 	route(api, "GET "+admin.PathChannels, forViewers, readQuery, inLoop(b, listChannels))
 	route(api, "GET "+admin.PathSessions, forViewers, readQuery, inLoop(b, listSessions))
 	route(api, "POST "+admin.PathDisconnect, forAdmins, readBody[admin.SessionQuery], inLoop(b, (*session.Hub).Disconnect))
-	route(api, "POST "+admin.PathRemove, forAdmins, readBody[admin.Holder], inLoop(b, (*session.Hub).RemoveSessions))
+	route(api, "POST "+admin.PathRemove, forAdmins, readBody[admin.Owner], inLoop(b, (*session.Hub).RemoveSessions))
 	route(api, "POST "+admin.PathSeek, forAdmins, readBody[admin.SeekRequest], inLoop(b, (*session.Hub).Seek))
 	route(api, "POST "+admin.PathReload, forAdmins, readNothing, func(ctx context.Context, _ struct{}, _ string) (admin.Reloaded, error) {
 		return b.reload(ctx)
 	})
 	route(api, "GET "+admin.PathDrops, forViewers, readMark, b.listDrops)
 	route(api, "GET "+admin.PathTraffic, forViewers, readNothing, inLoop(b, reportTraffic))
+	b.routePurges(api)
+	b.routeDrain(api)
 	b.routeAccess(api)
 	b.routeRecords(api)
+	b.routeBackups(api)
 	server := &http.Server{
 		Handler: api.routes, ReadTimeout: adminTimeout, WriteTimeout: adminTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
 		ErrorLog: slog.NewLogLogger(b.options.Logger.Handler(), slog.LevelDebug),
@@ -54,10 +57,14 @@ func readQuery(r *http.Request) (query admin.SessionQuery, err error) {
 }
 
 func (b *Broker) status(ctx context.Context, _ struct{}, _ string) (admin.Status, error) {
-	status, err := ask(ctx, b, func(h *session.Hub) (admin.Status, error) { return h.Status(), nil })
+	status, err := ask(ctx, b, func(h *session.Hub) (admin.Status, error) {
+		status := h.Status()
+		status.Warnings = h.DrainWarnings()
+		return status, nil
+	})
 	status.Broker, status.StartedAt = b.options.Name, b.startedAt
 	faults, warnings := b.current().providers.check(time.Now())
-	status.Degraded, status.Warnings = slices.Concat(b.accessFaults(), faults), warnings
+	status.Degraded, status.Warnings = slices.Concat(b.accessFaults(), faults), append(status.Warnings, warnings...)
 	return status, err
 }
 

@@ -172,7 +172,7 @@ func adminRights(t *testing.T, api *admin.Client) string {
 	try("drops")(api.Drops(ctx, ledger.Mark{}))
 	try("traffic")(api.Traffic(ctx))
 	try("disconnect")(api.Disconnect(ctx, admin.SessionQuery{ClientID: "nobody"}))
-	try("remove")(api.RemoveSessions(ctx, admin.Holder{Tenant: "7", Name: "nobody"}))
+	try("remove")(api.RemoveSessions(ctx, admin.Owner{Tenant: "7", Name: "nobody"}))
 	try("seek")(api.Seek(ctx, admin.SeekRequest{Channel: "telemetry", Route: "telemetry", To: "floor"}))
 	try("reload")(api.Reload(ctx))
 	return strings.Join(allowed, " ")

@@ -22,6 +22,8 @@ const (
 	waiting
 	// canary means that it is heartbeat's probe, and no message.
 	canary
+	// purged means that an operator has removed its like, so it is stored nowhere.
+	purged
 	fates
 )
 

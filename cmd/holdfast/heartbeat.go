@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-mqtt/holdfast/heartbeat"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 	"github.com/holdfast-mqtt/holdfast/internal/service"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -23,13 +24,15 @@ func (p *process) heartbeat(database store.Store, name string) (service.Part, er
 		Name: name, Store: database, Keep: p.Store.Keep, KeepFailed: p.Store.KeepFailed, Tenants: p.Tenants,
 		Logger: p.logOf("heartbeat", name), Metrics: p.metrics,
 	}
+	follower := brokerFollower{p.source, options.Logger, func(*config.Config) error { return nil }}
 	// Deleting messages is not safe without the brokers, and so without the admin certificate.
 	if options.DeletesMessages() {
 		brokers, err := p.openFleet("")
 		if err != nil {
 			return service.Part{}, err
 		}
-		options.BrokerLag = brokers.Lag
+		changing := &changingFleet{in: p.installation, brokers: brokers}
+		options.BrokerLag, follower.apply = changing.lag, changing.follow
 	}
 	if options.Routes = slices.Sorted(maps.Keys(p.Routes)); len(options.Routes) > 0 && len(p.OwnBrokerNames()) > 0 {
 		var err error
@@ -38,7 +41,7 @@ func (p *process) heartbeat(database store.Store, name string) (service.Part, er
 		}
 	}
 	worker, err := heartbeat.New(options)
-	return service.Part{Name: "heartbeat", Role: worker}, usage(err)
+	return service.Part{Name: "heartbeat", Role: followingHeartbeat{worker, follower}}, usage(err)
 }
 
 func (p *process) canaryBrokers(log *slog.Logger) (brokers []heartbeat.Broker, err error) {

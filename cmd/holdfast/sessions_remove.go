@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) sessionsRemoveCommand() *cobra.Command {
-	var of admin.Holder
+	var of admin.Owner
 	var broker string
 	cmd := &cobra.Command{
 		Use:   "remove --name NAME --tenant TENANT",

@@ -24,6 +24,7 @@ const (
 	workerUser   = "worker"
 	operatorUser = "operator"
 	readerUser   = "reader"
+	adminUser    = "admin"
 
 	// memberWatcher is a role that shows the replica set's members. clusterMonitor would show the oplog too.
 	memberWatcher = "memberWatcher"
@@ -47,7 +48,7 @@ var users = []user{
 	// The status shows the replica set's members.
 	{operatorUser, []grant{{"readWrite", databaseName}, {"clusterMonitor", "admin"}}},
 	{readerUser, []grant{{"read", databaseName}}},
-	{"admin", []grant{{"root", "admin"}}},
+	{adminUser, []grant{{"root", "admin"}}},
 }
 
 // grantsWith gives the user the same right to each tenant's database as to the common one.
@@ -80,7 +81,7 @@ func rememberTenantDatabases(path string, tenants map[string]config.Tenant) erro
 	return writePrivately(path, []byte(strings.Join(slices.Compact(databases), "\n")+"\n"))
 }
 
-func ensureUsers(ctx context.Context, client *mongo.Client, keys string) error {
+func ensureMemberWatcher(ctx context.Context, client *mongo.Client) error {
 	privilege := bson.D{{Key: "resource", Value: bson.D{{Key: "cluster", Value: true}}}, {Key: "actions", Value: bson.A{"replSetGetStatus"}}}
 	err := client.Database("admin").RunCommand(ctx, bson.D{
 		{Key: "createRole", Value: memberWatcher}, {Key: "privileges", Value: bson.A{privilege}}, {Key: "roles", Value: bson.A{}},
@@ -88,21 +89,12 @@ func ensureUsers(ctx context.Context, client *mongo.Client, keys string) error {
 	if refusal, _ := errors.AsType[mongo.CommandError](err); err != nil && refusal.Code != codeRoleExists {
 		return fmt.Errorf("role %s: %w", memberWatcher, err)
 	}
-	for _, u := range users {
-		if err := ensureUser(ctx, client, keys, u); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 
 // ensureUser makes the database agree with the password in the folder keys. Open connections stay.
-func ensureUser(ctx context.Context, client *mongo.Client, keys string, u user) error {
+func ensureUser(ctx context.Context, client *mongo.Client, keys string, u user, databases []string) error {
 	password, err := readSecret(filepath.Join(keys, passwordFile(u.name)))
-	if err != nil {
-		return err
-	}
-	databases, err := os.ReadFile(filepath.Join(keys, tenantDatabasesFile))
 	if err != nil {
 		return err
 	}
@@ -110,7 +102,7 @@ func ensureUser(ctx context.Context, client *mongo.Client, keys string, u user) 
 		return client.Database("admin").RunCommand(ctx, bson.D{
 			{Key: verb, Value: u.name},
 			{Key: "pwd", Value: password},
-			{Key: "roles", Value: u.grantsWith(strings.Fields(string(databases)))},
+			{Key: "roles", Value: u.grantsWith(databases)},
 			{Key: "mechanisms", Value: bson.A{"SCRAM-SHA-256"}},
 		}).Err()
 	}

@@ -36,7 +36,9 @@ func TestAWorkerSeesTheMembersAndTheDisk(t *testing.T) {
 	must(t, d.provide())
 	keys, server := filepath.Join(d.keys, "mongo-setup"), testenv.StartAuthenticatedMongod(t)
 	for range 2 {
-		must(t, ensureUsers(t.Context(), testenv.MongoDatabase(t, server.URL()).Client(), keys))
+		client := testenv.MongoDatabase(t, server.URL()).Client()
+		must(t, ensureMemberWatcher(t.Context(), client))
+		must(t, ensureUser(t.Context(), client, keys, users[0], nil))
 	}
 	password, err := readSecret(filepath.Join(keys, passwordFile(workerUser)))
 	must(t, err)

@@ -65,9 +65,9 @@ func (c *Client) Disconnect(ctx context.Context, query SessionQuery) ([]Session,
 	return post[[]Session](ctx, c, PathDisconnect, query)
 }
 
-// RemoveSessions ends every session of a holder, with its queues and without its wills.
-func (c *Client) RemoveSessions(ctx context.Context, holder Holder) (Removed, error) {
-	return post[Removed](ctx, c, PathRemove, holder)
+// RemoveSessions ends every session of an owner, with its queues and without its wills.
+func (c *Client) RemoveSessions(ctx context.Context, owner Owner) (Removed, error) {
+	return post[Removed](ctx, c, PathRemove, owner)
 }
 
 // Seek moves a consumer.

@@ -38,8 +38,8 @@ type Subscription struct {
 	QoS    byte   `json:"qos"`
 }
 
-// Holder is a name of a tenant, whatever its client IDs.
-type Holder struct {
+// Owner is a name of a tenant, whatever its client IDs.
+type Owner struct {
 	Tenant string `json:"tenant"`
 	Name   string `json:"name"`
 }

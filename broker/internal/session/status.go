@@ -175,7 +175,7 @@ func (h *Hub) Disconnect(query admin.SessionQuery, by string) ([]admin.Session, 
 }
 
 // RemoveSessions ends all sessions of a holder, on behalf of the administrator named by.
-func (h *Hub) RemoveSessions(of admin.Holder, by string) (removed admin.Removed, _ error) {
+func (h *Hub) RemoveSessions(of admin.Owner, by string) (removed admin.Removed, _ error) {
 	for key, s := range h.sessions {
 		if key.Tenant != of.Tenant || key.Name != of.Name {
 			continue
