@@ -36,6 +36,10 @@ func sweep(ctx context.Context, s store.Store, purges purge.Set) (deleted Delete
 	if err != nil {
 		return deleted, err
 	}
+	// A message without a tenant goes by its topic's first level.
+	if err := sweepPlace(ctx, s, store.Shared(), "", purges, &deleted.Messages); err != nil {
+		return deleted, err
+	}
 	tenants := map[string]bool{}
 	for scope := range purges {
 		tenants[scope.Tenant] = true

@@ -174,6 +174,18 @@ func TestPurgedDataStaysAway(t *testing.T) {
 	})
 }
 
+func TestPurgeFindsAMessageWithoutATenantByItsTopic(t *testing.T) {
+	onEachStore(t, func(t *testing.T, p *plant) {
+		for _, topic := range []string{"1/pump/telemetry", "2/pump/telemetry"} {
+			m := storetest.Message(int(topic[0]))
+			m.Tenant, m.Topic, m.ReceivedAt = "", topic, time.Now().Add(-time.Hour)
+			m.Key = store.KeyOf(&m, store.Position{})
+			p.db.Put(m)
+		}
+		want(t, "deleted", p.purge(purge.Scope{Tenant: "1"}).Deleted, Deleted{Messages: 1})
+	})
+}
+
 func TestPurgeWhileABrokerIsDown(t *testing.T) {
 	p := onSQLite(t)
 	p.fill(p.a, 1300, 50)

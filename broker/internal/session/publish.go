@@ -128,6 +128,7 @@ func (h *Hub) takeIn(s *session, m *wire.Message) receipt {
 		return receipt{reason: refusal.Reason, detail: refusal.Detail}
 	}
 	h.totals.Received++
+	h.dateAfterPurges(&record)
 	result := h.distribute(channel, &record)
 	if result.reason == wire.NoMatchingSubscribers {
 		h.dropFrom(s, m, loss{reason: ledger.NoSubscribers})

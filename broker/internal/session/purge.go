@@ -58,12 +58,24 @@ func (h *Hub) Purges() admin.Purges {
 }
 
 func (h *Hub) isPurged(r *journal.Record) bool {
-	if len(h.purges) == 0 {
-		return false
+	return len(h.purges) > 0 && h.purges.Covers(subjectOf(r))
+}
+
+// dateAfterPurges keeps a clock that lags from making a new record look purged.
+func (h *Hub) dateAfterPurges(r *journal.Record) {
+	for len(h.purges) > 0 {
+		p, covered := h.purges.Find(subjectOf(r))
+		if !covered {
+			return
+		}
+		r.Arrived = p.Before.UnixNano()
 	}
+}
+
+func subjectOf(r *journal.Record) purge.Subject {
 	subject := purge.Subject{Tenant: r.Publisher.Tenant, Client: r.Publisher.Name, Topic: r.Topic, Arrived: time.Unix(0, r.Arrived)}
 	if subject.Tenant == systemTenant {
 		subject.Tenant = "" // what an operator sends belongs to the topic's tenant
 	}
-	return h.purges.Covers(subject)
+	return subject
 }

@@ -101,6 +101,10 @@ func (h *Hub) giveUpWork(c *consumer, offset uint64) (gaveUp bool) {
 	if !h.check(err) {
 		return false
 	}
+	if h.isPurged(r) {
+		h.finish(c, offset) // the copy would have a new time
+		return true
+	}
 	topic, ok := filter.Transpose(r.Topic, rules.Filter, target.Channel.Filter)
 	if !ok {
 		return false // the queue's filter has changed, or the levels make no topic there
