@@ -34,6 +34,7 @@ func measureRate(b *testing.B, ack string) float64 {
 	brokers := s.Start(site.Broker, "a", "b")
 	nodes := slices.Concat(brokers, s.StartWorkers("1"))
 
+	before := databaseSeconds(b, s)
 	started := publish(b, s, messages, brokers...)
 	rate := float64(messages) / awaitStored(b, s, messages).Sub(started).Seconds()
 
@@ -43,9 +44,11 @@ func measureRate(b *testing.B, ack string) float64 {
 	for _, n := range nodes {
 		seconds[n.Role] += n.Metric("process_cpu_seconds_total")
 	}
+	seconds["mongodb"] = databaseSeconds(b, s) - before
 	for role, spent := range seconds {
 		b.ReportMetric(spent*1e6/float64(messages), string(role)+"-µs/message")
 	}
+	reportSizes(b, s, messages)
 	return rate
 }
 
