@@ -114,7 +114,10 @@ func next(t *testing.T, visited <-chan string) string {
 
 func TestFollowListsTheLatestAndThenFiltersWhatComes(t *testing.T) {
 	Each(t, func(t *testing.T, db *Database) {
-		db.Put(Messages(0, 5)...)
+		for n := range 5 {
+			db.Put(Message(n))
+			boundary() // shards keep no order within a millisecond
+		}
 		visited := follow(t, db, store.Query{Tenant: "1", Topic: "+/pump/#", Limit: 2})
 		want(t, "the first", next(t, visited), ID(3))
 		otherTenant, otherTopic := Message(5), Message(6)
