@@ -98,6 +98,7 @@ func TestLongARunningSystemHasEveryMetricThatIsNamed(t *testing.T) {
 	t.Parallel()
 	s := site.New(t, "")
 	nodes := slices.Concat(s.Start(site.Broker, "a", "b"), s.StartWorkers("1", "2"))
+	s.Run("backup", filepath.Join(t.TempDir(), "backup"), "--no-keys")
 	p := startPrometheus(t, nodes)
 	testenv.Eventually(t, "each heartbeat's canary through each broker", func() bool {
 		return len(p.query(t, "holdfast_heartbeat_canary_seconds > 0")) == 4 && len(p.query(t, "up == 1")) == len(nodes)

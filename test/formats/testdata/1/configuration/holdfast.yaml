@@ -29,6 +29,9 @@ limits:
   applications: 0                # persistent APPLICATION clients; 0 is no limit
   device_queue: {messages: 10000, ttl: 168h}
   disk: {budget: 0, keep_free: 128MiB}   # per broker; 0 is whatever the disk holds
+  # Where tenants share a broker, bound each client and each tenant; "holdfast reload" applies it.
+  # rate: {client: {messages: 100, bytes: 1MiB}}
+  # tenant: {connections: 10000, retained: 10000, journal: 2GiB, rate: {messages: 2000}}
 
 # A channel is a log on each broker's disk. Retention never removes what ingest has not read.
 channels:
