@@ -3,7 +3,7 @@ LINT ?= golangci-lint
 WITH_DOCKER ?=
 # The tests start programs that Go's test cache cannot see, hence -count=1.
 TEST = go test -count=1
-LONG_PACKAGES = $(shell go list -tags long ./... | grep -v /test/failover)
+LONG_PACKAGES = $(shell go list -tags long ./... | grep -v -e /test/failover -e /test/sharded)
 
 .PHONY: build test test-all test-long test-docker lint bench fuzz demo dist
 
@@ -17,6 +17,7 @@ test-all: test-long test-docker
 
 test-long:
 	$(TEST) -tags long -run '^TestLong[A-Z]' -timeout 20m $(LONG_PACKAGES)
+	$(TEST) -tags long -timeout 10m ./test/sharded # alone, or its chunks would hardly move
 
 test-docker:
 	$(WITH_DOCKER) $(TEST) -tags long -timeout 30m -p 1 -v ./internal/testenv ./test/failover
@@ -27,7 +28,8 @@ lint:
 
 bench:
 	$(TEST) -run '^$$' -bench Million -p 1 ./broker/internal/topic ./broker/internal/session
-	$(TEST) -run '^$$' -bench . -benchtime 1x -timeout 1h ./test/bench
+	$(TEST) -run '^$$' -bench . -benchtime 1x -timeout 1h -p 1 ./test/bench ./test/recovery
+	$(TEST) -run '^$$' -bench 'LedgerViews|Verify' -benchtime 1x -timeout 1h -p 1 ./internal/console ./internal/audit
 
 FUZZTIME ?= 10m
 fuzz:
