@@ -21,6 +21,8 @@ linters:
   exclusions:
     rules:
       - {linters: [gosec], path: '_test\.go$|^test/|^internal/(testenv|brokertest|store/storetest)/', text: .}
+      # These run programs and open files that their own user names.
+      - {linters: [gosec], path: '^(examples|internal/dist)/', text: 'G204|G301|G703|G706'}
   settings:
     gosec:
       excludes:

@@ -14,4 +14,4 @@ func (b *backoff) next(limit time.Duration) time.Duration {
 }
 
 // jitter returns between half and all of d, so that workers that failed together retry apart.
-func jitter(d time.Duration) time.Duration { return d - rand.N(d/2+1) } //nolint:gosec // it spreads retries, and keeps no secret
+func jitter(d time.Duration) time.Duration { return d - rand.N(d/2+1) }

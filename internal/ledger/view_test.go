@@ -10,7 +10,7 @@ import (
 
 var now = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
-func ago(minutes time.Duration) Time { return Time(now.Add(-minutes * time.Minute).UnixNano()) }
+func ago(minutes int) Time { return Time(now.Add(-time.Duration(minutes) * time.Minute).UnixNano()) }
 
 func sample() View {
 	center := Key{Reason: NoSubscribers, Direction: Reception, Tenant: "1", ClientID: "Car", Topic: "city/center"}

@@ -44,7 +44,7 @@ func TestLongDatabaseAwayForAMinute(t *testing.T) {
 		if t.Logf("%s logged %d lines", node, lines); lines >= 50 {
 			t.Errorf("that is a flood:\n%s", log)
 		}
-		if node.Role != site.Broker && !(strings.Contains(log, "cannot use the database") && strings.Contains(log, "the database is back")) {
+		if node.Role != site.Broker && (!strings.Contains(log, "cannot use the database") || !strings.Contains(log, "the database is back")) {
 			t.Errorf("%s does not tell of the outage and its end:\n%s", node, log)
 		}
 	}
