@@ -13,16 +13,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-mqtt/holdfast/broker"
+	"github.com/holdfast-mqtt/holdfast/internal/audit"
 	"github.com/holdfast-mqtt/holdfast/internal/backup"
-	"github.com/holdfast-mqtt/holdfast/internal/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
 type backupFlags struct {
 	keyFlags
-	noStore, test bool
-	scratch       string
-	keep          int
+	noStore, test, allowEmpty bool
+	scratch                   string
+	keep                      int
 }
 
 func (a *app) backupCommand() *cobra.Command {
@@ -40,6 +40,7 @@ If PATH is a folder, the archive is named after the time. With --test, an archiv
 	}
 	flags.register(cmd)
 	cmd.Flags().BoolVar(&flags.noStore, "no-store", false, "leave out the store, where the database's own snapshots cover it")
+	cmd.Flags().BoolVar(&flags.allowEmpty, "allow-empty", false, "back up an empty store although the journals say that it should have messages")
 	cmd.Flags().BoolVar(&flags.test, "test", false, "restore the archive into a scratch place, and compare that with its manifest")
 	cmd.Flags().StringVar(&flags.scratch, "scratch", "", "the `folder` in which --test restores (default: the archive's)")
 	parsedFlag(cmd, &flags.keep, "keep", parseLimit, "after a success, keep only this `number` of archives in the folder PATH (default: all)")
@@ -69,6 +70,7 @@ func (f backupFlags) run(cmd *cobra.Command, in *installation, path string) erro
 	ctx, report := cmd.Context(), newReporter(cmd)
 	defer report.line.clear()
 	var passphrase string
+	var manifest backup.Manifest
 	if !onlyTest {
 		if passphrase, err = f.passphrase(cmd, true); err != nil {
 			return err
@@ -80,14 +82,25 @@ func (f backupFlags) run(cmd *cobra.Command, in *installation, path string) erro
 		if !f.noStore {
 			source.Store = database
 		}
-		if err := createBackup(ctx, path, source); err != nil {
+		if !f.allowEmpty && len(in.OwnBrokerNames()) > 0 {
+			source.CheckEmpty = func(ctx context.Context) error {
+				return checkNotLost(ctx, audit.Sources{Config: in.Config, Fleet: brokers, Store: database})
+			}
+		}
+		if manifest, err = createBackup(ctx, path, source); err != nil {
 			return err
 		}
 	}
 	if f.test {
-		if err := f.try(cmd, path, passphrase, brokers, database, report); err != nil {
+		if manifest, err = f.try(cmd, path, passphrase, database, report); err != nil {
+			if !onlyTest && ctx.Err() == nil {
+				err = errors.Join(err, disqualify(path, report))
+			}
 			return err
 		}
+	}
+	if err := backup.Announce(ctx, brokers, manifest, f.test); err != nil {
+		return err
 	}
 	if f.keep == 0 {
 		return nil
@@ -99,10 +112,30 @@ func (f backupFlags) run(cmd *cobra.Command, in *installation, path string) erro
 	return err
 }
 
-func createBackup(ctx context.Context, path string, source backup.Source) error {
+// checkNotLost keeps the backups of a lost database from displacing the good ones.
+func checkNotLost(ctx context.Context, sources audit.Sources) error {
+	report, err := audit.Verify(ctx, sources, audit.Options{})
+	if err != nil {
+		return fmt.Errorf("the store is empty, and the journals do not say whether it should be: %w; mend that, or add --allow-empty", err)
+	}
+	if missing := report.Total.Missing; missing > 0 {
+		return fmt.Errorf(`the store is empty, and lacks %d acknowledged messages; check store.url, run "holdfast restore" if the database is lost, or add --allow-empty`, missing)
+	}
+	return nil
+}
+
+func disqualify(path string, report *reporter) error {
+	renamed, err := backup.Disqualify(path)
+	if err == nil {
+		report.Say("renamed %s to %s", path, renamed)
+	}
+	return err
+}
+
+func createBackup(ctx context.Context, path string, source backup.Source) (backup.Manifest, error) {
 	manifest, err := backup.Create(ctx, path, source)
 	if err != nil {
-		return err
+		return manifest, err
 	}
 	for _, member := range manifest.Members {
 		if member.Count > 0 {
@@ -110,20 +143,20 @@ func createBackup(ctx context.Context, path string, source backup.Source) error 
 		}
 	}
 	source.Reporter.Say("wrote %s, as of %s", path, manifest.StartedAt.Format(time.RFC3339))
-	return backup.Announce(ctx, source.Fleet, manifest, false)
+	return manifest, nil
 }
 
-func (f backupFlags) try(cmd *cobra.Command, path, passphrase string, brokers *fleet.Fleet, database store.Dumper, report *reporter) error {
+func (f backupFlags) try(cmd *cobra.Command, path, passphrase string, database store.Dumper, report *reporter) (backup.Manifest, error) {
 	archive, err := f.openArchive(cmd, path, passphrase, true, report)
 	if err != nil {
-		return err
+		return backup.Manifest{}, err
 	}
 	defer archive.Close()
 	if err := archive.Try(cmd.Context(), cmp.Or(f.scratch, filepath.Dir(path)), database); errors.Is(err, context.Canceled) {
-		return err
+		return archive.Manifest, err
 	} else if err != nil {
-		return fmt.Errorf("%s has failed its restore test: %w", path, err)
+		return archive.Manifest, fmt.Errorf("%s has failed its restore test: %w", path, err)
 	}
 	report.Say("%s has passed its restore test", path)
-	return backup.Announce(cmd.Context(), brokers, archive.Manifest, true)
+	return archive.Manifest, nil
 }

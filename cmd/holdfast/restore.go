@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-mqtt/holdfast/internal/audit"
 	"github.com/holdfast-mqtt/holdfast/internal/backup"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/fleet"
@@ -141,10 +142,18 @@ func (r *restoration) restoreData(ctx context.Context, in *installation, databas
 	if err := r.archive.Restore(ctx, target); err != nil {
 		return err
 	}
+	if target.Store != nil {
+		if _, err := audit.ApplyPurges(ctx, audit.Sources{Config: in.Config, Fleet: brokers, Store: database}); err != nil {
+			return fmt.Errorf("the store is restored, but may have purged messages again: %w; mend that, and repeat this with --overwrite", err)
+		}
+	}
+	if len(target.Brokers) > 0 && (!r.does(partReplay) || noKey != nil) {
+		r.report.Say(`a restored journal knows no purge since the backup, and its broker can deliver what was purged; run "holdfast restore --only replay" before it starts, or "holdfast verify --repair" right after`)
+	}
 	switch {
 	case !r.does(partReplay):
 		if target.Store != nil {
-			r.report.Say(`the store lacks what came after the backup, and has what was purged since, until "holdfast restore --only replay" has run`)
+			r.report.Say(`the store lacks what came after the backup, and any purge that only a stopped broker knows, until "holdfast restore --only replay" has run`)
 		}
 		return nil
 	case noKey != nil:

@@ -31,7 +31,7 @@ type replay struct {
 func (r *restoration) replay(ctx context.Context, p replay) (problems error) {
 	if len(p.in.OwnBrokerNames()) == 0 {
 		r.report.Say("replay: other makers' brokers keep no journal, so the store is as of the backup")
-		return nil
+		return r.nameGaps(ctx, p)
 	}
 	var serving sync.WaitGroup
 	defer serving.Wait()
@@ -66,7 +66,7 @@ func (r *restoration) replay(ctx context.Context, p replay) (problems error) {
 }
 
 func (r *restoration) nameGaps(ctx context.Context, p replay) (problems error) {
-	var found bool
+	found := r.archive.BrokerGaps(p.in.OwnBrokerNames())
 	for _, journal := range p.brokers.Journals("") {
 		if slices.Contains(p.restored, journal.Broker()) {
 			continue
@@ -75,18 +75,18 @@ func (r *restoration) nameGaps(ctx context.Context, p replay) (problems error) {
 		if err != nil {
 			problems = errors.Join(problems, fmt.Errorf("cannot tell whether broker %s reaches back to the backup: %w", journal.Broker(), err))
 		}
-		for _, gap := range gaps {
-			r.report.Say("gap: %s", gap)
-			found = true
-		}
+		found = append(found, gaps...)
 	}
-	if found {
+	for _, gap := range found {
+		r.report.Say("gap: %s", gap)
+	}
+	if len(found) > 0 {
 		problems = errors.Join(problems, errors.New("the journals do not reach back to the backup, so acknowledged messages in the gaps may be missing; restore a later backup, if there is one, with --overwrite"))
 	}
 	return problems
 }
 
-// openJournalOnly opens a stopped broker for its admin API. It takes no client, and removes no record.
+// openJournalOnly opens a stopped broker for its admin API. It takes no client, and removes no record and no route.
 func (in *installation) openJournalOnly(name string) (*broker.Broker, error) {
 	options, err := (&process{installation: in}).brokerOptions(in.Config, name)
 	if err != nil {
@@ -97,6 +97,15 @@ func (in *installation) openJournalOnly(name string) (*broker.Broker, error) {
 	for name, channel := range options.Channels {
 		channel.Retention = config.Retention{}
 		options.Channels[name] = channel
+	}
+	filters, err := broker.Folders{}.Routes(options.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("broker %s: %w", name, err)
+	}
+	options.Routes = map[string]config.Route{}
+	maps.Copy(options.Routes, in.Routes)
+	for name, filter := range filters {
+		options.Routes[name] = config.Route{Filter: filter}
 	}
 	return broker.New(options)
 }

@@ -12,6 +12,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,8 +21,12 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/access"
 )
 
-// maxHeldBytes bounds each member that is read into memory, which no journal or store is.
-const maxHeldBytes = 1 << 30
+const (
+	// maxHeldBytes bounds each member that is read into memory, which no journal or store is.
+	maxHeldBytes = 1 << 30
+	// maxIndexBytes bounds the header and the manifest, which grow many times over when they are parsed.
+	maxIndexBytes = 4 << 20
+)
 
 // refusal is what is wrong with an archive, in words that follow its name.
 type refusal string
@@ -90,9 +95,15 @@ func (a *Archive) check(ctx context.Context) error {
 			return fmt.Errorf("%s is out of place", name)
 		}
 		member, sum, held := Member{Name: name}, sha256.New(), &bytes.Buffer{}
+		limit := int64(maxHeldBytes)
+		if name == memberHeader || name == memberManifest {
+			limit = maxIndexBytes
+		}
 		if strings.Contains(name, "/") {
 			member.Bytes, err = io.Copy(sum, from)
-		} else if member.Bytes, err = io.Copy(io.MultiWriter(sum, held), io.LimitReader(from, maxHeldBytes)); err == nil {
+		} else if member.Bytes, err = io.Copy(io.MultiWriter(sum, held), io.LimitReader(from, limit+1)); member.Bytes > limit {
+			err = fmt.Errorf("%s has more than %d MiB", name, limit>>20)
+		} else if err == nil {
 			err = a.take(name, held.Bytes())
 		}
 		member.SHA256 = hex.EncodeToString(sum.Sum(nil))
@@ -133,6 +144,11 @@ func (a *Archive) take(name string, content []byte) (err error) {
 		}
 	case memberManifest:
 		err = json.Unmarshal(content, &a.Manifest)
+		for _, overlay := range a.Overlays {
+			if !filepath.IsLocal(overlay) {
+				return fmt.Errorf("the manifest names %.100q, which is no plain file within its folder", overlay)
+			}
+		}
 	}
 	return err
 }

@@ -124,6 +124,8 @@ func TestBadArchivesAreRefusedByName(t *testing.T) {
 		{named("/outside"), "no plain file within its folder"},
 		{named(`pki\..\..\outside`), "no plain file within its folder"},
 		{func(r *recipe) { r.member = "journal/../../outside" }, "no backup has a member"},
+		{func(r *recipe) { r.tamper = func(m *Manifest) { m.Overlays = []string{"../outside"} } }, "no plain file within its folder"},
+		{func(r *recipe) { r.tamper = func(m *Manifest) { m.Release = strings.Repeat("x", maxIndexBytes) } }, "manifest has more than 4 MiB"},
 		{func(r *recipe) { r.member = "journal/.." }, "no backup has a member"},
 		{func(r *recipe) { r.tamper = func(m *Manifest) { m.Members[2].SHA256 = "00" } }, "store/messages does not match its checksum"},
 		{func(r *recipe) { r.tamper = func(m *Manifest) { m.Members = m.Members[:2] } }, "its manifest lists 2"},
@@ -176,6 +178,24 @@ func TestSecretsAreSortedOut(t *testing.T) {
 	must(t, err)
 	if len(found.plain) != 2 || found.plain[0].path != "holdfast.yaml" || found.plain[1].path != "pki/ca.pem" || len(found.secrets) != 5 {
 		t.Errorf("plain: %v; secret: %v", found.plain, found.secrets)
+	}
+}
+
+func TestSettingsThatAreWrittenOutAreSecrets(t *testing.T) {
+	for text, want := range map[string]bool{
+		"auth: {jwt: {x: {secret: abc}}}":                  true,
+		"auth: {jwt: {x: {'secret': ${S:-abc}}}}":          true,
+		"auth:\n  http:\n    headers:\n      X-Key: abc\n": true,
+		"a: &s abc\nsecret: *s":                            true,
+		"secret: [abc":                                     true,
+		"\xff\xfes\x00ecret: abc":                          true,
+		"auth: {jwt: {x: {secret: ${S}}}}":                 false,
+		"auth: {http: {headers: {X-Key: '${K:-}'}}}":       false,
+		"# secret: abc\nsecret_file: token":                false,
+	} {
+		if got := holdsSecret(file{path: "overlay", content: []byte(text)}); got != want {
+			t.Errorf("%q: have %v", text, got)
+		}
 	}
 }
 

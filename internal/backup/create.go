@@ -28,13 +28,15 @@ type Source struct {
 	Release    string
 	Journals   Journals
 	Reporter   Reporter
+	// CheckEmpty, if set, can fail a backup whose store has no message.
+	CheckEmpty func(context.Context) error
 }
 
 // Create writes an archive, which gets its name only once it is whole and on disk.
 func Create(ctx context.Context, path string, source Source) (Manifest, error) {
 	manifest := Manifest{StartedAt: time.Now().UTC(), Release: source.Release}
 	// A missing broker should fail the backup before hours are spent on the others.
-	if _, err := marksOf(ctx, source.Fleet); err != nil {
+	if err := manifest.mark(ctx, source.Fleet); err != nil {
 		return manifest, err
 	}
 	work, err := os.MkdirTemp(filepath.Dir(path), partialPrefix)
@@ -83,16 +85,26 @@ func (s Source) fill(ctx context.Context, w *writer, work string, manifest *Mani
 			return needsBroker(journal, err)
 		}
 	}
-	if manifest.Marks, err = marksOf(ctx, s.Fleet); err != nil {
+	if err := manifest.mark(ctx, s.Fleet); err != nil {
 		return err
 	}
 	if s.Store != nil {
 		manifest.Store = s.Store.Kind()
+		empty := true
 		err := s.Store.Dump(ctx, work, func(part string, fill func(io.Writer) (store.Tally, error)) error {
-			return w.add(prefixStore+part, fill)
+			return w.add(prefixStore+part, func(to io.Writer) (store.Tally, error) {
+				tally, err := fill(to)
+				empty = empty && (tally.Count == 0 || !isMessages(part))
+				return tally, err
+			})
 		})
 		if err != nil {
 			return fmt.Errorf("cannot copy the store: %w", err)
+		}
+		if empty && s.CheckEmpty != nil {
+			if err := s.CheckEmpty(ctx); err != nil {
+				return err
+			}
 		}
 	}
 	manifest.Members = w.members
@@ -150,26 +162,36 @@ func unite(records access.Records, paths ...string) (*access.Registry, error) {
 	return all, err
 }
 
-func marksOf(ctx context.Context, brokers *fleet.Fleet) (map[string][]admin.Mark, error) {
-	marks := map[string][]admin.Mark{}
+// mark notes how far the routes have got.
+func (m *Manifest) mark(ctx context.Context, brokers *fleet.Fleet) error {
+	m.Marks, m.Routes = map[string][]admin.Mark{}, map[string][]RouteMark{}
 	for _, journal := range brokers.Journals("") {
 		logs, err := journal.Logs(ctx, admin.Period{})
 		if err != nil {
-			return nil, needsBroker(journal, err)
+			return needsBroker(journal, err)
 		}
+		broker := journal.Broker()
 		for _, log := range logs {
 			mark := admin.Mark{Channel: log.Channel, Log: log.Log, Offset: log.Until}
 			for _, route := range log.Routes {
-				if mark.Offset = min(mark.Offset, route.Unread); len(route.Open) > 0 {
-					mark.Offset = min(mark.Offset, route.Open[0].From)
+				offset := route.Unread
+				if len(route.Open) > 0 {
+					offset = min(offset, route.Open[0].From)
 				}
+				mark.Offset = min(mark.Offset, offset)
+				m.Routes[broker] = append(m.Routes[broker], RouteMark{route.Name, log.Log, max(offset, firstRouted(log, route.Name))})
 			}
 			if len(log.Routes) > 0 {
-				marks[journal.Broker()] = append(marks[journal.Broker()], mark)
+				m.Marks[broker] = append(m.Marks[broker], mark)
 			}
 		}
 	}
-	return marks, nil
+	return nil
+}
+
+// isMessages tells a part with stored messages from one that workers fill in any database.
+func isMessages(part string) bool {
+	return part != "inbox" && part != "meta" && part != "subscriptions"
 }
 
 // Announce tells the brokers of a backup, which they show as metrics.

@@ -23,6 +23,12 @@ func NameIn(dir string, now time.Time) string {
 	return filepath.Join(dir, now.UTC().Format(nameLayout))
 }
 
+// Disqualify renames an archive that has failed its test, so that neither Prune nor an operator takes it for a good one.
+func Disqualify(path string) (renamed string, err error) {
+	renamed = path + time.Now().UTC().Format(".failed-20060102T150405.000Z")
+	return renamed, os.Rename(path, renamed)
+}
+
 // Prune removes all but the newest keep of the archives that NameIn has named, and never the
 // current one. It also removes what killed backups have left.
 func Prune(current string, keep int) (removed []string, err error) {

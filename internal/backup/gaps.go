@@ -3,6 +3,7 @@ package backup
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -20,7 +21,7 @@ func (a *Archive) Gaps(ctx context.Context, journal fleet.Journal) (gaps []strin
 	// A channel or a broker that is newer than the backup has to reach back to its own start.
 	for _, log := range logs {
 		if len(log.Routes) > 0 && !slices.ContainsFunc(marks, func(m admin.Mark) bool { return m.Channel == log.Channel }) {
-			marks = append(marks, admin.Mark{Channel: log.Channel, Log: log.Log, Offset: firstRouted(log)})
+			marks = append(marks, admin.Mark{Channel: log.Channel, Log: log.Log, Offset: firstRouted(log, "")})
 		}
 	}
 	for _, mark := range marks {
@@ -34,14 +35,41 @@ func (a *Archive) Gaps(ctx context.Context, journal fleet.Journal) (gaps []strin
 				where, log.From-mark.Offset, mark.Offset, log.From-1, stamp(a.StartedAt), oldestIn(ctx, journal, log)))
 		}
 	}
-	return gaps, nil
+	return append(gaps, a.routeGaps(journal.Broker(), logs)...), nil
 }
 
-func firstRouted(log admin.Log) uint64 {
+// routeGaps names the records that a route may have taken before it was removed, which no replay reads.
+func (a *Archive) routeGaps(broker string, logs []admin.Log) (gaps []string) {
+	for _, mark := range a.Routes[broker] {
+		for _, log := range logs {
+			if first := firstRouted(log, mark.Route); log.Log == mark.Log && first > max(mark.Offset, log.From) {
+				gaps = append(gaps, fmt.Sprintf("broker %s, channel %s: route %s has been removed since %s, with what it took at offsets %d to %d",
+					broker, log.Channel, mark.Route, stamp(a.StartedAt), mark.Offset, first-1))
+			}
+		}
+	}
+	return gaps
+}
+
+// BrokerGaps names each broker of the backup that is not among those of today.
+func (a *Archive) BrokerGaps(configured []string) (gaps []string) {
+	for _, broker := range slices.Sorted(maps.Keys(a.Marks)) {
+		if !slices.Contains(configured, broker) {
+			gaps = append(gaps, fmt.Sprintf("broker %s: it has left the configuration, with all that it took at about %s and after; if its journal survives, configure it again",
+				broker, stamp(a.StartedAt)))
+		}
+	}
+	return gaps
+}
+
+// firstRouted is where the route with this name begins, or any route if it is empty.
+func firstRouted(log admin.Log, name string) uint64 {
 	first := log.Until
 	for _, route := range log.Routes {
 		for _, filter := range route.Filters {
-			first = min(first, filter.From)
+			if name == "" || name == route.Name {
+				first = min(first, filter.From)
+			}
 		}
 	}
 	return first

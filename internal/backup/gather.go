@@ -1,21 +1,16 @@
 package backup
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
-
-// secretSetting finds a password in a URL.
-var secretSetting = regexp.MustCompile(`(?i)://[^\s/]*:\S*@|[?&]\w*password=|authMechanismProperties=`)
 
 // gathering sorts an installation's small files by whether they hold a secret.
 type gathering struct {
@@ -124,11 +119,4 @@ func (g *gathering) read(path, name string, secret bool) error {
 	}
 	g.seen[name] = true
 	return err
-}
-
-// holdsSecret takes whatever it does not know in pki/ for a key.
-func holdsSecret(f file) bool {
-	text := bytes.ReplaceAll(f.content, []byte{0}, nil) // UTF-16
-	unknown := strings.HasPrefix(f.path, "pki/") && len(text) > 0 && !bytes.Contains(text, []byte("-----BEGIN "))
-	return unknown || strings.HasSuffix(f.path, ".key") || bytes.Contains(text, []byte("PRIVATE KEY")) || secretSetting.Match(text)
 }

@@ -72,8 +72,17 @@ type Manifest struct {
 	// Overlays are the files that were given with --config, as paths in the restored folder.
 	Overlays []string `json:"overlays,omitempty"`
 	// Marks say, by broker, how far the store had got when its dump began.
-	Marks   map[string][]admin.Mark `json:"marks"`
-	Members []Member                `json:"members"`
+	Marks map[string][]admin.Mark `json:"marks"`
+	// Routes say the same of each route, by broker.
+	Routes  map[string][]RouteMark `json:"routes,omitempty"`
+	Members []Member               `json:"members"`
+}
+
+// RouteMark is the first offset in a log that a route had still to store.
+type RouteMark struct {
+	Route  string `json:"route"`
+	Log    string `json:"log"`
+	Offset uint64 `json:"offset"`
 }
 
 // Member is one stream in an archive. Its tally counts files, records or documents.

@@ -15,7 +15,7 @@ type Dumper interface {
 	// Occupied reports whether there is anything that Load would replace or mix with.
 	Occupied(ctx context.Context) (bool, error)
 	// Load takes the parts in the order of the dump, before any call but Occupied. It destroys
-	// nothing, and says where it has put what was in the way.
+	// nothing, says where it has put what was in the way, and keeps the purges of both.
 	Load(ctx context.Context, part string, from io.Reader) (setAside string, err error)
 	// TryLoad loads a part into a scratch place, reads it back from there, and removes it.
 	TryLoad(ctx context.Context, workDir string, from io.Reader) (Tally, error)

@@ -14,10 +14,19 @@ import (
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
+const (
+	few, many = 20_000, 200_000
+	// slackMiB is for caches and buffers of a fixed size, which the smaller run does not fill.
+	slackMiB = 64
+)
+
+type cost struct{ seconds, peakMiB float64 }
+
 // BenchmarkBackupAndRestore goes without keys, whose encryption costs the same at any size. Run it with -benchtime 1x.
 func BenchmarkBackupAndRestore(b *testing.B) {
 	for _, kind := range []string{"sqlite", "mongodb"} {
-		for _, messages := range []int{20_000, 200_000} {
+		costs := map[int]map[string]cost{}
+		for _, messages := range []int{few, many} {
 			b.Run(fmt.Sprint(kind, "/", messages), func(b *testing.B) {
 				build := site.New
 				if kind == "sqlite" {
@@ -33,19 +42,25 @@ func BenchmarkBackupAndRestore(b *testing.B) {
 					p.awaitStored()
 				}
 				kill(p.workers...)
-				p.measure(b, "backup", `exec holdfast backup "$BACKUPS/one" --no-keys`)
+				backup := p.measure(b, "backup", `exec holdfast backup "$BACKUPS/one" --no-keys`)
 				kill(p.brokers...)
 				p.destroyDatabase()
 				p.must(os.RemoveAll(string(p.Dir) + "/journal"))
-				p.measure(b, "restore", `exec holdfast restore "$BACKUPS/one"`)
+				restore := p.measure(b, "restore", `exec holdfast restore "$BACKUPS/one"`)
+				costs[messages] = map[string]cost{"backup": backup, "restore": restore}
 				b.ReportMetric(0, "ns/op")
 			})
+		}
+		for what, large := range costs[many] {
+			if small, ran := costs[few][what]; ran && (large.seconds > 12*small.seconds || large.peakMiB > small.peakMiB+slackMiB) {
+				b.Errorf("%s on %s takes %+v, and %+v with ten times the data; want at most twelve times as long, and %d MiB more", what, kind, small, large, slackMiB)
+			}
 		}
 	}
 }
 
 // measure reads the peak from /proc, since a child's rusage starts at its parent's size.
-func (p *plant) measure(b *testing.B, what, script string) {
+func (p *plant) measure(b *testing.B, what, script string) cost {
 	if runtime.GOOS != "linux" {
 		b.Fatal("this benchmark needs /proc")
 	}
@@ -62,7 +77,7 @@ func (p *plant) measure(b *testing.B, what, script string) {
 			b.ReportMetric(time.Since(began).Seconds(), what+"-s")
 			b.ReportMetric((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), what+"-cpu-s")
 			b.ReportMetric(peakKiB/1024, what+"-MiB")
-			return
+			return cost{time.Since(began).Seconds(), peakKiB / 1024}
 		case <-tick:
 			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
 			if words := strings.Fields(string(status)); slices.Contains(words, "VmHWM:") {

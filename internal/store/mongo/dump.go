@@ -42,23 +42,58 @@ func (s *Store) Dump(ctx context.Context, _ string, add func(string, func(io.Wri
 	return nil
 }
 
-// dumpPlace goes by _id, in which order no document comes twice.
 func (s *Store) dumpPlace(ctx context.Context, place store.Place, to io.Writer) (tally store.Tally, err error) {
+	write := func(document bson.Raw) error {
+		tally.Count++
+		tally.Digest += uint64(crc32.ChecksumIEEE(document))
+		_, err := to.Write(document)
+		return err
+	}
+	if place == (store.Place{Collection: "inbox"}) {
+		err = s.eachBatch(ctx, place, write)
+	} else {
+		err = s.eachDocument(ctx, place, bson.D{}, write)
+	}
+	return tally, err
+}
+
+// eachBatch looks again for batches that are set aside: one may land behind the cursor while its
+// origin, which is ahead, goes away. Dedupe does that to a message once, and a purge once more.
+func (s *Store) eachBatch(ctx context.Context, inbox store.Place, visit func(bson.Raw) error) error {
+	seen, setAside := map[string]bool{}, doc("origin", doc("$exists", true))
+	for _, filter := range []bson.D{{}, setAside, setAside} {
+		err := s.eachDocument(ctx, inbox, filter, func(batch bson.Raw) error {
+			if !batch.Lookup("origin").IsZero() {
+				id := string(batch.Lookup("_id").Value)
+				if seen[id] {
+					return nil
+				}
+				seen[id] = true
+			}
+			return visit(batch)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachDocument goes by _id, in which order no document comes twice.
+func (s *Store) eachDocument(ctx context.Context, place store.Place, filter bson.D, write func(bson.Raw) error) error {
 	var writeErr error
-	err = s.scan(ctx, func(ctx context.Context, db *database) error {
-		cursor, err := db.at(place).Find(ctx, bson.D{}, options.Find().SetSort(doc("_id", 1)).SetBatchSize(5000))
+	err := s.scan(ctx, func(ctx context.Context, db *database) error {
+		cursor, err := db.at(place).Find(ctx, filter, options.Find().SetSort(doc("_id", 1)).SetBatchSize(5000))
 		if err != nil {
 			return err
 		}
 		defer func() { _ = cursor.Close(ctx) }()
 		for writeErr == nil && cursor.Next(ctx) {
-			tally.Count++
-			tally.Digest += uint64(crc32.ChecksumIEEE(cursor.Current))
-			_, writeErr = to.Write(cursor.Current)
+			writeErr = write(cursor.Current)
 		}
 		return cursor.Err()
 	})
-	return tally, cmp.Or(writeErr, err)
+	return cmp.Or(writeErr, err)
 }
 
 // Occupied implements store.Dumper.
@@ -78,13 +113,4 @@ func (s *Store) Occupied(ctx context.Context) (occupied bool, err error) {
 		}
 	}
 	return false, nil
-}
-
-// adoptPlaces puts a dump's record of places before an older one, such as workers write into an empty database.
-func (s *Store) adoptPlaces(ctx context.Context, document bson.Raw) error {
-	return s.write(ctx, 0, func(ctx context.Context, db *database) error {
-		older := append(doc("_id", "places"), doc("revision", doc("$lt", document.Lookup("revision")))...)
-		_, err := db.meta.ReplaceOne(ctx, older, document)
-		return err
-	})
 }

@@ -27,7 +27,7 @@ const (
 	scratchLife   = 7 * 24 * time.Hour
 )
 
-// Load implements store.Dumper. It adds the documents that are missing, and changes no other.
+// Load implements store.Dumper. It adds the documents that are missing, and merges the records of places and purges.
 func (s *Store) Load(ctx context.Context, part string, from io.Reader) (setAside string, err error) {
 	place := store.Place{Collection: part}
 	if !slices.Contains(dumpedFirst, part) && place != store.Shared() {
@@ -78,11 +78,9 @@ func (s *Store) load(ctx context.Context, into store.Place, from io.Reader) erro
 		if err := s.insertWhole(ctx, into, documents); err != nil {
 			return err
 		}
-		for _, document := range documents {
-			if id, _ := document.Lookup("_id").StringValueOK(); into.String() == "meta" && id == "places" {
-				if err := s.adoptPlaces(ctx, document); err != nil {
-					return err
-				}
+		for i := 0; i < len(documents) && into.String() == "meta"; i++ {
+			if err := s.mergeRecord(ctx, documents[i]); err != nil {
+				return err
 			}
 		}
 	}

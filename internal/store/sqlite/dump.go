@@ -107,8 +107,8 @@ func (s *Store) Occupied(ctx context.Context) (bool, error) {
 	return err != nil || tally.Count > 0, ctx.Err()
 }
 
-// Load implements store.Dumper.
-func (s *Store) Load(_ context.Context, _ string, from io.Reader) (setAside string, err error) {
+// Load implements store.Dumper. The new file takes over the purges of the old one.
+func (s *Store) Load(ctx context.Context, _ string, from io.Reader) (setAside string, err error) {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return "", err
 	}
@@ -116,6 +116,9 @@ func (s *Store) Load(_ context.Context, _ string, from io.Reader) (setAside stri
 	defer func() { _ = os.Remove(partial) }()
 	if err := writeFile(partial, from); err != nil {
 		return "", err
+	}
+	if err := carryPurges(ctx, s.path, partial); err != nil {
+		return "", fmt.Errorf("cannot carry over the record of purges: %w", err)
 	}
 	// An old log would be replayed into the new file.
 	aside := s.path + time.Now().UTC().Format(".before-20060102T150405.000Z")
@@ -127,6 +130,30 @@ func (s *Store) Load(_ context.Context, _ string, from io.Reader) (setAside stri
 		}
 	}
 	return setAside, atomicfile.Rename(partial, s.path)
+}
+
+// carryPurges passes over an old file that is too damaged to say, since that is what a restore is for.
+func carryPurges(ctx context.Context, from, to string) error {
+	if _, err := os.Stat(from); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	old, err := Open(from)
+	if err != nil {
+		return err
+	}
+	purges, _ := old.Purges(ctx)
+	if err := errors.Join(old.Close(), ctx.Err()); err != nil || len(purges) == 0 {
+		return err
+	}
+	restored, err := Open(to)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(restored.AddPurges(ctx, purges.List()...), restored.Close()); err != nil {
+		return err
+	}
+	// The file is about to be renamed without its log.
+	return alone(ctx, to, "", `PRAGMA journal_mode = DELETE`)
 }
 
 // TryLoad implements store.Dumper.

@@ -1,0 +1,79 @@
+package mongo
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/holdfast-mqtt/holdfast/internal/purge"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// mergeRecord joins a dumped document of meta with the one that the database has already.
+func (s *Store) mergeRecord(ctx context.Context, document bson.Raw) error {
+	switch id, _ := document.Lookup("_id").StringValueOK(); id {
+	case "places":
+		var dumped store.Places
+		if err := bson.Unmarshal(document, &dumped); err != nil {
+			return fmt.Errorf("cannot read the record of places: %w", err)
+		}
+		return s.mergePlaces(ctx, dumped)
+	case "purges":
+		var dumped []purge.Purge
+		list, _ := document.Lookup("list").StringValueOK()
+		if err := json.Unmarshal([]byte(list), &dumped); err != nil {
+			return fmt.Errorf("cannot read the record of purges: %w", err)
+		}
+		return s.AddPurges(ctx, dumped...)
+	}
+	return nil
+}
+
+func (s *Store) mergePlaces(ctx context.Context, dumped store.Places) error {
+	const attempts = 100
+	for range attempts {
+		live, err := s.CurrentPlaces(ctx)
+		if err != nil {
+			return err
+		}
+		next, saved := unitePlaces(live, dumped), true
+		if next.Revision == live.Revision {
+			return nil
+		}
+		err = s.write(ctx, 0, func(ctx context.Context, db *database) error {
+			result, err := db.meta.ReplaceOne(ctx, append(doc("_id", "places"), doc("revision", live.Revision)...), next)
+			saved = err == nil && result.MatchedCount > 0
+			return err
+		})
+		if err != nil {
+			return err
+		} else if saved {
+			_, err = s.CurrentPlaces(ctx) // the replay must not go by the record before
+			return err
+		}
+	}
+	return errors.New("other processes keep changing the record of places; try again")
+}
+
+// unitePlaces goes by the later record, and keeps the other's places in the look-up for duplicates.
+func unitePlaces(later, earlier store.Places) store.Places {
+	if earlier.Revision > later.Revision {
+		later, earlier = earlier, later
+	}
+	united := store.Places{Revision: later.Revision, Tenants: map[string]store.Home{}}
+	maps.Copy(united.Tenants, later.Tenants)
+	for _, tenant := range slices.AppendSeq(slices.Collect(maps.Keys(later.Tenants)), maps.Keys(earlier.Tenants)) {
+		for _, place := range earlier.Of(tenant).All() {
+			if home := united.Of(tenant); !slices.Contains(home.All(), place) {
+				home.Earlier = append(slices.Clone(home.Earlier), place)
+				united.Tenants[tenant], united.Revision = home, later.Revision+1
+			}
+		}
+	}
+	return united
+}
