@@ -84,6 +84,9 @@ type Broker struct {
 
 // New opens the journal and binds the ports. Clients are served once Run is called.
 func New(options Options) (*Broker, error) {
+	if err := options.checkTLS(); err != nil {
+		return nil, err
+	}
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}

@@ -30,10 +30,17 @@ func (s *settings) rules() session.Rules {
 	return session.Rules{Limits: s.Limits, Roles: s.Roles, Tenants: s.Tenants, Serves: s.Serves}
 }
 
+func (o *Options) checkTLS() error {
+	if o.TLS == nil || o.TLS.ClientAuth != tls.RequireAndVerifyClientCert {
+		return errors.New("a broker needs a TLS configuration that requires and verifies client certificates")
+	}
+	return nil
+}
+
 // prepare does all that can fail, and changes nothing.
 func (b *Broker) prepare(options Options) (s *settings, err error) {
-	if options.TLS == nil || options.TLS.ClientAuth != tls.RequireAndVerifyClientCert {
-		return nil, errors.New("a broker needs a TLS configuration that requires and verifies client certificates")
+	if err := options.checkTLS(); err != nil {
+		return nil, err
 	}
 	options.Logger, options.Drops = b.options.Logger, cmp.Or(options.Drops, config.DefaultDrops())
 	s = &settings{Options: options}
