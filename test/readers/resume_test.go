@@ -99,6 +99,7 @@ func TestLongStartBeforeAMajorityHasTheLastWrite(t *testing.T) {
 		p.admin(bson.D{{Key: "configureFailPoint", Value: "disableSnapshotting"}, {Key: "mode", Value: mode}})
 	}
 	p.send(10)
+	must(t, p.AdoptPlaces(t.Context(), store.Places{})) // the first worker ever would wait for this write
 	holdMajority("alwaysOn")
 	p.startWorkers()
 	testenv.Eventually(t, "the unconfirmed messages", func() bool {
