@@ -101,7 +101,7 @@ func (d deployment) checkSettings() error {
 // ensureCertificates keeps the authority as an installation's folder, so that "holdfast certs" works on it.
 func (d deployment) ensureCertificates(text []byte) (*config.Config, error) {
 	dir := config.Dir(d.authority)
-	if err := os.WriteFile(dir.File(), text, 0o600); err != nil { //nolint:gosec // the path is one of our own volumes
+	if err := os.WriteFile(dir.File(), text, 0o600); err != nil {
 		return nil, err
 	}
 	result, err := setup.Ensure(setup.Request{Source: config.Source{Dir: dir}, Hosts: d.hosts, Reissue: true})

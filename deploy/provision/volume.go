@@ -64,7 +64,7 @@ func (v *volume) writeFile(path string, data []byte, chown func(string, int, int
 	if err := chown(staged, v.owner, v.owner); err != nil {
 		return err
 	}
-	return os.Rename(staged, path) //nolint:gosec // the path is one of our own volumes
+	return os.Rename(staged, path)
 }
 
 // removeOthers takes back a key that its holder no longer needs.
@@ -76,12 +76,12 @@ func (v *volume) removeOthers() error {
 		if _, wanted := v.files[name]; err != nil || wanted || entry.IsDir() {
 			return err
 		}
-		return os.Remove(filepath.Join(v.dir, name)) //nolint:gosec // the path is one of our own volumes
+		return os.Remove(filepath.Join(v.dir, name))
 	})
 }
 
 func chownAll(dir string, owner int, chown func(string, int, int) error) error {
-	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error { //nolint:gosec // the path is one of our own volumes
+	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
