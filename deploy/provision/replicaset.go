@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// electionTimeout is half of MongoDB's default, which would use up most of the 15 s in which storing resumes.
-	electionTimeout = 5 * time.Second
+	// A silent primary costs electionTimeout twice, or three times if an election fails, and storing has to resume in 15 s.
+	electionTimeout = 3 * time.Second
 
 	replicaSetPatience = 5 * time.Minute
 	attemptTimeout     = time.Minute

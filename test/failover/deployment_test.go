@@ -89,9 +89,9 @@ func (s *stack) checkKeys(t *testing.T) {
 			want = []string{"pki/system/" + service + ".key"}
 		case "ingest":
 			want = []string{"database/worker.password", "pki/system/ingest.key"}
-		case "dedupe", "heartbeat":
+		case "dedupe":
 			want = []string{"database/worker.password"}
-		case "console":
+		case "heartbeat", "console":
 			want = []string{"database/worker.password", "pki/system/admin.key"}
 		case "mongo":
 			want = []string{"database/0/" + service + ".key", "database/replica-set.key"}

@@ -20,7 +20,7 @@ const (
 	encodeCure      = "percent-encode @ : / and % in the user name, the password and the options (as %40 %3A %2F %25)"
 
 	// The driver gives up on a silent server, and on the calls that wait for it, after the sum of
-	// these two. That is well before the replica set has elected another.
+	// these two. By then the replica set has hardly elected another.
 	pingInterval   = 2 * time.Second
 	connectTimeout = 4 * time.Second
 	// selectTimeout is how long a call waits for a primary before it says that there is none.
