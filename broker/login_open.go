@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"sync"
 	"time"
 
@@ -8,7 +9,9 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/login"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
+	registry "github.com/holdfast-mqtt/holdfast/internal/access"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/logging"
 )
 
 // loginEnded is all that a client learns. The device library goes by its text, so as not to blame a message in flight.
@@ -50,7 +53,11 @@ func (o *openLogin) recheck() error {
 
 func (o *openLogin) logEnd(cause error) {
 	grant := o.current()
-	o.broker.options.Logger.Info("a login no longer holds",
+	log := o.broker.options.Logger
+	if errors.As(cause, new(*registry.RevokedError)) {
+		log = log.With(logging.Always()) // tokens run out all the time, but each revocation is an event
+	}
+	log.Info("a login no longer holds",
 		"tenant", grant.Identity.Tenant, "identity", grant.Identity.Name, "listener", o.listener, "method", grant.Method, "cause", cause)
 }
 

@@ -13,7 +13,7 @@ groups:
             Read its log and start it. Its twin, if it has one, carries the load alone.
 
       - alert: HoldfastWorkerDegraded
-        expr: max by (role) (holdfast_heartbeat_workers_degraded) > 0
+        expr: max by (role) (holdfast_heartbeat_workers_degraded unless on (job, instance) holdfast_heartbeat_database_up == 0) > 0
         for: 2m
         labels: {severity: warning}
         annotations:
@@ -61,7 +61,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: >-
-            Broker {{ $labels.broker }} is running out of room.
+            Broker {{ $labels.broker }} is running out of room, and may be ending retention early.
           action: >-
             Enlarge the disk or limits.disk.budget, or shorten retention. "holdfast channels" shows what holds the space.
 
@@ -134,7 +134,7 @@ groups:
             Have the devices send that period again, and check the broker's persistence and session expiry.
 
       - alert: HoldfastInboxBehind
-        expr: max(holdfast_heartbeat_inbox_lag_seconds) > 60
+        expr: max(holdfast_heartbeat_inbox_lag_seconds unless on (job, instance) holdfast_heartbeat_database_up == 0) > 60
         for: 2m
         labels: {severity: warning}
         annotations:

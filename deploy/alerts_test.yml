@@ -191,7 +191,10 @@ tests:
   - name: HoldfastInboxBehind is quiet
     interval: 1m
     input_series:
-      - {series: 'holdfast_heartbeat_inbox_lag_seconds', values: 59x30}
+      - {series: 'holdfast_heartbeat_inbox_lag_seconds{instance="1"}', values: 59x30}
+      - {series: 'holdfast_heartbeat_database_up{instance="1"}', values: 1x30}
+      - {series: 'holdfast_heartbeat_inbox_lag_seconds{instance="2"}', values: 70x30}
+      - {series: 'holdfast_heartbeat_database_up{instance="2"}', values: 0x30}
     promql_expr_test:
       - {expr: *firing, eval_time: 20m, exp_samples: []}
 

@@ -75,6 +75,20 @@ func TestACanaryTellsHowFarTheWayIsOpen(t *testing.T) {
 	})
 }
 
+func TestCanariesFollowTheListOfBrokers(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, db *database) {
+		ca := brokertest.NewAuthority(t)
+		absent := func(name string) Broker {
+			return Broker{Name: name, Address: brokertest.FreeAddress(t), TLS: ca.Client(t, "system", "admin", "admin")}
+		}
+		w, _, _ := newWorker(t, db, Options{Routes: []string{"telemetry"}, Brokers: []Broker{absent("a"), absent("b"), absent("c")}})
+		storetest.Start(t, w.Run)
+		testenv.Eventually(t, "three brokers' counters", func() bool { return testutil.CollectAndCount(w.metrics.canaries) == 9 })
+		w.SetBrokers([]Broker{absent("a"), absent("d")})
+		testenv.Eventually(t, "two brokers' counters", func() bool { return testutil.CollectAndCount(w.metrics.canaries) == 6 })
+	})
+}
+
 func TestGivingUpSparesOnlyARealCanary(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *database) {
 		w, _, _ := newWorker(t, db, Options{})

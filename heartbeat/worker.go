@@ -54,6 +54,8 @@ type Worker struct {
 	logger  *slog.Logger
 	contact *store.Contact
 	metrics *metrics
+	// brokerLists holds the latest list that fly has yet to take.
+	brokerLists chan []Broker
 	// reached is the time before which each rule has left nothing, since swept.
 	reached map[string]time.Time
 	swept   time.Time
@@ -73,7 +75,7 @@ func New(o Options) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Worker{options: o, store: o.Store, logger: logger, contact: contact, metrics: metrics}, nil
+	return &Worker{options: o, store: o.Store, logger: logger, contact: contact, metrics: metrics, brokerLists: make(chan []Broker, 1)}, nil
 }
 
 // Run works until ctx ends, and returns nil. It waits out an absent database, and fails only if the
@@ -92,9 +94,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	every(leaseInterval, func() { w.contact.Note(ctx, w.releaseExpiredLeases(ctx)) })
 	every(measureInterval, func() { w.measure(ctx) })
-	for _, broker := range w.options.Brokers {
-		running.Go(func() { w.newFlight(broker).run(ctx) })
-	}
+	running.Go(func() { w.fly(ctx) })
 	var waiting bool
 	every(retentionInterval, func() {
 		err := w.applyRetention(ctx, time.Now())

@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/ingest"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/logging"
 )
 
 // brokerFollower lets a worker take a changed list of brokers at SIGHUP.
@@ -36,7 +37,7 @@ func (f brokerFollower) Reload(context.Context) error {
 		err = f.apply(loaded)
 	}
 	if err != nil {
-		f.log.Error("the reload is refused, and nothing has changed", "error", err)
+		f.log.Error("the reload is refused, and nothing has changed", slog.Any("error", err), logging.Always())
 	} else {
 		f.log.Info("took the list of brokers from the configuration", "brokers", loaded.BrokerNames())
 	}

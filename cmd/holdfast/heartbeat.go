@@ -3,8 +3,8 @@ package main
 import (
 	"log/slog"
 	"maps"
-	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +24,7 @@ func (p *process) heartbeat(database store.Store, name string) (service.Part, er
 		Name: name, Store: database, Keep: p.Store.Keep, KeepFailed: p.Store.KeepFailed, Tenants: p.Tenants,
 		Logger: p.logOf("heartbeat", name), Metrics: p.metrics,
 	}
-	follower := brokerFollower{p.source, options.Logger, func(*config.Config) error { return nil }}
+	followLag := func(*config.Config) error { return nil }
 	// Deleting messages is not safe without the brokers, and so without the admin certificate.
 	if options.DeletesMessages() {
 		brokers, err := p.openFleet("")
@@ -32,35 +32,49 @@ func (p *process) heartbeat(database store.Store, name string) (service.Part, er
 			return service.Part{}, err
 		}
 		changing := &changingFleet{in: p.installation, brokers: brokers}
-		options.BrokerLag, follower.apply = changing.lag, changing.follow
+		options.BrokerLag, followLag = changing.lag, changing.follow
 	}
+	var access heartbeat.Broker
 	if options.Routes = slices.Sorted(maps.Keys(p.Routes)); len(options.Routes) > 0 && len(p.OwnBrokerNames()) > 0 {
 		var err error
-		if options.Brokers, err = p.canaryBrokers(options.Logger); err != nil {
+		if access, err = p.canaryAccess(options.Logger); err != nil {
 			options.Logger.Warn("sending no canaries; give heartbeat the admin certificate, and start it again", "error", err)
 		}
 	}
+	options.Brokers = canaryBrokers(p.Config, access)
 	worker, err := heartbeat.New(options)
-	return service.Part{Name: "heartbeat", Role: followingHeartbeat{worker, follower}}, usage(err)
+	follow := func(c *config.Config) error {
+		err := followLag(c)
+		if err == nil {
+			worker.SetBrokers(canaryBrokers(c, access))
+		}
+		return err
+	}
+	return service.Part{Name: "heartbeat", Role: followingHeartbeat{worker, brokerFollower{p.source, options.Logger, follow}}}, usage(err)
 }
 
-func (p *process) canaryBrokers(log *slog.Logger) (brokers []heartbeat.Broker, err error) {
+// canaryAccess returns what is the same for every broker.
+func (p *process) canaryAccess(log *slog.Logger) (none heartbeat.Broker, _ error) {
 	files := p.files(pki.Admin())
 	settings, err := pki.WorkerConfig(files, log)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	roots, err := pki.WatchRoots(files.CA, log)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	p.exportExpiry("heartbeat", settings)
-	for _, name := range p.OwnBrokerNames() {
-		address, err := url.Parse(p.Brokers[name].DialURL())
-		if err != nil {
-			return nil, err
-		}
-		brokers = append(brokers, heartbeat.Broker{Name: name, Address: address.Host, TLS: settings, Roots: roots})
+	return heartbeat.Broker{TLS: settings, Roots: roots}, nil
+}
+
+func canaryBrokers(c *config.Config, access heartbeat.Broker) (brokers []heartbeat.Broker) {
+	if access.TLS == nil {
+		return nil
 	}
-	return brokers, nil
+	for _, name := range c.OwnBrokerNames() {
+		access.Name, access.Address = name, strings.TrimPrefix(c.Brokers[name].DialURL(), "mqtts://")
+		brokers = append(brokers, access)
+	}
+	return brokers
 }

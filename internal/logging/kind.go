@@ -28,7 +28,7 @@ func read(inherited []slog.Attr, record slog.Record) (t topic) {
 			t.always = true
 		case "error", "cause":
 			t.cause, t.hasCause = attr.Value.Resolve().String(), true
-		case "role", "name", "broker", "route", "peer", "listener", "issuer", "file", "method", "reason":
+		case "role", "name", "broker", "route", "peer", "listener", "issuer", "file", "method", "reason", "request", "user":
 			t.subject += attr.String() + " "
 		case "tenant":
 			tenant = attr.String()
