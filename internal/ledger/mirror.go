@@ -56,27 +56,42 @@ func (m *Mirror) Apply(broker string, changes *Changes) (changed bool) {
 
 // Merge joins the entries that several brokers have for one key.
 func Merge(mirrors []*Mirror) View {
-	var size int
-	for _, m := range mirrors {
-		size = max(size, len(m.entries))
+	// With the time beside each pointer, sorting seldom has to follow one.
+	type timed struct {
+		last  Time
+		entry *Entry
 	}
-	view, places := make(View, 0, size), make(map[Key]int, size)
+	var size, lastSize int
 	for _, m := range mirrors {
+		size, lastSize = size+len(m.entries), len(m.entries)
+	}
+	all, places := make([]timed, 0, size), make(map[Key]int, size-lastSize)
+	for n, m := range mirrors {
 		for _, e := range m.entries {
 			if i, known := places[e.Key]; known {
-				sum := *view[i]
+				sum := *all[i].entry
 				sum.Add(e)
-				view[i] = &sum
-			} else {
-				places[e.Key], view = len(view), append(view, e)
+				all[i] = timed{sum.Last, &sum}
+				continue
 			}
+			if n < len(mirrors)-1 {
+				places[e.Key] = len(all)
+			}
+			all = append(all, timed{e.Last, e})
 		}
 	}
-	slices.SortFunc(view, func(a, b *Entry) int {
-		if a.Last != b.Last {
-			return cmp.Compare(b.Last, a.Last)
+	slices.SortFunc(all, func(a, b timed) int {
+		if a.last != b.last {
+			return cmp.Compare(b.last, a.last)
 		}
-		return cmp.Or(strings.Compare(a.Topic, b.Topic), strings.Compare(a.ClientID, b.ClientID), cmp.Compare(a.Reason, b.Reason))
+		if order := strings.Compare(a.entry.Topic, b.entry.Topic); order != 0 {
+			return order
+		}
+		return cmp.Or(strings.Compare(a.entry.ClientID, b.entry.ClientID), cmp.Compare(a.entry.Reason, b.entry.Reason))
 	})
+	view := make(View, len(all))
+	for i := range all {
+		view[i] = all[i].entry
+	}
 	return view
 }

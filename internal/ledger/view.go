@@ -104,6 +104,8 @@ type Group struct {
 	Distinct int    `json:"distinct"`
 	Drops    uint64 `json:"drops"`
 	Last     Time   `json:"last"`
+
+	first *Entry
 }
 
 // Ranked is a page of groups, and how many there are.
@@ -147,22 +149,31 @@ func rollUp(entries []*Entry, r Ranking) []*Group {
 		group *Group
 		other label
 	}
-	groups, searched := []*Group{}, Text{Value: r.Search}.selector()
-	byLabel, seen := make(map[label]*Group, len(entries)), make(map[pairing]struct{}, len(entries))
-	for _, e := range entries {
-		own, other := label{"", e.Topic}, label{e.Tenant, e.ClientID}
-		if r.By == "client" {
-			own, other = other, own
+	labels := func(e *Entry) (own, other label) {
+		if own, other = (label{"", e.Topic}), (label{e.Tenant, e.ClientID}); r.By == "client" {
+			return other, own
 		}
+		return own, other
+	}
+	groups, searched := []*Group{}, Text{Value: r.Search}.selector()
+	byLabel, seen := make(map[label]*Group, len(entries)), map[pairing]struct{}{}
+	for _, e := range entries {
+		own, other := labels(e)
 		if own.value == "" || !searched(own.value) {
 			continue
 		}
 		g := byLabel[own]
 		if g == nil {
-			g = &Group{Value: own.value, Tenant: own.tenant, Last: e.Last}
+			g = &Group{Value: own.value, Tenant: own.tenant, Last: e.Last, first: e}
 			byLabel[own], groups = g, append(groups, g)
 		}
 		g.Drops += e.Drops
+		if g.first == e {
+			g.Distinct = min(len(other.value), 1)
+			continue // most groups have one entry, and need no place in seen
+		}
+		_, firstOther := labels(g.first)
+		seen[pairing{g, firstOther}] = struct{}{}
 		before := len(seen)
 		if seen[pairing{g, other}] = struct{}{}; other.value != "" {
 			g.Distinct += len(seen) - before
