@@ -22,9 +22,11 @@ test-long:
 test-docker:
 	$(WITH_DOCKER) $(TEST) -tags long -timeout 30m -p 1 -v ./internal/testenv ./test/failover
 
+# The linter caches findings with their absolute paths. Read from another checkout, they would match
+# none of the exclusions, so each checkout has a cache of its own.
 lint:
 	go vet -tags long ./...
-	$(LINT) run
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.cache/lint" $(LINT) run
 
 bench:
 	$(TEST) -run '^$$' -bench Million -p 1 ./broker/internal/topic ./broker/internal/session
