@@ -23,10 +23,10 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/brokertest"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/load"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
 	"github.com/holdfast-mqtt/holdfast/internal/testenv"
-	"github.com/holdfast-mqtt/holdfast/test/bench/load"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

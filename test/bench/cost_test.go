@@ -1,8 +1,10 @@
 package bench
 
 import (
+	"slices"
 	"testing"
 
+	"github.com/prometheus/procfs"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/holdfast-mqtt/holdfast/test/site"
@@ -23,11 +25,47 @@ func databaseSeconds(b *testing.B, s *site.Site) float64 {
 	return float64(status.Process.User+status.Process.System) / 1e6
 }
 
-// reportSizes says what a message takes in messages, and on the disk with its indexes.
-func reportSizes(b *testing.B, s *site.Site, messages int) {
-	var stats struct{ Size, TotalSize float64 }
+// ownSeconds is the processor time that this process has used.
+func ownSeconds(b *testing.B) float64 {
+	self, err := procfs.Self()
+	must(b, err)
+	stat, err := self.Stat()
+	must(b, err)
+	return stat.CPUTime()
+}
+
+// noteSizes says what a message takes in messages, and on the disk.
+func noteSizes(b *testing.B, s *site.Site, messages int) {
+	var stats struct{ Size, TotalSize, TotalIndexSize float64 }
 	must(b, s.Database.Client().Database("admin").RunCommand(b.Context(), bson.D{{Key: "fsync", Value: 1}}).Err())
 	must(b, s.Database.RunCommand(b.Context(), bson.D{{Key: "collStats", Value: "messages"}}).Decode(&stats))
-	b.ReportMetric(stats.Size/float64(messages), "document-B/message")
-	b.ReportMetric(stats.TotalSize/float64(messages), "disk-B/message")
+	note("A document", "%.0f bytes", stats.Size/float64(messages))
+	note("The same on the disk, with its indexes", "%.0f bytes", stats.TotalSize/float64(messages))
+	note("Its indexes alone", "%.0f bytes", stats.TotalIndexSize/float64(messages))
+}
+
+// BenchmarkCost runs the workload with a process for each role, to say where the time goes.
+func BenchmarkCost(b *testing.B) {
+	messages := workload().Messages
+	s := site.New(b, "")
+	brokers := s.Start(site.Broker, "a", "b")
+	nodes := slices.Concat(brokers, s.StartWorkers("1"))
+	spent := func() map[string]float64 {
+		seconds := map[string]float64{"mongodb": databaseSeconds(b, s), "the load generator": ownSeconds(b)}
+		for _, n := range nodes {
+			seconds[string(n.Role)] += n.Metric("process_cpu_seconds_total")
+		}
+		return seconds
+	}
+	conns := connect(dialerOf(b, s, brokers...), workload())
+	before := spent()
+	started := send(b, conns, workload())
+	took := awaitStored(b, s, messages).Sub(started)
+	after := spent()
+	note("Stored, with a process for each role", "%.0f/s", float64(messages)/took.Seconds())
+	for _, role := range []string{"the load generator", "broker", "ingest", "dedupe", "mongodb"} {
+		note("Processor time for a message in "+role, "%.1f µs", (after[role]-before[role])*1e6/float64(messages))
+	}
+	wantCount(b, s, messages)
+	noteSizes(b, s, messages)
 }

@@ -15,7 +15,7 @@ func BenchmarkConsumersDisk(b *testing.B) {
 }
 
 // journalBytes leaves each consumer at a position of its own, with at least half of the channel unread.
-func journalBytes(b *testing.B, consumers int) (bytes float64) {
+func journalBytes(b *testing.B, consumers int) float64 {
 	records := scaled(200_000)
 	s := site.NewWithoutDatabase(b, "routes: {telemetry: null}")
 	broker := s.Start(site.Broker, "a")[0]
@@ -39,13 +39,16 @@ func journalBytes(b *testing.B, consumers int) (bytes float64) {
 		b.Fatalf("want %d records and %d consumers, and have %+v", records, consumers, channels[0])
 	}
 	broker.Stop()
+	return folderBytes(b, s.Dir.Journal(broker.Name))
+}
 
-	files, err := os.ReadDir(s.Dir.Journal(broker.Name))
+func folderBytes(b *testing.B, folder string) (bytes float64) {
+	files, err := os.ReadDir(folder)
 	must(b, err)
 	for _, file := range files {
-		info, err := file.Info()
-		must(b, err)
-		bytes += float64(info.Size())
+		if info, err := file.Info(); err == nil { // a running broker deletes some
+			bytes += float64(info.Size())
+		}
 	}
 	return bytes
 }
@@ -54,5 +57,5 @@ func subscribeAndLeave(b *testing.B, s *site.Site, broker *site.Node, name strin
 	b.Helper()
 	reader := dial(b, s, broker, name, "application")
 	defer reader.Close()
-	must(b, reader.Subscribe(b.Context(), tenant+"/+/telemetry/#"))
+	must(b, reader.Subscribe(b.Context(), tenant+"/+/telemetry/#", 1))
 }

@@ -32,6 +32,7 @@ func BenchmarkBacklog(b *testing.B) {
 
 	s.StartWorkers("1")
 	awaitStored(b, s, messages)
+	wantCount(b, s, messages)
 	under(b, "Broker's peak memory, while ingest catches up", "%.0f MB", peakMemory(b, broker)/megabyte, limit)
 }
 
@@ -45,7 +46,7 @@ func BenchmarkIdleConnections(b *testing.B) {
 	for i := range connections {
 		conn := dial(b, s, broker, deviceName(i), "device")
 		b.Cleanup(conn.Close)
-		must(b, conn.Subscribe(b.Context(), tenant+"/"+deviceName(i)+"/commands/#"))
+		must(b, conn.Subscribe(b.Context(), tenant+"/"+deviceName(i)+"/commands/#", 1))
 		must(b, conn.Publish(b.Context(), streamOf(deviceName(i), 1)))
 	}
 	time.Sleep(5 * time.Second)
@@ -79,9 +80,9 @@ func BenchmarkCatchUp(b *testing.B) {
 }
 
 // peakMemory is the most that has been resident since the process started, in bytes.
-func peakMemory(b *testing.B, n *site.Node) float64 { return memory(b, n, "VmHWM") }
+func peakMemory(b *testing.B, n interface{ PID() int }) float64 { return memory(b, n, "VmHWM") }
 
-func memory(b *testing.B, n *site.Node, field string) float64 {
+func memory(b *testing.B, n interface{ PID() int }, field string) float64 {
 	b.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.PID()))
 	if err != nil {

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/load"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
-	"github.com/holdfast-mqtt/holdfast/test/bench/load"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
@@ -62,7 +62,7 @@ func makeNoise(b *testing.B, s *site.Site, broker *site.Node) (stop func()) {
 		return conn
 	}
 	deaf := connect("deaf")
-	must(b, deaf.Subscribe(ctx, "2/noise/#"))
+	must(b, deaf.Subscribe(ctx, "2/noise/#", 1))
 	var flooding sync.WaitGroup
 	for i := range noisyDevices {
 		conn := connect(deviceName(i))

@@ -9,23 +9,41 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/holdfast-mqtt/holdfast/internal/bench"
+	"github.com/holdfast-mqtt/holdfast/internal/load"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
-	"github.com/holdfast-mqtt/holdfast/test/bench/load"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
-// The workload.
 const (
-	publishers   = 50
-	inFlight     = 64
-	payloadBytes = 200
-	tenant       = "1"
+	tenant      = bench.Tenant
+	everyDevice = tenant + "/+/telemetry/#"
 )
+
+var publishers, inFlight, payloadBytes = bench.DefaultPlan().Publishers, bench.DefaultPlan().InFlight, bench.DefaultPlan().Size
+
+func workload() bench.Plan {
+	plan := bench.DefaultPlan()
+	plan.Messages = scaled(plan.Messages)
+	return plan
+}
+
+// dialer connects a client to whichever broker is measured.
+type dialer func(name, role string) *load.Conn
+
+// dialerOf deals the clients out to the brokers.
+func dialerOf(b *testing.B, s *site.Site, brokers ...*site.Node) dialer {
+	turn := 0
+	return func(name, role string) *load.Conn {
+		turn++
+		return dial(b, s, brokers[turn%len(brokers)], name, role)
+	}
+}
 
 func dial(b *testing.B, s *site.Site, broker *site.Node, name, role string) *load.Conn {
 	b.Helper()
 	conn, err := load.Dial(b.Context(), load.Client{
-		Address: strings.TrimPrefix(broker.URL, "mqtts://"), TLS: s.Certificate(pki.Identity{Tenant: tenant, Name: name, Role: role}), ID: name,
+		Address: strings.TrimPrefix(broker.URL, "mqtts://"), TLS: s.TransientCertificate(pki.Identity{Tenant: tenant, Name: name, Role: role}), ID: name,
 	})
 	must(b, err)
 	return conn
@@ -34,36 +52,52 @@ func dial(b *testing.B, s *site.Site, broker *site.Node, name, role string) *loa
 func deviceName(number int) string { return fmt.Sprint("device-", number) }
 
 func streamOf(device string, messages int) load.Stream {
-	return load.Stream{
-		Topic: tenant + "/" + device + "/telemetry/reading", Tenant: tenant, Messages: messages, PayloadBytes: payloadBytes, QoS: 2, InFlight: inFlight,
-	}
+	stream := workload().Stream(0, device, time.Time{})
+	stream.Messages = messages
+	return stream
 }
 
-// publish deals the publishers out to the brokers, and returns once every message is acknowledged.
-// It started when all were connected.
+// publish is the workload with another number of messages.
 func publish(b *testing.B, s *site.Site, messages int, brokers ...*site.Node) (started time.Time) {
 	b.Helper()
-	conns := make([]*load.Conn, publishers)
+	plan := workload()
+	plan.Messages = messages
+	return publishPlan(b, dialerOf(b, s, brokers...), plan)
+}
+
+// publishPlan returns once every message is acknowledged. It started when all were connected.
+func publishPlan(b *testing.B, dial dialer, plan bench.Plan) (started time.Time) {
+	b.Helper()
+	return send(b, connect(dial, plan), plan)
+}
+
+func connect(dial dialer, plan bench.Plan) []*load.Conn {
+	conns := make([]*load.Conn, plan.Publishers)
 	for i := range conns {
-		conns[i] = dial(b, s, brokers[i%len(brokers)], deviceName(i), "device")
+		conns[i] = dial(deviceName(i), "device")
 	}
+	return conns
+}
+
+func send(b *testing.B, conns []*load.Conn, plan bench.Plan) (started time.Time) {
+	b.Helper()
 	publishing, ctx := errgroup.WithContext(b.Context())
 	started = time.Now()
 	for i, conn := range conns {
 		publishing.Go(func() error {
 			defer conn.Close()
-			return conn.Publish(ctx, streamOf(deviceName(i), messages/publishers))
+			return conn.Publish(ctx, plan.Stream(i, deviceName(i), started))
 		})
 	}
 	must(b, publishing.Wait())
 	return started
 }
 
-// awaitStored returns the time at which messages held them all, and then checks the exact count.
+// awaitStored returns the time at which messages held them all.
 func awaitStored(b *testing.B, s *site.Site, messages int) (finished time.Time) {
 	b.Helper()
 	collection := s.Database.Collection("messages")
-	for stored, grewAt := int64(0), time.Now(); stored < int64(messages); time.Sleep(10 * time.Millisecond) {
+	for stored, grewAt := int64(0), time.Now(); stored < int64(messages); time.Sleep(20 * time.Millisecond) {
 		// An exact count scans the collection. The estimate is exact on a server that has not crashed.
 		count, err := collection.EstimatedDocumentCount(b.Context())
 		must(b, err)
@@ -73,6 +107,11 @@ func awaitStored(b *testing.B, s *site.Site, messages int) (finished time.Time) 
 			b.Fatalf("storing stands still at %d of %d messages", stored, messages)
 		}
 	}
+	return finished
+}
+
+func wantCount(b *testing.B, s *site.Site, messages int) {
+	b.Helper()
 	s.AwaitDrained()
 	for name, want := range map[string]int{"messages": messages, "failed": 0} {
 		count, err := s.Database.Collection(name).CountDocuments(b.Context(), bson.D{})
@@ -80,7 +119,6 @@ func awaitStored(b *testing.B, s *site.Site, messages int) (finished time.Time) 
 			b.Fatalf("%s has %d documents, want %d", name, count, want)
 		}
 	}
-	return finished
 }
 
 func must(b *testing.B, err error) {

@@ -108,6 +108,14 @@ func (s *Site) Certificate(id pki.Identity) *tls.Config {
 	return settings
 }
 
+// TransientCertificate is Certificate without files, for many clients.
+func (s *Site) TransientCertificate(id pki.Identity) *tls.Config {
+	s.t.Helper()
+	settings, err := s.authority.Transient(id, 0)
+	s.must(err)
+	return settings
+}
+
 // AwaitDrained waits until no message is on its way from a running broker to messages or failed.
 // Publishers must have stopped.
 func (s *Site) AwaitDrained() {

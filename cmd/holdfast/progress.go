@@ -12,6 +12,8 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/listing"
 )
 
+const redrawPause = 200 * time.Millisecond
+
 // reporter implements backup.Reporter. Progress is a line that overwrites itself on a terminal, and
 // an occasional one in a log.
 type reporter struct {
@@ -30,14 +32,22 @@ func (r *reporter) Say(format string, args ...any) {
 }
 
 func (r *reporter) Progress(doing string, bytes, total int64) {
-	if since := time.Since(r.shownAt); since < 200*time.Millisecond || !r.line.enabled && since < 10*time.Second {
+	if time.Since(r.shownAt) < redrawPause {
 		return
 	}
-	r.shownAt = time.Now()
 	text := fmt.Sprintf("%s: %d MiB", listing.Escape(doing), bytes>>20)
 	if total > 0 {
 		text = fmt.Sprintf("%s: %d%%", doing, bytes*100/total)
 	}
+	r.show(text, 10*time.Second)
+}
+
+// show leaves logPause between two lines in a log.
+func (r *reporter) show(text string, logPause time.Duration) {
+	if !r.line.enabled && time.Since(r.shownAt) < logPause {
+		return
+	}
+	r.shownAt = time.Now()
 	if r.line.clear(); r.line.enabled {
 		r.line.width, _ = fmt.Fprint(os.Stderr, text)
 	} else {

@@ -5,13 +5,16 @@ package load
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"net"
+	"os"
 	"slices"
 	"time"
 
@@ -34,6 +37,8 @@ type Client struct {
 	// TLS is nil for plain TCP.
 	TLS *tls.Config
 	ID  string
+	// ReceiveMaximum is 1,000 if zero.
+	ReceiveMaximum uint16
 }
 
 // Conn is for one goroutine at a time. It has no keep-alive, so it can stay idle.
@@ -56,18 +61,18 @@ func Dial(ctx context.Context, client Client) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{socket: socket, in: bufio.NewReaderSize(socket, 16<<10), receiveMaximum: math.MaxUint16, maximumQoS: 2}
-	if err := c.connect(ctx, client.ID); err != nil {
+	c := &Conn{socket: socket, in: bufio.NewReaderSize(socket, 4<<10), receiveMaximum: math.MaxUint16, maximumQoS: 2}
+	if err := c.connect(ctx, client); err != nil {
 		_ = socket.Close()
 		return nil, fmt.Errorf("%s cannot connect to %s: %w", client.ID, client.Address, err)
 	}
 	return c, nil
 }
 
-func (c *Conn) connect(ctx context.Context, id string) error {
+func (c *Conn) connect(ctx context.Context, client Client) error {
 	defer c.closeWith(ctx)()
-	c.queue(&packets.Connect{ProtocolName: "MQTT", ProtocolVersion: 5, ClientID: id, Properties: &packets.Properties{
-		SessionExpiryInterval: new(uint32(sessionExpiry)), MaximumPacketSize: new(uint32(maxPacketBytes)), ReceiveMaximum: new(uint16(1000)),
+	c.queue(&packets.Connect{ProtocolName: "MQTT", ProtocolVersion: 5, ClientID: client.ID, Properties: &packets.Properties{
+		SessionExpiryInterval: new(uint32(sessionExpiry)), MaximumPacketSize: new(uint32(maxPacketBytes)), ReceiveMaximum: new(cmp.Or(client.ReceiveMaximum, 1000)),
 	}})
 	p, err := c.next()
 	if err != nil {
@@ -87,8 +92,13 @@ func (c *Conn) connect(ctx context.Context, id string) error {
 }
 
 // Close disconnects, and waits for the broker to hang up, so that it has read every acknowledgement.
-func (c *Conn) Close() {
-	c.out = append(c.out, packets.DISCONNECT<<4, 0)
+func (c *Conn) Close() { c.disconnect(&packets.Properties{}) }
+
+// Leave is Close that ends the session too.
+func (c *Conn) Leave() { c.disconnect(&packets.Properties{SessionExpiryInterval: new(uint32(0))}) }
+
+func (c *Conn) disconnect(properties *packets.Properties) {
+	c.queue(&packets.Disconnect{Properties: properties})
 	if c.flush() == nil {
 		_, _ = io.Copy(io.Discard, c.in)
 	}
@@ -101,8 +111,15 @@ func (c *Conn) closeWith(ctx context.Context) (stop func() bool) {
 
 func (c *Conn) queue(p io.WriterTo) { c.out = appendPacket(c.out, p) }
 
-func (c *Conn) queueAck(header byte, id uint16) {
-	c.out = binary.BigEndian.AppendUint16(append(c.out, header, 2), id)
+func appendAck(out []byte, header byte, id uint16) []byte {
+	return binary.BigEndian.AppendUint16(append(out, header, 2), id)
+}
+
+// arrivesBy waits for the broker's next byte. Any error but the time running out shows in the next read.
+func (c *Conn) arrivesBy(deadline time.Time) bool {
+	_ = c.socket.SetReadDeadline(deadline)
+	_, err := c.in.Peek(1)
+	return !errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 func (c *Conn) flush() error {

@@ -1,0 +1,156 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/audit"
+	"github.com/holdfast-mqtt/holdfast/internal/bench"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/filter"
+	"github.com/holdfast-mqtt/holdfast/internal/listing"
+	"github.com/holdfast-mqtt/holdfast/internal/pki"
+	"github.com/holdfast-mqtt/holdfast/internal/publish"
+	"github.com/holdfast-mqtt/holdfast/internal/purge"
+)
+
+// benchLifetime is that of the publishers' certificates, whose keys end with the process.
+const benchLifetime = 30 * 24 * time.Hour
+
+func (a *app) benchCommand() *cobra.Command {
+	plan, target := bench.DefaultPlan(), bench.Target{Patience: 30 * time.Second}
+	var broker string
+	var keep, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "bench",
+		Short: "Measure how fast this installation acknowledges and stores",
+		Long: `Publish to the running brokers under a tenant of its own, check that each message is stored once,
+and purge that tenant. It needs the CA's key, and takes capacity from real traffic while it runs.
+The exit status is 1 if a message is refused, missing, repeated or altered.`,
+		Example: "  holdfast bench\n  holdfast bench --publishers 1000 --in-flight 1 --rate 5000 --messages 300000 --duplicates 1%",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := plan.Check(); err != nil {
+				return usage(err)
+			}
+			return a.with(func(in *installation) error {
+				if err := in.aim(&target, plan, broker); err != nil {
+					return usage(err)
+				}
+				sources, err := in.openSources()
+				if err != nil {
+					return err
+				}
+				progress := newReporter(cmd)
+				target.Store, target.OnProgress = sources.Store, func(p bench.Progress) { progress.show(describeProgress(p), 2*time.Second) }
+				result, err := bench.Run(cmd.Context(), plan, target)
+				if progress.line.clear(); err == nil {
+					err = printBench(cmd, result, asJSON)
+				}
+				if keep || errors.Is(err, bench.ErrNothingSent) {
+					return err
+				}
+				return errors.Join(err, purgeBench(cmd.Context(), audit.Sources{Config: in.Config, Fleet: sources.Fleet, Store: sources.Store}))
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&plan.Publishers, "publishers", plan.Publishers, "the `number` of connections, each with its own certificate")
+	flags.IntVar(&plan.Messages, "messages", plan.Messages, "the `number` of publishes in all")
+	parsedFlag(cmd, &plan.Size, "size", parseBytes, "the `size` of a payload, such as 200 or 16KiB")
+	flags.IntVar(&plan.QoS, "qos", plan.QoS, "the QoS `level`: 0, 1 or 2")
+	flags.IntVar(&plan.InFlight, "in-flight", plan.InFlight, "the `number` of open flows for each publisher")
+	flags.IntVar(&plan.Rate, "rate", 0, "a fixed `number` of publishes a second in all (default: as many as the brokers take)")
+	parsedFlag(cmd, &plan.Duplicates, "duplicates", parseShare, "the `share` of publishes that repeat a recent message, such as 1%")
+	flags.StringVar((*string)(&plan.IDs), "ids", string(plan.IDs), "the `kind` of ID: uuid7, uuid4 or integer")
+	parsedFlag(cmd, &plan.Topic, "topic", checked(filter.CheckTopic), "the `topic`, with {tenant} and {name}")
+	flags.StringVar(&plan.Role, "role", plan.Role, "the publishers' `role`")
+	parsedFlag(cmd, &target.Patience, "timeout", parseTimeout, "the longest `time` for which storing may stand still")
+	flags.BoolVar(&keep, "keep", false, "leave the messages in the store")
+	brokerFlag(cmd, &broker)
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+// aim gives the target its brokers and certificates, if the configuration would store the plan's messages.
+func (in *installation) aim(target *bench.Target, plan bench.Plan, broker string) error {
+	names, err := chooseBrokers(in.OwnBrokerNames(), broker)
+	_, known := in.Roles[plan.Role]
+	switch {
+	case err != nil:
+		return err
+	case len(names) == 0:
+		return errors.New("every broker is external, and bench needs Holdfast's own")
+	case !known:
+		return fmt.Errorf("the configuration has no role %q; give one that may publish with --role", plan.Role)
+	case !in.IsRouted(plan.TopicOf("bench")):
+		return fmt.Errorf("no route reads %q, so nothing would be stored; give a routed --topic", plan.TopicOf("bench"))
+	}
+	urls, err := publish.BrokersFor(bench.Tenant, in.Brokers, names)
+	if err != nil {
+		return err
+	}
+	for _, url := range urls {
+		address, secure := strings.CutPrefix(url, "mqtts://")
+		if !secure {
+			return fmt.Errorf("a broker is reached at %q, and bench needs mutual TLS; choose another with --broker", url)
+		}
+		target.Brokers = append(target.Brokers, address)
+	}
+	authority, err := pki.OpenAuthority(in.dir.PKI())
+	if err != nil {
+		return fmt.Errorf("bench signs its publishers' certificates, so run it where the CA's key is: %w", err)
+	}
+	target.Certificate = func(name string) (*tls.Config, error) {
+		return authority.Transient(pki.Identity{Tenant: bench.Tenant, Name: name, Role: plan.Role}, benchLifetime)
+	}
+	return nil
+}
+
+func describeProgress(p bench.Progress) string {
+	text := fmt.Sprintf("%s: %d of %d", p.Doing, p.Done, p.Total)
+	if p.Lag > 0 {
+		text += fmt.Sprintf(", stored after %s", p.Lag.Round(time.Millisecond))
+	}
+	return text
+}
+
+func printBench(cmd *cobra.Command, result bench.Result, asJSON bool) error {
+	if asJSON {
+		return cmp.Or(listing.WriteJSON(cmd.OutOrStdout(), result), result.Err())
+	}
+	return cmp.Or(result.Print(cmd.OutOrStdout()), result.Err())
+}
+
+func purgeBench(ctx context.Context, sources audit.Sources) error {
+	outcome, err := audit.Purge(ctx, sources, purge.Scope{Tenant: bench.Tenant}, time.Time{})
+	if err = cmp.Or(err, outcome.Err()); err != nil {
+		return fmt.Errorf(`the run's messages remain until "holdfast purge --tenant %s --yes" or the next run: %s`, bench.Tenant, err.Error())
+	}
+	return nil
+}
+
+func parseBytes(text string) (int, error) {
+	size, err := config.ParseSize(text)
+	return int(min(size, 1<<30)), err
+}
+
+func parseShare(text string) (float64, error) {
+	number, percent := strings.CutSuffix(text, "%")
+	share, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if err != nil {
+		return 0, errors.New("give a share, such as 0.01 or 1%")
+	}
+	if percent {
+		share /= 100
+	}
+	return share, nil
+}
