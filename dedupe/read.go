@@ -15,6 +15,9 @@ type reader struct {
 	routes     map[string]config.Route
 	encodeBody func(unpacked []byte) ([]byte, error)
 	properties []envelope.Property
+	// tenant is the last message's, and mostly the next one's too.
+	tenant     envelope.ID
+	tenantText string
 }
 
 // read returns the document of an item, or else gives the item its fate.
@@ -30,7 +33,10 @@ func (r *reader) read(item *item) store.Message {
 	}
 	read, err := envelope.Read(r.properties, item.ContentType, item.Payload)
 	broken, _ := errors.AsType[*envelope.Error](err)
-	item.Tenant, item.ID = read.Tenant.String(), read.ID.String()
+	if read.Tenant != r.tenant {
+		r.tenant, r.tenantText = read.Tenant, read.Tenant.String()
+	}
+	item.Tenant, item.ID = r.tenantText, read.ID.String()
 
 	route, known := r.routes[item.Route]
 	switch owner := topicTenant(item.Topic, route.TenantLevel); {

@@ -29,6 +29,7 @@ type sorter struct {
 	queues *queues
 	// cautious counts down from cautiousMessages.
 	cautious atomic.Int64
+	turns    turns
 }
 
 func (s *sorter) expectDuplicates() { s.cautious.Store(cautiousMessages) }
@@ -67,12 +68,28 @@ func (s *sorter) sort(ctx context.Context, p *pile, mayWrite func() error) error
 }
 
 func (s *sorter) storeWaiting(ctx context.Context, p *pile, mayWrite func() error) error {
-	if s.cautious.Load() > 0 {
-		s.cautious.Add(-int64(len(p.messages)))
+	if s.cautious.Load() <= 0 {
+		return s.insert(ctx, p, mayWrite)
+	}
+	s.cautious.Add(-int64(len(p.messages)))
+	lookFirst := func(p *pile) error {
 		if err := s.compareWithStored(ctx, p); err != nil {
 			return err
 		}
+		return s.insert(ctx, p, mayWrite)
 	}
+	own := s.turns.take(p)
+	err := lookFirst(p)
+	if s.turns.end(own); err == nil {
+		err = own.awaitOthers(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return lookFirst(&own.later)
+}
+
+func (s *sorter) insert(ctx context.Context, p *pile, mayWrite func() error) error {
 	// A key can be taken at the insert and free at the look-up, if retention has just removed it.
 	for inserts := 0; len(p.messages) > 0 && inserts < maxInserts; inserts++ {
 		if err := mayWrite(); err != nil {

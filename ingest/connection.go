@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"crypto/tls"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -15,8 +16,9 @@ import (
 // A connection is a subscriber's life on one link, from CONNECT to DISCONNECT.
 type connection struct {
 	*subscriber
-	link  *link
-	grant grant
+	link      *link
+	grant     grant
+	publishes publishReader
 	// subscription is the filter in the SUBSCRIBE.
 	subscription string
 	subscribed   chan struct{}
@@ -156,33 +158,59 @@ func (c *connection) greet() error {
 // receive reads until the link fails. Once intake ends, it takes no more messages.
 func (c *connection) receive(intake context.Context) error {
 	for {
-		packet, err := c.link.next()
-		if err != nil {
-			return networkFault(err)
-		}
-		switch p := packet.(type) {
-		case *packets.Publish:
-			if p.QoS > 2 || p.Properties.TopicAlias != nil {
-				return protocolFault(errors.New("a PUBLISH with QoS 3, or with a topic alias that ingest did not allow"))
-			}
-			c.queue.put(intake, c.link, p)
-		case *packets.Pubrel:
-			// Also for an ID from before a restart: the broker has let go of that message.
-			c.link.answer(packets.PUBCOMP, p.PacketID)
-		case *packets.Suback:
-			if err := c.onSuback(p); err != nil {
-				return err
-			}
-		case *packets.Unsuback:
-			select {
-			case c.unsubscribed <- p:
-			default:
-			}
-		case *packets.Disconnect:
-			return disconnectFault(p, c.worker.name, c.clientID)
-		case *packets.Pingresp:
+		kind, err := c.link.nextKind()
+		switch {
+		case err != nil:
+			err = networkFault(err)
+		case kind == packets.PUBLISH || kind == packets.PUBREL:
+			err = c.receiveFlow(intake, kind)
 		default:
-			return protocolFault(fmt.Errorf("an unexpected %T", packet))
+			err = c.receiveOther()
+		}
+		if err != nil {
+			return err
 		}
 	}
+}
+
+func (c *connection) receiveFlow(intake context.Context, kind byte) error {
+	header, body, err := readBody(c.link.in)
+	switch {
+	case err != nil:
+		return networkFault(err)
+	case kind == packets.PUBLISH:
+		d, err := c.publishes.decode(header, body)
+		if err != nil {
+			return protocolFault(err)
+		}
+		c.queue.put(intake, c.link, &d)
+	case len(body) < 2:
+		return protocolFault(errors.New("a PUBREL without a packet ID"))
+	default:
+		// Also for an ID from before a restart: the broker has let go of that message.
+		c.link.answer(packets.PUBCOMP, binary.BigEndian.Uint16(body))
+	}
+	return nil
+}
+
+func (c *connection) receiveOther() error {
+	packet, err := c.link.next()
+	if err != nil {
+		return networkFault(err)
+	}
+	switch p := packet.(type) {
+	case *packets.Suback:
+		return c.onSuback(p)
+	case *packets.Unsuback:
+		select {
+		case c.unsubscribed <- p:
+		default:
+		}
+	case *packets.Disconnect:
+		return disconnectFault(p, c.worker.name, c.clientID)
+	case *packets.Pingresp:
+	default:
+		return protocolFault(fmt.Errorf("an unexpected %T", packet))
+	}
+	return nil
 }

@@ -55,6 +55,15 @@ func (l *link) Read(p []byte) (int, error) {
 	return l.conn.Read(p)
 }
 
+// nextKind waits for a packet, and leaves it unread.
+func (l *link) nextKind() (byte, error) {
+	header, err := l.in.Peek(1)
+	if err != nil {
+		return 0, err
+	}
+	return header[0] >> 4, nil
+}
+
 func (l *link) next() (packets.Packet, error) {
 	header, err := l.in.Peek(2)
 	if err != nil {

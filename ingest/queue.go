@@ -14,14 +14,6 @@ import (
 // messageOverhead is roughly the memory that a held message takes beyond its Size.
 const messageOverhead = 256
 
-// A small batch costs the database nearly as much as a full one, and dedupe takes three calls for
-// it. So when small ones are slow to write, more of them at once would only leave dedupe behind.
-const (
-	smallBatch = 100
-	slowWrite  = 20 * time.Millisecond
-	maxGather  = 500 * time.Millisecond
-)
-
 // A batch is one write to the inbox.
 type batch struct {
 	// link delivered the messages. Their packet IDs mean nothing on any other.
@@ -59,13 +51,14 @@ type queue struct {
 	gauge prometheus.Gauge
 	// Each has one waiter: the writer, the reader and the subscriber.
 	work, room, empty chan struct{}
-	// gatherFor is how long the next batch may grow. Only the writer uses it.
-	gatherFor time.Duration
+	gathering         gathering
 
 	mu      sync.Mutex
 	waiting []*batch
 	held    int // includes the batch being written
 	closed  bool
+	// lastCount is the length of the batch taken last, and a guess at the next.
+	lastCount int
 }
 
 func newQueue(gauge prometheus.Gauge) *queue {
@@ -77,28 +70,29 @@ func newQueue(gauge prometheus.Gauge) *queue {
 
 // put waits for room and adds a message. If ctx has ended or the queue is closed, it
 // ignores the message: with no acknowledgement, it stays the broker's.
-func (q *queue) put(ctx context.Context, from *link, p *packets.Publish) {
+func (q *queue) put(ctx context.Context, from *link, d *delivery) {
 	if !q.await(ctx, q.room, func() bool { return q.held < q.limit || q.closed }) {
 		return
 	}
-	message := rawOf(p)
-	size := message.Size() + messageOverhead
+	size := d.Size() + messageOverhead
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed {
 		return
 	}
 	if n := len(q.waiting); n == 0 || q.waiting[n-1].full() || q.waiting[n-1].link != from {
-		q.waiting = append(q.waiting, &batch{link: from, receivedAt: time.Now().UTC()})
+		q.waiting = append(q.waiting, &batch{
+			link: from, receivedAt: time.Now().UTC(), messages: make([]store.Raw, 0, q.lastCount), receipts: make([]receipt, 0, q.lastCount),
+		})
 		signal(q.work)
 	}
 	b := q.waiting[len(q.waiting)-1]
-	b.messages = append(b.messages, message)
-	switch p.QoS {
+	b.messages = append(b.messages, d.Raw)
+	switch d.qos {
 	case 1:
-		b.receipts = append(b.receipts, receipt{packets.PUBACK, p.PacketID})
+		b.receipts = append(b.receipts, receipt{packets.PUBACK, d.id})
 	case 2:
-		b.receipts = append(b.receipts, receipt{packets.PUBREC, p.PacketID})
+		b.receipts = append(b.receipts, receipt{packets.PUBREC, d.id})
 	}
 	b.size += size
 	q.held += size
@@ -107,11 +101,7 @@ func (q *queue) put(ctx context.Context, from *link, p *packets.Publish) {
 
 // take waits for the oldest batch. It returns nil once the queue is closed and empty, or ctx ends.
 func (q *queue) take(ctx context.Context) *batch {
-	if q.gatherFor > 0 {
-		gathering, cancel := context.WithTimeout(ctx, q.gatherFor)
-		q.await(gathering, q.work, func() bool { return len(q.waiting) > 1 || q.closed })
-		cancel()
-	}
+	q.gather(ctx)
 	if !q.await(ctx, q.work, func() bool { return len(q.waiting) > 0 || q.closed }) {
 		return nil
 	}
@@ -122,16 +112,13 @@ func (q *queue) take(ctx context.Context) *batch {
 	}
 	b := q.waiting[0]
 	q.waiting[0], q.waiting = nil, q.waiting[1:]
-	b.takenAt = time.Now()
+	b.takenAt, q.lastCount = time.Now(), len(b.messages)
 	return b
 }
 
 // release frees the room of a batch that is stored.
 func (q *queue) release(b *batch) {
-	q.gatherFor = 0
-	if len(b.messages) < smallBatch {
-		q.gatherFor = min(2*(time.Since(b.takenAt)-slowWrite), maxGather)
-	}
+	q.gathering.after(b)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.held -= b.size
@@ -167,22 +154,4 @@ func (q *queue) await(ctx context.Context, changed <-chan struct{}, condition fu
 		}
 	}
 	return false
-}
-
-func rawOf(p *packets.Publish) store.Raw {
-	raw := store.Raw{
-		Topic:           p.Topic,
-		Payload:         p.Payload,
-		ContentType:     p.Properties.ContentType,
-		ResponseTopic:   p.Properties.ResponseTopic,
-		CorrelationData: p.Properties.CorrelationData,
-		Properties:      make([]store.Property, len(p.Properties.User)),
-	}
-	if format := p.Properties.PayloadFormat; format != nil {
-		raw.PayloadFormat = *format
-	}
-	for i, property := range p.Properties.User {
-		raw.Properties[i] = store.Property{Name: property.Key, Value: property.Value}
-	}
-	return raw
 }

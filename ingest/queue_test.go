@@ -5,7 +5,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/eclipse/paho.golang/packets"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -29,7 +28,7 @@ func TestOnlyASlowSmallWriteLetsTheNextBatchGrow(t *testing.T) {
 			q.limit = defaultTuning().heldBytes
 			put := func(count int) {
 				for range count {
-					q.put(t.Context(), nil, &packets.Publish{Properties: &packets.Properties{}})
+					q.put(t.Context(), nil, &delivery{})
 				}
 			}
 			put(c.written)

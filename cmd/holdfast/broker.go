@@ -33,7 +33,7 @@ func (a *app) brokerCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&name, "name", "", "the broker's `name` in the configuration; not needed if it has only one")
-	metricsFlag(cmd, &monitor)
+	a.serveFlags(cmd, &monitor)
 	return cmd
 }
 

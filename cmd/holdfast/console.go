@@ -32,7 +32,7 @@ func (a *app) consoleCommand() *cobra.Command {
 			})
 		},
 	}
-	metricsFlag(cmd, &monitor)
+	a.serveFlags(cmd, &monitor)
 	noLinkFlag(cmd, &noLink)
 	cmd.AddCommand(a.consoleLinkCommand())
 	return cmd

@@ -19,7 +19,9 @@ type app struct {
 	dir                 string
 	overlays            []string
 	logFormat, logLevel string
-	log                 *slog.Logger
+	// profiles is a flag of the commands that run roles.
+	profiles string
+	log      *slog.Logger
 }
 
 func newRoot() *cobra.Command {

@@ -31,9 +31,22 @@ func metricsFlag(cmd *cobra.Command, address *string) {
 	parsedFlag(cmd, address, "metrics", checked(config.CheckAddress), "serve /metrics, /healthz and /readyz on this `host:port`")
 }
 
+// serveFlags are those of every command that runs roles.
+func (a *app) serveFlags(cmd *cobra.Command, monitor *string) {
+	metricsFlag(cmd, monitor)
+	cmd.Flags().StringVar(&a.profiles, "profiles", "", "write Go's profiles of the whole run into this `folder` at the end")
+}
+
 // serve runs the roles that build makes, until a signal or a failure.
 func (a *app) serve(ctx context.Context, monitor string, build func(*process) (service.Process, error)) error {
-	return a.with(func(in *installation) error {
+	return a.with(func(in *installation) (err error) {
+		if a.profiles != "" {
+			stop, cannot := service.Profile(a.profiles)
+			if cannot != nil {
+				return usage(cannot)
+			}
+			defer func() { err = errors.Join(err, stop()) }()
+		}
 		for _, warning := range in.warnings {
 			in.log.Warn("check the configuration", "warning", warning.String())
 		}
@@ -57,7 +70,7 @@ type workerBuilder func(p *process, database store.Store, name string) (service.
 func (a *app) workerCommand(cmd *cobra.Command, build workerBuilder) *cobra.Command {
 	var name, monitor string
 	parsedFlag(cmd, &name, "name", checked(config.CheckName), "this worker's own `name`, the same at every start (default: the host's name)")
-	metricsFlag(cmd, &monitor)
+	a.serveFlags(cmd, &monitor)
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if name == "" {

@@ -58,7 +58,7 @@ func (a *app) upCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd)
-	metricsFlag(cmd, &monitor)
+	a.serveFlags(cmd, &monitor)
 	cmd.Flags().BoolVar(&noConsole, "no-console", false, "run without the web console")
 	noLinkFlag(cmd, &noLink)
 	return cmd

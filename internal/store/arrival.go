@@ -39,9 +39,10 @@ func (b *Batch) Arrival(index int) Arrival {
 	raw := &b.Messages[index]
 	a := Arrival{Raw: *raw, Route: b.Route, Source: Source{Broker: b.Broker}, ReceivedAt: b.ReceivedAt}
 	a.Topic, a.ContentType, a.ResponseTopic = ValidText(a.Topic), ValidText(a.ContentType), ValidText(a.ResponseTopic)
-	a.Properties = make([]Property, 0, len(raw.Properties))
+	// Our brokers add theirs at the end, so the others seldom need a copy.
+	a.Properties = raw.Properties[:0:0]
 	var logText, offsetText string
-	for _, p := range raw.Properties {
+	for i, p := range raw.Properties {
 		switch trusted := !b.External; {
 		case trusted && p.Name == propertyLog:
 			logText = p.Value
@@ -53,6 +54,8 @@ func (b *Batch) Arrival(index int) Arrival {
 			if at, ok := parseNanos(p.Value); ok {
 				a.ReceivedAt = at
 			}
+		case i == len(a.Properties) && (i == 0 || &a.Properties[0] == &raw.Properties[0]) && utf8.ValidString(p.Name) && utf8.ValidString(p.Value):
+			a.Properties = raw.Properties[: i+1 : i+1]
 		default:
 			a.Properties = append(a.Properties, Property{ValidText(p.Name), ValidText(p.Value)})
 		}

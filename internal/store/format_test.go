@@ -33,11 +33,19 @@ func TestKeysKeepTheirForm(t *testing.T) {
 	}
 }
 
-const packedSample = "01" + "01" + "0174" + "0163" + "0172" + "0164" + "01" + "00" + "01" + "016e0176" + "0170"
+const packedSample = "01" + "02" +
+	"0274" + "0263" + "0272" + "0164" + "01" + "00" + "01" + "026e0276" + "0170" +
+	"00" + "01" + "00" + "00" + "00" + "00" + "02" + "000277" + "026e00" + "00"
 
 func TestFormatOneIsRead(t *testing.T) {
 	packed, _ := hex.DecodeString(packedSample)
-	want := []Raw{{Topic: "t", ContentType: "c", ResponseTopic: "r", CorrelationData: []byte("d"), PayloadFormat: 1, Properties: []Property{{"n", "v"}}, Payload: []byte("p")}}
+	want := []Raw{
+		{Topic: "t", ContentType: "c", ResponseTopic: "r", CorrelationData: []byte("d"), PayloadFormat: 1, Properties: []Property{{"n", "v"}}, Payload: []byte("p")},
+		{Topic: "t", ResponseTopic: "r", Properties: []Property{{"n", "w"}, {"n", ""}}},
+	}
+	if again, err := (&Batch{ID: BatchID{1}, Messages: want}).Pack(nil); err != nil || hex.EncodeToString(again) != packedSample {
+		t.Errorf("packed as %x, %v", again, err)
+	}
 	if got, err := Unpack(packed); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}

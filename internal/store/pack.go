@@ -7,8 +7,9 @@ import (
 	"slices"
 )
 
-// A batch's messages are packed into one value. Numbers are unsigned varints, and text and bytes
-// have their length before them.
+// A batch's messages are packed into one value. Numbers are unsigned varints, and bytes have their
+// length before them. Text has its length plus 1, or is a lone 0 if the message before has the same
+// text in the same place, which halves a usual batch.
 //
 //	batch:   format count message... [gap...]
 //	message: topic contentType responseTopic correlationData payloadFormat originalSize
@@ -32,22 +33,24 @@ func (b *Batch) Pack(dst []byte) ([]byte, error) {
 	dst = slices.Grow(dst, min(room, maxPackedBytes))
 	dst = binary.AppendUvarint(dst, packFormat)
 	dst = binary.AppendUvarint(dst, uint64(len(b.Messages)))
+	previous := &Raw{}
 	for i := range b.Messages {
 		m := &b.Messages[i]
 		if m.Size() > MaxMessageBytes {
 			m = m.cut()
 		}
-		dst = appendField(dst, m.Topic)
-		dst = appendField(dst, m.ContentType)
-		dst = appendField(dst, m.ResponseTopic)
+		dst = appendText(dst, m.Topic, previous.Topic)
+		dst = appendText(dst, m.ContentType, previous.ContentType)
+		dst = appendText(dst, m.ResponseTopic, previous.ResponseTopic)
 		dst = appendField(dst, m.CorrelationData)
 		dst = binary.AppendUvarint(dst, uint64(m.PayloadFormat))
 		dst = binary.AppendUvarint(dst, uint64(m.OriginalSize))
 		dst = binary.AppendUvarint(dst, uint64(len(m.Properties)))
-		for _, p := range m.Properties {
-			dst = appendField(appendField(dst, p.Name), p.Value)
+		for j, p := range m.Properties {
+			usual := previous.propertyAt(j)
+			dst = appendText(appendText(dst, p.Name, usual.Name), p.Value, usual.Value)
 		}
-		dst = appendField(dst, m.Payload)
+		dst, previous = appendField(dst, m.Payload), m
 	}
 	if b.hasGaps() {
 		for i := range b.Messages {
@@ -60,7 +63,21 @@ func (b *Batch) Pack(dst []byte) ([]byte, error) {
 	return dst, nil
 }
 
-func appendField[T string | []byte](dst []byte, field T) []byte {
+func (r *Raw) propertyAt(index int) Property {
+	if index < len(r.Properties) {
+		return r.Properties[index]
+	}
+	return Property{}
+}
+
+func appendText(dst []byte, text, previous string) []byte {
+	if text == previous {
+		return append(dst, 0)
+	}
+	return append(binary.AppendUvarint(dst, uint64(len(text))+1), text...)
+}
+
+func appendField(dst, field []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
 }
 
@@ -68,7 +85,7 @@ var errDamagedBatch = errors.New("the batch is damaged; restore it from a backup
 
 // Unpack reads what Pack wrote. The payloads share packed's memory.
 func Unpack(packed []byte) ([]Raw, error) {
-	u := unpacker{data: packed, text: string(packed)}
+	u := unpacker{data: packed}
 	switch format := u.number(); {
 	case format > packFormat:
 		return nil, fmt.Errorf("the batch has format %d, from a newer release, and this one reads format %d; upgrade this worker", format, packFormat)
@@ -76,19 +93,26 @@ func Unpack(packed []byte) ([]Raw, error) {
 		return nil, errDamagedBatch
 	}
 	const leastMessage, leastProperty = 8, 2
+	const sharedProperties = 512 // in one allocation
 	messages := make([]Raw, u.count(leastMessage))
+	var room []Property
+	previous := &Raw{}
 	for i := range messages {
 		m := &messages[i]
-		m.Topic, m.ContentType, m.ResponseTopic = u.string(), u.string(), u.string()
+		m.Topic, m.ContentType, m.ResponseTopic = u.text(previous.Topic), u.text(previous.ContentType), u.text(previous.ResponseTopic)
 		m.CorrelationData = u.bytes()
 		m.PayloadFormat, m.OriginalSize = byte(u.number()), int(u.number())
 		if n := u.count(leastProperty); n > 0 {
-			m.Properties = make([]Property, n)
+			if n > len(room) {
+				room = make([]Property, max(n, min(n*(len(messages)-i), sharedProperties)))
+			}
+			m.Properties, room = room[:n:n], room[n:]
 			for j := range m.Properties {
-				m.Properties[j] = Property{Name: u.string(), Value: u.string()}
+				usual := previous.propertyAt(j)
+				m.Properties[j] = Property{Name: u.text(usual.Name), Value: u.text(usual.Value)}
 			}
 		}
-		m.Payload = u.bytes()
+		m.Payload, previous = u.bytes(), m
 	}
 	if !u.damaged && u.at < len(packed) {
 		for i := range messages {
@@ -102,10 +126,8 @@ func Unpack(packed []byte) ([]Raw, error) {
 	return messages, nil
 }
 
-// unpacker cuts its strings from one copy of the data, which saves an allocation for each.
 type unpacker struct {
 	data    []byte
-	text    string
 	at      int
 	damaged bool
 }
@@ -130,10 +152,17 @@ func (u *unpacker) count(least int) int {
 	return int(n)
 }
 
-func (u *unpacker) string() string {
-	n := u.count(1)
-	u.at += n
-	return u.text[u.at-n : u.at]
+func (u *unpacker) text(previous string) string {
+	n := u.number()
+	if n == 0 {
+		return previous
+	}
+	if n--; n > uint64(len(u.data)-u.at) {
+		u.damaged = true
+		return ""
+	}
+	u.at += int(n)
+	return string(u.data[u.at-int(n) : u.at])
 }
 
 func (u *unpacker) bytes() []byte {

@@ -2,6 +2,8 @@ package bench
 
 import (
 	"encoding/json"
+	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -27,6 +29,11 @@ func runBench(b *testing.B, s *site.Site, flags ...string) (result bench.Result)
 
 func throughUp(b *testing.B, s *site.Site, flags ...string) measured {
 	b.Helper()
-	up := s.Up()
+	var profile []string
+	if *profiles != "" {
+		profile = []string{"--profiles", filepath.Join(*profiles, path.Base(b.Name()))}
+	}
+	up := s.Up(profile...)
+	defer up.Stop()
 	return measured{runBench(b, s, flags...), peakMemory(b, up)}
 }

@@ -11,8 +11,9 @@ import (
 )
 
 var (
-	scale  = flag.Float64("scale", 1, "multiplies the numbers of messages and connections; the targets are meant for 1")
-	rounds = flag.Int("rounds", 3, "how often each rate is measured")
+	scale    = flag.Float64("scale", 1, "multiplies the numbers of messages and connections; the targets are meant for 1")
+	rounds   = flag.Int("rounds", 3, "how often each rate is measured")
+	profiles = flag.String("profiles", "", "an absolute folder for the profiles of each run of up")
 )
 
 // figures are the rows of the table that follows the benchmarks.

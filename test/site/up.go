@@ -3,9 +3,9 @@ package site
 import "github.com/holdfast-mqtt/holdfast/test/process"
 
 // Up runs every role in one process, and waits until that is ready.
-func (s *Site) Up() *process.Process {
+func (s *Site) Up(flags ...string) *process.Process {
 	s.t.Helper()
-	return process.Start(s.t, s.command("up")).Awaits("holdfast is ready")
+	return process.Start(s.t, s.command(append([]string{"up"}, flags...)...)).Awaits("holdfast is ready")
 }
 
 // BrokerAddress is the host and port at which a broker takes mutual TLS.

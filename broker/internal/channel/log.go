@@ -3,6 +3,7 @@
 package channel
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
@@ -61,6 +62,10 @@ func (l *Log) Bytes() int64 { return l.EndBytes - l.FloorBytes }
 
 // Append adds a copy of the record and returns its offset.
 func (l *Log) Append(record *journal.Record) uint64 {
+	if l.kind == Shared && len(l.tail) == cap(l.tail) {
+		// The tail slides, and with append's own growth each record would be moved four times.
+		l.tail = slices.Grow(l.tail, len(l.tail))
+	}
 	l.tail = append(l.tail, *record)
 	added := &l.tail[len(l.tail)-1]
 	added.Log, added.Offset, added.Before = l.Identity, l.End, l.EndBytes

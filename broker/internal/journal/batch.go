@@ -83,19 +83,19 @@ func (b *Batch) DeleteSubscription(session uint64, filter string) {
 }
 
 // PutHeld rewrites one page of a session's inbound packet IDs from all that it holds.
-func (b *Batch) PutHeld(session uint64, page uint16, all map[uint16]Held) {
+func (b *Batch) PutHeld(session uint64, page uint16, all *IDs[Held]) {
 	putPage(b, pageKey(keyHeld, session, page), page, all, appendHeld)
 }
 
 // PutFlows rewrites one page of a session's outbound packet IDs from all that it uses.
-func (b *Batch) PutFlows(session uint64, page uint16, all map[uint16]Flow) {
+func (b *Batch) PutFlows(session uint64, page uint16, all *IDs[Flow]) {
 	putPage(b, pageKey(keyFlows, session, page), page, all, appendFlow)
 }
 
-func putPage[T Held | Flow](b *Batch, key []byte, page uint16, all map[uint16]T, encode func([]byte, T) []byte) {
+func putPage[T Held | Flow](b *Batch, key []byte, page uint16, all *IDs[T], encode func([]byte, T) []byte) {
 	b.scratch = b.scratch[:0]
-	for i := range uint16(PageSize) {
-		if entry, ok := all[page*PageSize+i]; ok {
+	if p := all.page(page); p != nil {
+		for _, entry := range p.entries {
 			b.scratch = encode(b.scratch, entry)
 		}
 	}

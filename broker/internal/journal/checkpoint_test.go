@@ -33,8 +33,8 @@ func TestImportDropsSessionsAndRenewsIdentities(t *testing.T) {
 	b.PutCursor(&CursorState{Serial: 6, Log: queue, Owner: session})
 	b.PutSession(&SessionState{Serial: session})
 	b.PutSubscription(&SubscriptionState{Session: session, Filter: "#"})
-	b.PutHeld(session, 0, map[uint16]Held{1: {ID: 1}})
-	b.PutFlows(session, 0, map[uint16]Flow{1: {ID: 1, Step: AwaitPubrec}})
+	b.PutHeld(session, 0, idsOf(1, Held{ID: 1}))
+	b.PutFlows(session, 0, idsOf(1, Flow{ID: 1, Step: AwaitPubrec}))
 	check(original.Commit(false))
 
 	var checkpoint bytes.Buffer

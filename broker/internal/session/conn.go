@@ -11,9 +11,6 @@ const (
 	// pacedBytes is how much may wait for a socket before deliveries that can wait do so. QoS 0
 	// broadcast cannot, so it has all of limits.client_buffer, and is then dropped.
 	pacedBytes = 512 << 10
-
-	maxSpareBuffers = 1024
-	maxSpareBytes   = 64 << 10
 )
 
 // Link is a connection's way out.
@@ -45,6 +42,8 @@ type Conn struct {
 	out       []byte
 	replying  bool
 	wantsWake bool
+	// wroteMuch has it ask for a large buffer.
+	wroteMuch bool
 
 	// From the client.
 	receiveMaximum int // as its CONNACK said
@@ -91,8 +90,8 @@ func (h *Hub) Forward(c *Conn, packet []byte) {
 
 // buffer returns the connection's output for this round, to append to and pass to write.
 func (h *Hub) buffer(c *Conn) []byte {
-	if last := len(h.spareBuffers) - 1; c.out == nil && last >= 0 {
-		c.out, h.spareBuffers = h.spareBuffers[last], h.spareBuffers[:last]
+	if c.out == nil {
+		c.out = h.spares.take(c.wroteMuch)
 	}
 	return c.out
 }
@@ -109,9 +108,8 @@ func (h *Hub) write(c *Conn, out []byte) {
 func (h *Hub) release() {
 	for _, c := range h.replying {
 		c.link.Send(Reply{Data: c.out, Wake: c.wantsWake, Close: c.closed})
-		if c.out != nil && cap(c.out) <= maxSpareBytes && len(h.spareBuffers) < maxSpareBuffers {
-			h.spareBuffers = append(h.spareBuffers, c.out[:0])
-		}
+		c.wroteMuch = cap(c.out) > smallSpareBytes
+		h.spares.put(c.out)
 		c.out, c.replying, c.wantsWake, c.unsentAcks = nil, false, false, 0
 	}
 	clear(h.replying)
@@ -131,7 +129,7 @@ func (h *Hub) hasRoom(c *Conn, qos byte) bool {
 
 func (h *Hub) canWrite(c *Conn, qos byte) bool {
 	switch {
-	case qos > 0 && len(c.session.flows)-len(c.resend) >= c.window: // [MQTT-3.3.4-9]
+	case qos > 0 && c.session.flows.Len()-len(c.resend) >= c.window: // [MQTT-3.3.4-9]
 	case c.backlog() >= min(pacedBytes, int(h.config.Limits.ClientBuffer)):
 		c.wantsWake = true
 		h.write(c, c.out)

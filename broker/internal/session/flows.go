@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
@@ -14,7 +13,7 @@ import (
 func (s *session) freeID() uint16 {
 	for {
 		s.lastID++
-		if _, used := s.flows[s.lastID]; s.lastID != 0 && !used {
+		if _, used := s.flows.Get(s.lastID); s.lastID != 0 && !used {
 			return s.lastID
 		}
 	}
@@ -28,22 +27,19 @@ func (h *Hub) advanceFlow(s *session, flow journal.Flow) {
 }
 
 func (h *Hub) setFlow(s *session, flow journal.Flow) {
-	if s.flows == nil {
-		s.flows = map[uint16]journal.Flow{}
-	}
-	s.flows[flow.ID] = flow
+	s.flows.Set(flow.ID, flow)
 	h.pageChanged(s, &s.unsaved.flowPages, flow.ID)
 }
 
 func (h *Hub) endFlow(s *session, id uint16) {
-	delete(s.flows, id)
+	s.flows.Delete(id)
 	h.pageChanged(s, &s.unsaved.flowPages, id)
 }
 
 // acknowledged takes a subscriber's PUBACK, PUBREC or PUBCOMP.
 func (h *Hub) acknowledged(c *Conn, p *wire.Packet) {
 	s := c.session
-	flow, known := s.flows[p.ID]
+	flow, known := s.flows.Get(p.ID)
 	switch {
 	case p.Type == wire.TypePubrec && !p.Reason.Failed() && (!known || flow.Step == journal.AwaitPubcomp):
 		reason := wire.Success
@@ -121,7 +117,7 @@ func (h *Hub) takeBack(c *consumer, offset uint64) {
 }
 
 func (s *session) flowsInOrder() []journal.Flow {
-	return slices.SortedFunc(maps.Values(s.flows), func(a, b journal.Flow) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	return slices.SortedFunc(s.flows.All(), func(a, b journal.Flow) int { return cmp.Compare(a.Sequence, b.Sequence) })
 }
 
 // reopenFlows takes up a resumed session's flows in their order [MQTT-4.4.0-1] [MQTT-4.6.0-1].
@@ -148,7 +144,7 @@ func (h *Hub) closeFlow(c *Conn, flow journal.Flow) {
 // resendFlows repeats unacknowledged publishes, as far as there is room.
 func (h *Hub) resendFlows(c *Conn) {
 	for len(c.resend) > 0 && h.canWrite(c, 1) {
-		flow := c.session.flows[c.resend[0]]
+		flow, _ := c.session.flows.Get(c.resend[0])
 		if c.resend = c.resend[1:]; !h.resendPublish(c, flow) {
 			h.closeFlow(c, flow)
 		}

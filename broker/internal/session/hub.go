@@ -79,7 +79,7 @@ type Hub struct {
 	replying         []*Conn
 	outputBytes      int
 	appendedBytes    int64
-	spareBuffers     [][]byte
+	spares           spares
 	unsavedSessions  []*session
 	unsavedConsumers []*consumer
 	unsavedTenants   map[*usage]struct{}

@@ -79,12 +79,12 @@ func (h *Hub) restoreSessions(saved *journal.Snapshot) (map[uint64]*session, err
 			}
 			h.setWill(s, &wire.Will{Message: will[0].Message, Delay: state.WillDelay})
 		}
-		s.held, s.flows = map[uint16]journal.Held{}, map[uint16]journal.Flow{}
 		for _, held := range saved.Held[s.serial] {
-			s.held[held.ID] = held
+			s.held.Set(held.ID, held)
 		}
 		for _, flow := range saved.Flows[s.serial] {
-			s.flows[flow.ID], s.sequence = flow, max(s.sequence, flow.Sequence)
+			s.flows.Set(flow.ID, flow)
+			s.sequence = max(s.sequence, flow.Sequence)
 		}
 	}
 	return sessions, nil
@@ -121,7 +121,7 @@ func (h *Hub) restoreConsumers(saved *journal.Snapshot, sessions map[uint64]*ses
 		}
 	}
 	for _, s := range sessions {
-		for _, flow := range s.flows {
+		for flow := range s.flows.All() {
 			if source := h.consumers[flow.Cursor]; source != nil {
 				source.cursor.Take(flow.Offset)
 			}

@@ -32,7 +32,7 @@ func (h *Hub) publish(c *Conn, p *wire.Packet, overRate string) {
 	held, isHeld := journal.Held{}, false
 	if m.QoS == 2 {
 		hash = contentHash(m)
-		held, isHeld = s.held[p.ID]
+		held, isHeld = s.held.Get(p.ID)
 		// A route that has been moved no longer vouches for the record, so the repeat counts as new.
 		if isHeld && held.Hash == hash && (held.Cursor == 0 || h.consumers[held.Cursor] != nil) {
 			h.acknowledge(c, wire.TypePubrec, p.ID, receipt{cursor: held.Cursor, offset: held.Offset}) // [MQTT-4.3.3-10]
@@ -146,8 +146,7 @@ func (h *Hub) releaseID(c *Conn, id uint16) {
 
 func (h *Hub) forgetID(c *Conn, id uint16) (wasHeld bool) {
 	s := c.session
-	before := len(s.held)
-	if delete(s.held, id); len(s.held) == before {
+	if !s.held.Delete(id) {
 		return false
 	}
 	c.openIDs = max(c.openIDs-1, 0)
@@ -156,10 +155,7 @@ func (h *Hub) forgetID(c *Conn, id uint16) (wasHeld bool) {
 }
 
 func (h *Hub) setHeld(s *session, held journal.Held) {
-	if s.held == nil {
-		s.held = map[uint16]journal.Held{}
-	}
-	s.held[held.ID] = held
+	s.held.Set(held.ID, held)
 	h.pageChanged(s, &s.unsaved.heldPages, held.ID)
 }
 

@@ -151,7 +151,7 @@ func (h *Hub) mayCopy(c *Conn) bool {
 		return false
 	}
 	queue := s.consumerOf(nil)
-	if queue == nil || len(s.flows) == 0 {
+	if queue == nil || s.flows.Len() == 0 {
 		return true
 	}
 	if h.trimQueue(queue); queue.cursor.Log.Bytes() < retainedCopyBytes {

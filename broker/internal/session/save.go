@@ -48,13 +48,13 @@ func (h *Hub) saveSubscription(sub *subscription) {
 
 // eraseSession has the next save remove what is left of an ended session.
 func (h *Hub) eraseSession(s *session) {
-	for id := range s.held {
-		h.pageChanged(s, &s.unsaved.heldPages, id)
+	for held := range s.held.All() {
+		h.pageChanged(s, &s.unsaved.heldPages, held.ID)
 	}
-	for id := range s.flows {
-		h.pageChanged(s, &s.unsaved.flowPages, id)
+	for flow := range s.flows.All() {
+		h.pageChanged(s, &s.unsaved.flowPages, flow.ID)
 	}
-	s.held, s.flows = nil, nil
+	s.held, s.flows = journal.IDs[journal.Held]{}, journal.IDs[journal.Flow]{}
 	h.sessionChanged(s)
 }
 
@@ -101,11 +101,11 @@ func saveSession(batch *journal.Batch, s *session) {
 	u := &s.unsaved
 	slices.Sort(u.heldPages)
 	for _, page := range slices.Compact(u.heldPages) {
-		batch.PutHeld(s.serial, page, s.held)
+		batch.PutHeld(s.serial, page, &s.held)
 	}
 	slices.Sort(u.flowPages)
 	for _, page := range slices.Compact(u.flowPages) {
-		batch.PutFlows(s.serial, page, s.flows)
+		batch.PutFlows(s.serial, page, &s.flows)
 	}
 	// A will has to outlive a crash even where its session does not.
 	belongs := !s.ended && (s.durable || s.will != nil)

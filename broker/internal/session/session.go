@@ -57,8 +57,8 @@ type session struct {
 	turn          int             // which consumer gets free room first
 	match         match           // scratch, while a message is being broadcast
 
-	held     map[uint16]journal.Held
-	flows    map[uint16]journal.Flow
+	held     journal.IDs[journal.Held]
+	flows    journal.IDs[journal.Flow]
 	lastID   uint16
 	sequence uint64
 
@@ -117,7 +117,7 @@ func (h *Hub) goOffline(s *session) {
 func (h *Hub) endSession(s *session) {
 	s.ended = true
 	h.timers.remove(s)
-	for _, flow := range s.flows {
+	for flow := range s.flows.All() {
 		// No other member may have it [MQTT-4.8.2-5].
 		if c := h.consumers[flow.Cursor]; c != nil && c.group != nil {
 			h.dropAt(c, flow.Offset, lostUnread)

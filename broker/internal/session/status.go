@@ -140,7 +140,7 @@ func (s *session) describe() admin.Session {
 	described := admin.Session{
 		Tenant: s.key.Tenant, Name: s.key.Name, Role: s.role, ClientID: s.key.ClientID, Type: string(s.rights.Type),
 		Persistent: s.expiry > 0, Connected: s.conn != nil, Since: time.Unix(0, s.since).UTC(), ExpirySeconds: s.expiry,
-		InFlight: len(s.flows), Subscriptions: []admin.Subscription{},
+		InFlight: s.flows.Len(), Subscriptions: []admin.Subscription{},
 	}
 	if s.conn != nil {
 		if described.Address, described.Protocol = s.conn.origin.Address, "5"; s.conn.encoder.Version == wire.V311 {

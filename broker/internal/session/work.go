@@ -23,7 +23,7 @@ func (sub *subscription) wants(topic string) bool {
 
 // workRoom is how many more records a worker may have.
 func (c *Conn) workRoom() int {
-	room := c.window - len(c.session.flows)
+	room := c.window - c.session.flows.Len()
 	if c.encoder.Version == wire.V311 {
 		return min(room, windowOf311-len(c.workDeadline))
 	}
