@@ -73,7 +73,8 @@ type Broker struct {
 	lobby     *lobby
 	meters    pace.Meters
 
-	events chan event
+	// urgent are taken before events.
+	events, urgent chan event
 	// stopped ends once the loop takes no more events.
 	stopped     context.Context
 	markStopped context.CancelFunc
@@ -90,7 +91,10 @@ func New(options Options) (*Broker, error) {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
-	b := &Broker{options: options, startedAt: time.Now().UTC(), events: make(chan event, queuedEvents), lobby: newLobby(maxGuests)}
+	b := &Broker{
+		options: options, startedAt: time.Now().UTC(), lobby: newLobby(maxGuests),
+		events: make(chan event, queuedEvents), urgent: make(chan event, queuedEvents),
+	}
 	b.stopped, b.markStopped = context.WithCancel(context.Background())
 	b.metrics = newMetrics(b)
 	b.backups = newBackups(b)
@@ -166,8 +170,10 @@ func (b *Broker) Close() {
 		}
 		b.closeAccess()
 		if b.ledger != nil {
-			for len(b.events) > 0 {
-				b.dropUnheard(<-b.events)
+			for _, lane := range []chan event{b.urgent, b.events} {
+				for len(lane) > 0 {
+					b.dropUnheard(<-lane)
+				}
 			}
 			b.saveLedger()
 		}

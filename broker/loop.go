@@ -6,8 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/broker/internal/auth"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/session"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
+	"github.com/holdfast-mqtt/holdfast/internal/gather"
 )
 
 const (
@@ -15,12 +17,6 @@ const (
 	queuedEvents = 512
 	// queuedBatches is one connection's share of that, and so how long it can make the others wait.
 	queuedBatches = 8
-	// roundBytes, roundEvents and roundTime bound how long the first publish of a round waits for the last.
-	roundBytes  = 1 << 20
-	roundEvents = 4096
-	roundTime   = 50 * time.Millisecond
-	// maxReserve is enough for the journal's log to go on while a large backlog is delivered.
-	maxReserve = 32 << 20
 )
 
 var errStopped = errors.New("the broker has stopped")
@@ -68,6 +64,7 @@ func (b *Broker) loop(ctx context.Context) error {
 	defer ticker.Stop()
 	atOnce := make(chan struct{})
 	close(atOnce)
+	rounds := rounds{Broker: b, pacer: gather.Pacer{Step: gatherStep, Longest: gatherTime}}
 	for {
 		var busy <-chan struct{}
 		if b.hub.Busy() {
@@ -80,81 +77,37 @@ func (b *Broker) loop(ctx context.Context) error {
 			b.closePorts()
 			return b.hub.Shutdown()
 		case first = <-b.events:
+		case first = <-b.urgent:
 		case <-ticker.C:
 			ticked = true
 		case <-busy:
 		}
-		if err := b.round(first, ticked); err != nil {
+		if err := rounds.run(first, ticked); err != nil {
 			return err
 		}
 	}
-}
-
-func (b *Broker) round(next event, ticked bool) error {
-	now := time.Now()
-	b.hub.Begin(now)
-	if ticked {
-		free, err := b.journal.FreeBytes()
-		if err != nil {
-			return err
-		}
-		b.journal.Reserve(min(int64(b.current().Limits.Disk.KeepFree)/4, maxReserve), free)
-		b.hub.Tick(free)
-		b.noteHealth(now)
-	}
-	var waiting []chan struct{}
-	for events, bytes := 1, 0; ; events++ {
-		size, err := b.apply(next)
-		if err != nil {
-			return err
-		}
-		if bytes += size; next.committed != nil {
-			waiting = append(waiting, next.committed)
-		}
-		if len(b.events) == 0 || events == roundEvents || bytes >= roundBytes || b.hub.Full() || time.Since(now) >= roundTime {
-			break
-		}
-		next = <-b.events
-	}
-	if err := b.hub.Commit(ticked || len(waiting) > 0); err != nil {
-		return err
-	}
-	b.metrics.rounds.Observe(time.Since(now).Seconds())
-	for _, committed := range waiting {
-		close(committed)
-	}
-	return nil
-}
-
-func (b *Broker) apply(e event) (bytes int, err error) {
-	if e.run != nil {
-		e.run(b.hub)
-	}
-	if e.packets == nil {
-		return 0, nil
-	}
-	defer e.packets.recycle()
-	<-e.queued
-	for i := range e.packets.packets {
-		// A few publishes with many subscribers each are a round of their own.
-		if i > 0 && b.hub.Full() {
-			if err := b.hub.Commit(false); err != nil {
-				return 0, err
-			}
-		}
-		if cause := e.packets.overRate; cause != "" {
-			b.hub.Shed(e.conn, &e.packets.packets[i], cause)
-		} else {
-			b.hub.Handle(e.conn, &e.packets.packets[i])
-		}
-	}
-	return e.packets.bytes, nil
 }
 
 // post waits for room among the events, which is how a slow disk slows the publishers.
-func (b *Broker) post(e event) (ok bool) {
+func (b *Broker) post(e event) (ok bool) { return b.postTo(b.events, e) }
+
+// laneOf is where a client's events go, all of them, so that they stay in order. Ingest's pass the
+// others, or thousands of publishers would leave it too few turns to keep up with them.
+func (b *Broker) laneOf(id auth.Identity) chan<- event {
+	if id.IsIngest() {
+		return b.urgent
+	}
+	return b.events
+}
+
+func (b *Broker) postTo(lane chan<- event, e event) (ok bool) {
 	select {
-	case b.events <- e:
+	case lane <- e:
+		return true
+	default: // the usual case then takes no lock that all connections share
+	}
+	select {
+	case lane <- e:
 		return true
 	case <-b.stopped.Done():
 		return false

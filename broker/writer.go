@@ -28,6 +28,7 @@ type writer struct {
 	socket  net.Conn
 	stream  net.Conn
 	conn    *session.Conn
+	lane    chan<- event
 	backlog atomic.Int64
 	done    chan struct{}
 
@@ -95,7 +96,7 @@ func (w *writer) drain() {
 			}
 			close(w.done)
 		case wake:
-			w.broker.post(event{run: func(h *session.Hub) { h.Writable(w.conn) }})
+			w.broker.postTo(w.lane, event{run: func(h *session.Hub) { h.Writable(w.conn) }})
 		}
 		return
 	}

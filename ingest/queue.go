@@ -8,6 +8,7 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/holdfast-mqtt/holdfast/internal/gather"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -63,8 +64,8 @@ type queue struct {
 
 func newQueue(gauge prometheus.Gauge) *queue {
 	return &queue{
-		gauge: gauge,
-		work:  make(chan struct{}, 1), room: make(chan struct{}, 1), empty: make(chan struct{}, 1),
+		gauge: gauge, gathering: gathering{pacer: gather.Pacer{Step: gatherStep, Longest: steadyGather}},
+		work: make(chan struct{}, 1), room: make(chan struct{}, 1), empty: make(chan struct{}, 1),
 	}
 }
 

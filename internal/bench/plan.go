@@ -84,7 +84,7 @@ func (p Plan) Stream(publisher int, name string, start time.Time) load.Stream {
 	}
 	if p.Rate > 0 {
 		stream.Interval = time.Duration(p.Publishers) * time.Second / time.Duration(p.Rate)
-		stream.Start = start.Add(time.Duration(publisher) * time.Second / time.Duration(p.Rate))
+		stream.Start, stream.Phase = start, float64(publisher)/float64(p.Publishers)
 	}
 	return stream
 }

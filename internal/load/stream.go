@@ -13,6 +13,10 @@ const MaxPayloadBytes = maxPacketBytes - 1<<10
 // recentMessages is how far back a duplicate reaches.
 const recentMessages = 1024
 
+// burstSpan is how much of a schedule is due at once, so that a fast publisher does not take a write
+// for each message.
+const burstSpan = 10 * time.Millisecond
+
 // Stream is what one publisher sends.
 type Stream struct {
 	Topic, Tenant string
@@ -32,6 +36,8 @@ type Stream struct {
 	// does, and a message is created when it is due. Without, it is created when it can be sent.
 	Start    time.Time
 	Interval time.Duration
+	// Phase, from 0 to below 1, shifts the schedule by that share of the time between two writes.
+	Phase float64
 
 	// Sending, if set, hears of each distinct message.
 	Sending func(Message)
@@ -64,7 +70,8 @@ func (s *source) due(now time.Time) time.Time {
 	if s.Interval == 0 {
 		return now
 	}
-	return s.Start.Add(time.Duration(s.sent) * s.Interval)
+	burst := max(int(burstSpan/s.Interval), 1)
+	return s.Start.Add(time.Duration(s.sent/burst*burst)*s.Interval + time.Duration(s.Phase*float64(burst)*float64(s.Interval)))
 }
 
 func (s *source) next(due time.Time, packetID uint16) []byte {

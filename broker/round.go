@@ -1,0 +1,136 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/gather"
+)
+
+const (
+	// roundBytes, roundEvents and roundTime bound how long the first publish of a round waits for the last.
+	roundBytes  = 1 << 20
+	roundEvents = 4096
+	roundTime   = 50 * time.Millisecond
+
+	// From steadyRate events a second on, commits are about gatherTime apart, as long as each gatherStep
+	// brings more. A sync takes as much processor time as a dozen messages do.
+	steadyRate = 2000
+	rateSpan   = 20 * time.Millisecond
+	gatherStep = 2 * time.Millisecond
+	gatherTime = 8 * time.Millisecond
+
+	// maxReserve is enough for the journal's log to go on while a large backlog is delivered.
+	maxReserve = 32 << 20
+)
+
+// rounds is the loop's state.
+type rounds struct {
+	*Broker
+	pacer gather.Pacer
+	// steady is judged by the events counted since countedFrom, once in each rateSpan.
+	steady      bool
+	counted     int
+	countedFrom time.Time
+	// closed is when the last round took its last event.
+	closed time.Time
+
+	began         time.Time
+	taken, weight int
+	waiting       []chan struct{}
+}
+
+func (r *rounds) run(first event, ticked bool) error {
+	r.began, r.taken, r.weight, r.waiting = time.Now(), 0, 0, nil
+	r.hub.Begin(r.began)
+	if ticked {
+		free, err := r.journal.FreeBytes()
+		if err != nil {
+			return err
+		}
+		r.journal.Reserve(min(int64(r.current().Limits.Disk.KeepFree)/4, maxReserve), free)
+		r.hub.Tick(free)
+		r.noteHealth(r.began)
+	}
+	workLeftOver := r.hub.Busy()
+	err := r.takeQueued(first)
+	if err == nil && r.steady && !r.full() && !workLeftOver {
+		r.pacer.Gather(r.closed, func(step time.Duration) gather.Outcome {
+			before := r.taken
+			time.Sleep(step)
+			switch err = r.takeQueued(event{}); {
+			case err != nil || r.full():
+				return gather.Full
+			case r.taken-before > 1: // the empty event counts too
+				return gather.Grown
+			}
+			return gather.Dry
+		})
+	}
+	if err != nil {
+		return err
+	}
+	r.closed, r.counted = time.Now(), r.counted+r.taken
+	if span := r.closed.Sub(r.countedFrom); span >= rateSpan {
+		r.steady, r.counted, r.countedFrom = float64(r.counted) >= steadyRate*span.Seconds(), 0, r.closed
+	}
+	if err := r.hub.Commit(ticked || len(r.waiting) > 0); err != nil {
+		return err
+	}
+	r.metrics.rounds.Observe(time.Since(r.began).Seconds())
+	for _, committed := range r.waiting {
+		close(committed)
+	}
+	return nil
+}
+
+func (r *rounds) full() bool {
+	return r.taken >= roundEvents || r.weight >= roundBytes || r.hub.Full() || time.Since(r.began) >= roundTime
+}
+
+// takeQueued applies next and what waits behind it, until the round is full.
+func (r *rounds) takeQueued(next event) error {
+	for {
+		size, err := r.apply(next)
+		if err != nil {
+			return err
+		}
+		if r.taken, r.weight = r.taken+1, r.weight+size; next.committed != nil {
+			r.waiting = append(r.waiting, next.committed)
+		}
+		switch {
+		case r.full():
+			return nil
+		case len(r.urgent) > 0:
+			next = <-r.urgent
+		case len(r.events) > 0:
+			next = <-r.events
+		default:
+			return nil
+		}
+	}
+}
+
+func (b *Broker) apply(e event) (bytes int, err error) {
+	if e.run != nil {
+		e.run(b.hub)
+	}
+	if e.packets == nil {
+		return 0, nil
+	}
+	defer e.packets.recycle()
+	<-e.queued
+	for i := range e.packets.packets {
+		// A few publishes with many subscribers each are a round of their own.
+		if i > 0 && b.hub.Full() {
+			if err := b.hub.Commit(false); err != nil {
+				return 0, err
+			}
+		}
+		if cause := e.packets.overRate; cause != "" {
+			b.hub.Shed(e.conn, &e.packets.packets[i], cause)
+		} else {
+			b.hub.Handle(e.conn, &e.packets.packets[i])
+		}
+	}
+	return e.packets.bytes, nil
+}
