@@ -59,7 +59,7 @@ func startShared() (address string, stop func(), err error) {
 	if dockerErr == nil {
 		return address, stop, nil
 	}
-	server, err := startMongod(replicaSet)
+	server, err := startMongod(&Mongod{kind: replicaSet})
 	if err != nil {
 		return "", nil, fmt.Errorf("%w\nDocker would do too, but: %w", err, dockerErr)
 	}

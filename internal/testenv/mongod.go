@@ -40,6 +40,8 @@ type Mongod struct {
 	dir     string
 	port    int
 	flags   []string
+	// measured gives a benchmark's server the cache that MongoDB takes by default.
+	measured bool
 	// root is "user:password@" where the server wants one.
 	root    string
 	cleanUp []func()
@@ -71,7 +73,8 @@ func startPrivate(t testing.TB, kind mongodKind, flags ...string) *Mongod {
 
 // startOwned is startPrivate for any goroutine.
 func startOwned(t testing.TB, kind mongodKind, flags ...string) (*Mongod, error) {
-	m, err := startMongod(kind, flags...)
+	_, measured := t.(*testing.B)
+	m, err := startMongod(&Mongod{kind: kind, flags: flags, measured: measured})
 	if err == nil {
 		m.t = t
 		t.Cleanup(m.remove)
@@ -79,13 +82,12 @@ func startOwned(t testing.TB, kind mongodKind, flags ...string) (*Mongod, error)
 	return m, err
 }
 
-func startMongod(kind mongodKind, flags ...string) (*Mongod, error) {
-	m := &Mongod{kind: kind, flags: flags}
+func startMongod(m *Mongod) (*Mongod, error) {
 	err := m.prepare()
 	if err == nil {
-		err = m.launch(kind != standalone)
+		err = m.launch(m.kind != standalone)
 	}
-	if err == nil && kind == authenticated {
+	if err == nil && m.kind == authenticated {
 		err = m.createRoot()
 	}
 	if err != nil {
@@ -124,6 +126,9 @@ func (m *Mongod) launch(initiate bool) error {
 	args := []string{"--bind_ip", "127.0.0.1", "--port", strconv.Itoa(m.port), "--logpath", log, "--logappend"}
 	if m.kind != router {
 		args = slices.Concat(args, mongodFlags(), []string{"--dbpath", m.dir})
+	}
+	if i := slices.Index(args, cacheFlag); m.measured && i >= 0 {
+		args = slices.Delete(args, i, i+2)
 	}
 	if runtime.GOOS != "windows" {
 		args = append(args, "--nounixsocket")

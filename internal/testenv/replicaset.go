@@ -16,13 +16,14 @@ import (
 
 const (
 	replicaSetName = "rs0"
+	cacheFlag      = "--wiredTigerCacheSizeGB"
 	startTimeout   = 2 * time.Minute
 	pollInterval   = 25 * time.Millisecond
 )
 
 func mongodFlags() []string {
 	return []string{
-		"--wiredTigerCacheSizeGB", "0.5",
+		cacheFlag, "0.5",
 		"--setParameter", "enableTestCommands=1",
 		"--setParameter", "diagnosticDataCollectionEnabled=false",
 		"--setParameter", "shutdownTimeoutMillisForSignaledShutdown=0",

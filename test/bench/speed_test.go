@@ -14,7 +14,7 @@ import (
 var (
 	sinkQoS         = flag.Int("subscriber-qos", 1, "the QoS at which the baseline, and any broker alone, delivers")
 	sinkBatch       = flag.Int("baseline-batch", 1000, "the messages that the baseline gathers for an insert")
-	mosquittoWindow = flag.Int("mosquitto-window", 2000, "the Receive Maximum of Mosquitto's subscribers")
+	mosquittoWindow = flag.Int("mosquitto-window", 20000, "the Receive Maximum of Mosquitto's subscribers")
 	noDelay         = flag.Bool("mosquitto-nodelay", false, "Mosquitto's set_tcp_nodelay")
 )
 
@@ -46,7 +46,7 @@ func BenchmarkSpeed(b *testing.B) {
 		{"many-publishers", holdfast("", "--publishers", strconv.Itoa(scaled(5000)), "--in-flight", "1")},
 		{"half-rate", func(b *testing.B) float64 {
 			if got["workload"] == nil {
-				got["workload"] = []float64{38000} // TEMP
+				b.Fatal("half-rate goes by the workload; run both")
 			}
 			m := throughUp(b, site.New(b, ""), "--rate", fmt.Sprintf("%.0f", median(got["workload"])/2))
 			got.add(b, "latency", "ms", m.Stored.P99)
