@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,10 +36,10 @@ type Options struct {
 
 const (
 	// A batch takes three calls here and one in ingest, so keeping up with small batches takes many
-	// lanes. Large ones gain nothing from more than a few: beyond freeLanes, a lane works only
-	// while the others hold less than lightLoad bytes.
+	// lanes. Large ones gain nothing from more than one for each processor, and where the database
+	// shares those, its inserts spin on each other. So beyond freeLanes, a lane works only while the
+	// others hold less than lightLoad bytes.
 	lanes     = 12
-	freeLanes = 3
 	lightLoad = 256 << 10
 	// Claims all want the oldest batch, and the database runs each loser again. Unbounded, they slow
 	// it down, which starts yet more of them.
@@ -46,11 +47,13 @@ const (
 
 	// The pause between polls of an empty inbox doubles from the first of these to the second.
 	busyPoll = 10 * time.Millisecond
-	idlePoll = 200 * time.Millisecond
+	idlePoll = 50 * time.Millisecond
 
 	// drainTimeout is how long the batches in hand get once the worker is told to stop.
 	drainTimeout = 2 * time.Second
 )
+
+func freeLanes() int64 { return int64(min(max(runtime.GOMAXPROCS(0), 2), lanes/2)) }
 
 // Worker empties the inbox. Any number can share a store.
 type Worker struct {
@@ -162,7 +165,7 @@ func (w *Worker) lane(ctx, work context.Context) {
 // processNext reports whether it got a batch.
 func (w *Worker) processNext(ctx context.Context) bool {
 	defer w.busy.Add(-1)
-	if w.busy.Add(1) > freeLanes && w.held.Load() >= lightLoad {
+	if w.busy.Add(1) > freeLanes() && w.held.Load() >= lightLoad {
 		return false
 	}
 	if w.claims.Add(1) > maxClaims {

@@ -12,8 +12,8 @@ import (
 
 const (
 	// A look costs the database about as much as ten inserts. So the pause between two grows with the
-	// wait that it measures, which it overstates by 5 ms or 5% at most.
-	shortestPause, longestPause = 5 * time.Millisecond, 50 * time.Millisecond
+	// wait that it measures, which it overstates by 10 ms or 5% at most.
+	shortestPause, longestPause = 10 * time.Millisecond, 50 * time.Millisecond
 	pauseShare                  = 20
 	// keysALook are the oldest of each broker's samples: messages are stored nearly in order.
 	keysALook = 32
@@ -30,12 +30,12 @@ type sample struct {
 type watch struct {
 	store store.Writer
 	waits histogram
-	// lastFound is when the latest sample turned up, and lag how long that took.
+	// lastFound is when the latest sample turned up.
 	lastFound time.Time
 
 	mu      sync.Mutex
-	lag     time.Duration
-	pending [][]sample // for each broker
+	lag     time.Duration // of that sample
+	pending [][]sample    // for each broker
 }
 
 func (w *watch) add(broker int, s sample, needed bool) {

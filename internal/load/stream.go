@@ -15,7 +15,7 @@ const recentMessages = 1024
 
 // burstSpan is how much of a schedule is due at once, so that a fast publisher does not take a write
 // for each message.
-const burstSpan = 10 * time.Millisecond
+const burstSpan = 20 * time.Millisecond
 
 // Stream is what one publisher sends.
 type Stream struct {

@@ -40,7 +40,7 @@ type Mongod struct {
 	dir     string
 	port    int
 	flags   []string
-	// measured gives a benchmark's server the cache that MongoDB takes by default.
+	// measured gives a benchmark's server the cache of the Compose deployment.
 	measured bool
 	// root is "user:password@" where the server wants one.
 	root    string
@@ -128,7 +128,7 @@ func (m *Mongod) launch(initiate bool) error {
 		args = slices.Concat(args, mongodFlags(), []string{"--dbpath", m.dir})
 	}
 	if i := slices.Index(args, cacheFlag); m.measured && i >= 0 {
-		args = slices.Delete(args, i, i+2)
+		args[i+1] = "1"
 	}
 	if runtime.GOOS != "windows" {
 		args = append(args, "--nounixsocket")
