@@ -217,6 +217,17 @@ services:
     networks: [broker-a, broker-b] # for revocations
     volumes: ["operator-keys:/holdfast:nocopy", "authority:/authority"]
 
+  # docker compose run --rm bench
+  bench:
+    <<: *holdfast
+    profiles: [commands]
+    entrypoint: [holdfast, bench]
+    environment:
+      HOLDFAST_DIR: /authority # it signs its publishers' certificates
+      HOLDFAST_CONFIG: /holdfast/store.yaml
+    networks: [broker-a, broker-b, database]
+    volumes: ["operator-keys:/holdfast:ro,nocopy", "authority:/authority:ro"]
+
 # A broker does not reach the database.
 networks:
   broker-a:
@@ -226,7 +237,7 @@ networks:
   database:
 
 volumes:
-  authority: # the CAs' keys and every secret; only "setup" and "certs" mount it
+  authority: # the CAs' keys and every secret; no container that runs on mounts it
   broker-a-journal:
   broker-b-journal:
   mongo-1-data:

@@ -14,7 +14,7 @@ import (
 const (
 	// cautiousMessages is for how many messages after a duplicate the keys are looked up first. An
 	// insert that meets a duplicate is several times slower than a look-up and an insert that meets none.
-	cautiousMessages = 3000
+	cautiousMessages = 3 * store.MaxBatchMessages
 	// maxWaitingBodies bounds the memory for decoded bodies, which can dwarf their batch.
 	maxWaitingBodies = 8 << 20
 	// maxInserts bounds the inserts of a message whose key is taken by one that cannot be found.

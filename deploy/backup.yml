@@ -1,6 +1,8 @@
 # Adds the service "backup", which deploy/backup.cron runs. docs/recovery.md is the manual. First, as root:
 #   install -d -o 65532 -m 700 backups
 #   install -o 65532 -m 400 FILE-WITH-THE-PASSPHRASE /etc/holdfast/backup-passphrase
+# Then, in .env:
+#   COMPOSE_FILE=docker-compose.yml:deploy/backup.yml
 services:
   backup:
     extends: {file: docker-compose.yml, service: holdfast}
@@ -11,4 +13,4 @@ services:
     volumes:
       - authority:/authority
       - ${HOLDFAST_BACKUPS:-./backups}:/backups:z
-      - /etc/holdfast/backup-passphrase:/passphrase:ro,z
+      - ${HOLDFAST_BACKUP_PASSPHRASE_FILE:-/etc/holdfast/backup-passphrase}:/passphrase:ro,z

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -39,6 +40,38 @@ func TestOnlyASlowSmallWriteLetsTheNextBatchGrow(t *testing.T) {
 			if c.closed {
 				q.close()
 			}
+			released := time.Now()
+			if next := q.take(t.Context()); next == nil || time.Since(released) != c.want {
+				t.Errorf("%s: the next batch came after %s, not %s", name, time.Since(released), c.want)
+			}
+		})
+	}
+}
+
+func TestASteadyFlowLetsTheNextBatchGrow(t *testing.T) {
+	for name, c := range map[string]struct {
+		written, later int
+		want           time.Duration
+	}{
+		"steady":                  {written: steadyBatch, later: 100, want: steadyGather},
+		"after a lone message":    {written: 1, later: 100},
+		"waiting for its answers": {written: steadyBatch, want: gatherStep},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			q := newQueue(prometheus.NewGauge(prometheus.GaugeOpts{Name: "held"}))
+			q.limit = defaultTuning().heldBytes
+			put := func(count int, pause time.Duration) {
+				for range count {
+					time.Sleep(pause)
+					q.put(t.Context(), nil, &delivery{})
+				}
+			}
+			put(c.written, 0)
+			q.release(q.take(t.Context()))
+			put(1, 0)
+			var flowing sync.WaitGroup
+			defer flowing.Wait()
+			flowing.Go(func() { put(c.later, time.Millisecond) })
 			released := time.Now()
 			if next := q.take(t.Context()); next == nil || time.Since(released) != c.want {
 				t.Errorf("%s: the next batch came after %s, not %s", name, time.Since(released), c.want)

@@ -13,7 +13,7 @@ import (
 // The bounds of a batch. Close a batch once it reaches MaxBatchMessages or the sum of its messages'
 // Size reaches MaxBatchBytes; the message that crosses the line still fits, however large.
 const (
-	MaxBatchMessages = 1000
+	MaxBatchMessages = 2000
 	MaxBatchBytes    = 4 << 20
 )
 

@@ -66,7 +66,7 @@ func newStack(t *testing.T, project, image string) *stack {
 			logs, _ := s.try(ctx, "docker compose ps --all; docker compose logs --tail 60 setup "+strings.Join(slices.Concat(brokers, workers), " "))
 			t.Log(logs)
 		}
-		if _, err := s.try(ctx, "docker compose down --volumes --remove-orphans --timeout 0"); err != nil {
+		if _, err := s.try(ctx, "docker compose --profile commands down --volumes --remove-orphans --timeout 0"); err != nil {
 			t.Error(err)
 		}
 	})
@@ -133,11 +133,16 @@ func (s *stack) run(t *testing.T, script string) string {
 // documented returns the first block of commands under a heading of the manual.
 func documented(t *testing.T, heading string) string {
 	t.Helper()
-	manual, err := os.ReadFile(filepath.Join(root, "docs", "deploy.md"))
+	return documentedIn(t, "deploy.md", heading)
+}
+
+func documentedIn(t *testing.T, page, heading string) string {
+	t.Helper()
+	manual, err := os.ReadFile(filepath.Join(root, "docs", page))
 	must(t, err)
 	block := regexp.MustCompile("(?s)# " + regexp.QuoteMeta(heading) + "\n.*?```sh\n(.*?)\n```").FindSubmatch(manual)
 	if block == nil {
-		t.Fatalf("docs/deploy.md has no commands under %q", heading)
+		t.Fatalf("docs/%s has no commands under %q", page, heading)
 	}
 	return string(block[1])
 }

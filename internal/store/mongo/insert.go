@@ -18,7 +18,7 @@ import (
 // The bounds of one insert command. A larger document goes alone.
 const (
 	maxCommandBytes     = 8 << 20
-	maxCommandDocuments = 1000
+	maxCommandDocuments = store.MaxBatchMessages
 )
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
