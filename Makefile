@@ -3,9 +3,10 @@ LINT ?= golangci-lint
 WITH_DOCKER ?=
 # The tests start programs that Go's test cache cannot see, hence -count=1.
 TEST = go test -count=1
+BENCH = $(TEST) -tags long -run '^$$' -timeout 1h -p 1
 LONG_PACKAGES = $(shell go list -tags long ./... | grep -v -e /test/failover -e /test/sharded)
 
-.PHONY: build test test-all test-long test-docker lint bench fuzz demo dist
+.PHONY: build test test-all test-long test-docker lint bench bench-speed bench-others fuzz demo dist
 
 build:
 	go build ./cmd/holdfast
@@ -29,9 +30,17 @@ lint:
 	GOLANGCI_LINT_CACHE="$(CURDIR)/.cache/lint" $(LINT) run
 
 bench:
-	$(TEST) -run '^$$' -bench Million -p 1 ./broker/internal/topic ./broker/internal/session
-	$(TEST) -run '^$$' -bench . -benchtime 1x -timeout 1h -p 1 ./test/bench ./test/recovery
-	$(TEST) -run '^$$' -bench 'LedgerViews|Verify' -benchtime 1x -timeout 1h -p 1 ./internal/console ./internal/audit
+	$(MAKE) --keep-going bench-speed bench-others
+
+bench-speed:
+	$(BENCH) -benchtime 1x -bench 'Speed|Cost|IdleAcknowledgement' ./test/bench
+
+bench-others:
+	status=0; \
+	$(BENCH) -bench Million ./broker/internal/topic ./broker/internal/session || status=1; \
+	$(BENCH) -benchtime 1x -bench . -skip 'Speed|Cost|IdleAcknowledgement' ./test/bench ./test/recovery || status=1; \
+	$(BENCH) -benchtime 1x -bench 'LedgerViews|Verify' ./internal/console ./internal/audit || status=1; \
+	exit $$status
 
 FUZZTIME ?= 10m
 fuzz:

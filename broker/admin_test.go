@@ -108,18 +108,43 @@ func TestAStalledBrokerTakesARevocation(t *testing.T) {
 	stall, resume := context.WithCancel(t.Context())
 	defer resume()
 	stalled := make(chan struct{})
-	o.post(event{run: func(*session.Hub) {
+	o.post(o.events, event{run: func(*session.Hub) {
 		close(stalled)
 		<-stall.Done()
 	}})
 	for <-stalled; len(o.events) < cap(o.events); {
-		o.post(event{run: func(*session.Hub) {}})
+		o.post(o.events, event{run: func(*session.Hub) {}})
 	}
 	o.revoke()
 	resume()
 	_ = device.SetDeadline(time.Now().Add(time.Minute))
 	if end, ok := sure(packets.ReadPacket(device)).Content.(*packets.Disconnect); !ok || end.ReasonCode != packets.DisconnectNotAuthorized {
 		t.Errorf("once the broker goes on, the device gets %v", end)
+	}
+}
+
+func TestIngestPassesAFullQueue(t *testing.T) {
+	o := startOperated(t)
+	files := sure(sure(pki.OpenAuthority(o.dir.PKI())).Issue(pki.Ingest()))
+	ingest := sure(tls.Dial("tcp", o.listeners[0].Addr().String(), sure(pki.ClientConfig(files))))
+	defer func() { _ = ingest.Close() }()
+	sure((&packets.Connect{ProtocolName: "MQTT", ProtocolVersion: 5, ClientID: "ingest-1-telemetry", Properties: &packets.Properties{}}).WriteTo(ingest))
+	sure(packets.ReadPacket(ingest))
+
+	stall, resume := context.WithCancel(t.Context())
+	defer resume()
+	stalled, waitingAtTheNext := make(chan struct{}), make(chan int, 1)
+	o.post(o.events, event{run: func(*session.Hub) {
+		close(stalled)
+		<-stall.Done()
+	}})
+	<-stalled
+	o.post(o.events, event{run: func(*session.Hub) { waitingAtTheNext <- len(o.urgent) }})
+	sure((&packets.Pingreq{}).WriteTo(ingest))
+	testenv.Eventually(t, "ingest's packet to take its own lane", func() bool { return len(o.urgent) == 1 })
+	resume()
+	if <-waitingAtTheNext > 0 {
+		t.Error("ingest's packet waited behind the others")
 	}
 }
 

@@ -39,11 +39,9 @@ func (b *Broker) serve(socket net.Conn, listener string, signedIn func()) {
 	a.in, a.out = in, out
 	if open, connect := a.admit(); open != nil {
 		signedIn()
-		identity := open.identity()
-		out.lane = b.laneOf(identity)
-		cause := b.relay(client{socket: socket, in: in, conn: out.conn, identity: identity, onAuth: open.reauthenticate}, connect, nil)
+		cause := b.relay(client{socket: socket, in: in, conn: out.conn, identity: open.identity(), onAuth: open.reauthenticate}, connect, nil)
 		b.logins.forget(open)
-		b.postTo(out.lane, event{run: func(h *session.Hub) { h.Close(out.conn, cause) }})
+		b.post(out.lane, event{run: func(h *session.Hub) { h.Close(out.conn, cause) }})
 	}
 	// Closing with unread input resets the connection, and the client might never see our last words.
 	_ = socket.SetReadDeadline(time.Time{})

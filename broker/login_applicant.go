@@ -69,7 +69,8 @@ func (a *applicant) signIn(connect *wire.Connect) (_ *openLogin, err error) {
 	a.out.conn = session.NewConn(a.out, grant.Identity, session.Origin{
 		Address: request.Address, UserName: grant.UserName, CertificateName: grant.CertificateName(), AuthData: lastWord,
 	})
-	open := &openLogin{broker: b, conn: a.out.conn, listener: request.ListenerName, mechanism: connect.AuthMethod, grant: grant}
+	a.out.lane = b.laneOf(grant.Identity)
+	open := &openLogin{broker: b, conn: a.out.conn, lane: a.out.lane, listener: request.ListenerName, mechanism: connect.AuthMethod, grant: grant}
 	return open, b.logins.track(open)
 }
 

@@ -21,6 +21,7 @@ var loginEnded = &wire.Error{Reason: wire.NotAuthorized, Detail: "the login is n
 type openLogin struct {
 	broker    *Broker
 	conn      *session.Conn
+	lane      chan<- event
 	listener  string
 	mechanism string
 	// exchange is a re-authentication under way. Only the connection's goroutine touches it.
@@ -73,11 +74,11 @@ func (o *openLogin) reauthenticate(packet *wire.Packet) *wire.Error {
 	}
 	if err != nil {
 		o.logEnd(err)
-		b.post(event{run: func(h *session.Hub) { h.Expel(o.conn, loginEnded) }}) // [MQTT-4.12.1-2]
+		b.post(o.lane, event{run: func(h *session.Hub) { h.Expel(o.conn, loginEnded) }}) // [MQTT-4.12.1-2]
 		return loginEnded
 	}
 	encoded := wire.Encoder{Version: wire.V5}.Auth(nil, reason, o.mechanism, answer)
-	b.post(event{run: func(h *session.Hub) { h.Forward(o.conn, encoded) }})
+	b.post(o.lane, event{run: func(h *session.Hub) { h.Forward(o.conn, encoded) }})
 	return nil
 }
 

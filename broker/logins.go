@@ -116,15 +116,15 @@ func (b *Broker) recheckLogins() { b.expelInvalid(b.logins.all()) }
 
 func (b *Broker) expelInvalid(candidates []*openLogin) {
 	for some := range slices.Chunk(candidates, expelledAtOnce) {
-		var invalid []*openLogin
+		byLane := map[chan<- event][]*openLogin{}
 		for _, o := range some {
 			if err := o.recheck(); err != nil && b.logins.forget(o) {
 				o.logEnd(err)
-				invalid = append(invalid, o)
+				byLane[o.lane] = append(byLane[o.lane], o)
 			}
 		}
-		if len(invalid) > 0 {
-			b.post(event{run: func(h *session.Hub) {
+		for lane, invalid := range byLane {
+			b.post(lane, event{run: func(h *session.Hub) {
 				for _, o := range invalid {
 					h.Expel(o.conn, loginEnded)
 				}

@@ -70,14 +70,18 @@ func (b *Broker) loop(ctx context.Context) error {
 		if b.hub.Busy() {
 			busy = atOnce
 		}
+		events := b.events
+		if len(b.urgent) > 0 {
+			events = nil
+		}
 		var first event
 		ticked := false
 		select {
 		case <-ctx.Done():
 			b.closePorts()
 			return b.hub.Shutdown()
-		case first = <-b.events:
 		case first = <-b.urgent:
+		case first = <-events:
 		case <-ticker.C:
 			ticked = true
 		case <-busy:
@@ -88,9 +92,6 @@ func (b *Broker) loop(ctx context.Context) error {
 	}
 }
 
-// post waits for room among the events, which is how a slow disk slows the publishers.
-func (b *Broker) post(e event) (ok bool) { return b.postTo(b.events, e) }
-
 // laneOf is where a client's events go, all of them, so that they stay in order. Ingest's pass the
 // others, or thousands of publishers would leave it too few turns to keep up with them.
 func (b *Broker) laneOf(id auth.Identity) chan<- event {
@@ -100,7 +101,8 @@ func (b *Broker) laneOf(id auth.Identity) chan<- event {
 	return b.events
 }
 
-func (b *Broker) postTo(lane chan<- event, e event) (ok bool) {
+// post waits for room among the events, which is how a slow disk slows the publishers.
+func (b *Broker) post(lane chan<- event, e event) (ok bool) {
 	select {
 	case lane <- e:
 		return true

@@ -58,7 +58,7 @@ func (b *Broker) postPackets(c *client, batch *packetBatch) {
 	e := event{conn: c.conn, packets: batch, queued: c.queued}
 	select {
 	case c.queued <- struct{}{}:
-		if b.postTo(b.laneOf(c.identity), e) {
+		if b.post(b.laneOf(c.identity), e) {
 			return
 		}
 	case <-b.stopped.Done():

@@ -96,7 +96,7 @@ func (w *writer) drain() {
 			}
 			close(w.done)
 		case wake:
-			w.broker.postTo(w.lane, event{run: func(h *session.Hub) { h.Writable(w.conn) }})
+			w.broker.post(w.lane, event{run: func(h *session.Hub) { h.Writable(w.conn) }})
 		}
 		return
 	}

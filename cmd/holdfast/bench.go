@@ -28,12 +28,13 @@ const benchLifetime = 30 * 24 * time.Hour
 func (a *app) benchCommand() *cobra.Command {
 	plan, target := bench.DefaultPlan(), bench.Target{Patience: 30 * time.Second}
 	var broker string
-	var keep, asJSON bool
+	var keep, force, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "bench",
 		Short: "Measure how fast this installation acknowledges and stores",
 		Long: `Publish to the running brokers under a tenant of its own, check that each message is stored once,
 and purge that tenant. It needs the CA's key, and takes capacity from real traffic while it runs.
+Runs that overlap need --keep, or the first to end purges the other's messages.
 The exit status is 1 if a message is refused, missing, repeated or altered.`,
 		Example: "  holdfast bench\n  holdfast bench --publishers 1000 --in-flight 1 --rate 5000 --messages 300000 --duplicates 1%",
 		Args:    cobra.NoArgs,
@@ -43,6 +44,9 @@ The exit status is 1 if a message is refused, missing, repeated or altered.`,
 			}
 			return a.with(func(in *installation) error {
 				if err := in.aim(&target, plan, broker); err != nil {
+					return usage(err)
+				}
+				if err := plan.CheckRoom(in.Config, len(target.Brokers)); err != nil && !force {
 					return usage(err)
 				}
 				sources, err := in.openSources()
@@ -58,7 +62,9 @@ The exit status is 1 if a message is refused, missing, repeated or altered.`,
 				if keep || errors.Is(err, bench.ErrNothingSent) {
 					return err
 				}
-				return errors.Join(err, purgeBench(cmd.Context(), audit.Sources{Config: in.Config, Fleet: sources.Fleet, Store: sources.Store}))
+				// Also after Ctrl-C. A second one ends the process.
+				tell(cmd.ErrOrStderr(), "purging tenant %s", bench.Tenant)
+				return errors.Join(err, purgeBench(context.WithoutCancel(cmd.Context()), audit.Sources{Config: in.Config, Fleet: sources.Fleet, Store: sources.Store}))
 			})
 		},
 	}
@@ -75,6 +81,7 @@ The exit status is 1 if a message is refused, missing, repeated or altered.`,
 	flags.StringVar(&plan.Role, "role", plan.Role, "the publishers' `role`")
 	parsedFlag(cmd, &target.Patience, "timeout", parseTimeout, "the longest `time` for which storing may stand still")
 	flags.BoolVar(&keep, "keep", false, "leave the messages in the store")
+	flags.BoolVar(&force, "force", false, "run although it takes over a tenth of the channel's retention or the disk budget")
 	brokerFlag(cmd, &broker)
 	jsonFlag(cmd, &asJSON)
 	return cmd

@@ -35,7 +35,13 @@ func TestBench(t *testing.T) {
 	}
 
 	run("--role", "application", "--topic", "1/{tenant}/telemetry/{name}").exits(exitFailure, "may not publish")
-	run("--size", "100KiB").exits(exitFailure, "the broker answered")
+	run("--size", "100KiB").exits(exitFailure, "the broker takes 65536 at most")
+
+	endless := s.start("bench", "--publishers", "2", "--rate", "100")
+	s.until(bench.Tenant, "messages")
+	storetest.Must(t, endless.cmd.Process.Signal(os.Interrupt))
+	endless.exits(exitFailure, "interrupted")
+	want(t, "the messages after an interrupted run", column(s.rows("messages"), "id")+"\n", own)
 	up.stop()
 	for _, name := range []string{"cpu", "allocs", "block"} {
 		if info, err := os.Stat(filepath.Join(s.cwd, "profiles", name+".pprof")); err != nil || info.Size() == 0 {
@@ -69,6 +75,7 @@ func TestBenchRefusesAWrongPlan(t *testing.T) {
 		"--duplicates is NaN":       {"--duplicates", "nan"},
 		"uuid7, uuid4 or integer":   {"--ids", "v7"},
 		"needs {tenant} and {name}": {"--topic", "1/sensor-1/telemetry"},
+		"over a tenth":              {"--size", "16KiB"},
 		"no route reads":            {"--topic", "{tenant}/{name}/other"},
 		`no role "pump"`:            {"--role", "pump"},
 	} {

@@ -134,10 +134,19 @@ func (r *restoration) restoreData(ctx context.Context, in *installation, databas
 			r.report.Say("broker %s: its journal has survived, and stays", name)
 		case r.archive.HasJournal(name):
 			target.Brokers = append(target.Brokers, name)
+		case name == r.broker:
+			return fmt.Errorf("the archive has no journal of broker %s; use a later backup, or start it with an empty one", name)
+		default:
+			r.report.Say("broker %s: the archive has no journal of it, so it will start with an empty one", name)
 		}
 	}
 	if r.does(partStore) {
 		target.Store = database
+		for _, answer := range brokers.Purges(ctx) {
+			if target.Purges, err = target.Purges.With(answer.Value.Purges...); err != nil {
+				return err
+			}
+		}
 	}
 	if err := r.archive.Restore(ctx, target); err != nil {
 		return err
@@ -148,16 +157,16 @@ func (r *restoration) restoreData(ctx context.Context, in *installation, databas
 		}
 	}
 	if len(target.Brokers) > 0 && (!r.does(partReplay) || noKey != nil) {
-		r.report.Say(`a restored journal knows no purge since the backup, and its broker can deliver what was purged; run "holdfast restore --only replay" before it starts, or "holdfast verify --repair" right after`)
+		r.report.Say(`a restored journal knows no purge since the backup, and its broker can deliver what was purged; run "holdfast verify --repair" as soon as it has started`)
 	}
 	switch {
 	case !r.does(partReplay):
 		if target.Store != nil {
-			r.report.Say(`the store lacks what came after the backup, and any purge that only a stopped broker knows, until "holdfast restore --only replay" has run`)
+			r.report.Say(`the store lacks what came after the backup, and any purge that only a stopped broker knows, until this command has run with --only replay`)
 		}
 		return nil
 	case noKey != nil:
-		const cure = `put Holdfast's own keys back, or move pki/ away and make new ones with "holdfast init"; then repeat this with --only replay`
+		const cure = `run "holdfast verify --repair" where the administrator's key is; if Holdfast's own keys are lost for good, first move pki/ away and make new ones with "holdfast init"`
 		if len(target.Brokers) < len(stopped) {
 			return fmt.Errorf("the store is only as of the backup: %s; %s", noKey.Error(), cure)
 		}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker"
 	"github.com/holdfast-mqtt/holdfast/internal/access"
@@ -30,7 +31,6 @@ type replay struct {
 
 func (r *restoration) replay(ctx context.Context, p replay) (problems error) {
 	if len(p.in.OwnBrokerNames()) == 0 {
-		r.report.Say("replay: other makers' brokers keep no journal, so the store is as of the backup")
 		return r.nameGaps(ctx, p)
 	}
 	var serving sync.WaitGroup
@@ -67,6 +67,12 @@ func (r *restoration) replay(ctx context.Context, p replay) (problems error) {
 
 func (r *restoration) nameGaps(ctx context.Context, p replay) (problems error) {
 	found := r.archive.BrokerGaps(p.in.OwnBrokerNames())
+	for _, name := range p.in.BrokerNames() {
+		if p.in.Brokers[name].External {
+			found = append(found, fmt.Sprintf("broker %s: it is another maker's and keeps no journal, so nothing brings back what it delivered after %s; only a store or an SQLite file that has survived has that",
+				name, r.archive.StartedAt.UTC().Format(time.RFC3339)))
+		}
+	}
 	for _, journal := range p.brokers.Journals("") {
 		if slices.Contains(p.restored, journal.Broker()) {
 			continue

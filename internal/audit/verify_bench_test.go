@@ -7,15 +7,16 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
+	"github.com/holdfast-mqtt/holdfast/internal/testenv"
 )
 
 // BenchmarkVerify has a broker, a store and the verification share the machine. The payloads have 200 bytes.
-// It fails unless ten times the data take at most twelve times as long, in flat memory.
+// It fails unless ten times the data take at most twelve times as long, in flat memory, at 100,000 a second.
 func BenchmarkVerify(b *testing.B) {
 	const messages = 50_000
 	for _, kind := range storetest.Kinds() {
 		b.Run(kind, func(b *testing.B) {
-			p := newPlant(b, storetest.New(b, kind))
+			p := newPlant(b, measuredStore(b, kind))
 			small, smallHeap := p.timeVerify(messages, messages)
 			large, largeHeap := p.timeVerify(9*messages, 10*messages)
 			b.ReportMetric(0, "ns/op")
@@ -23,11 +24,22 @@ func BenchmarkVerify(b *testing.B) {
 			b.ReportMetric(10*messages/large.Seconds(), "10x-records/s")
 			b.ReportMetric(smallHeap, "1x-heap-MiB")
 			b.ReportMetric(largeHeap, "10x-heap-MiB")
+			if rate := 10 * messages / large.Seconds(); rate < 100_000 {
+				b.Errorf("it reads %.0f records a second, and the target is 100,000", rate)
+			}
 			if large > 12*small || largeHeap > smallHeap+16 {
 				b.Errorf("%s and %.0f MiB grew to %s and %.0f MiB", small, smallHeap, large, largeHeap)
 			}
 		})
 	}
+}
+
+// measuredStore has a MongoDB of its own, with more than the tests' small cache.
+func measuredStore(b *testing.B, kind string) *storetest.Database {
+	if kind == "mongo" {
+		return storetest.Open(b, testenv.StartMongod(b).URL())
+	}
+	return storetest.New(b, kind)
 }
 
 // timeVerify adds messages, and returns the mean time of three runs and by how many MiB the live heap grew.

@@ -1,16 +1,21 @@
 package backup
 
 import (
+	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/holdfast-mqtt/holdfast/broker"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/purge"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/storeurl"
 	"github.com/holdfast-mqtt/holdfast/internal/testenv"
 )
@@ -18,7 +23,7 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 // The archives in testdata stay as they are, for every later release to read. Each has three
-// messages and one revocation, and keys that were made for it alone.
+// messages, one revocation and one purge, and keys that were made for it alone.
 func TestVersion1OpensWhole(t *testing.T) {
 	for kind, url := range map[string]string{"sqlite": "sqlite:" + filepath.Join(t.TempDir(), "store.db"), "mongodb": testenv.MongoURL(t)} {
 		t.Run(kind, func(t *testing.T) {
@@ -38,6 +43,20 @@ func TestVersion1OpensWhole(t *testing.T) {
 			must(t, err)
 			if counts.Messages != 3 || len(archive.access.Revocations) == 0 || !JournalSurvives(dir, "b") || !exists(filepath.Join(dir.PKI(), "ca.key")) {
 				t.Errorf("have %+v, and %+v", counts, archive.access)
+			}
+			var listed []string
+			must(t, database.Messages(ctx, store.Query{}, func(m store.Message) error {
+				listed = append(listed, fmt.Sprintf("%s %s %s %t", m.ID, m.Topic, m.CreatedAt().Format(time.DateOnly), bytes.Contains(m.Payload, []byte("sample "+m.ID))))
+				return nil
+			}))
+			purges, err := database.Purges(ctx)
+			must(t, err)
+			const rest = " 1/pump/telemetry 2026-01-02 true"
+			if slices.Sort(listed); !slices.Equal(listed, []string{"1" + rest, "2" + rest, "3" + rest}) || purges[purge.Scope{Tenant: "9"}].Before.IsZero() {
+				t.Errorf("the messages are %q, and the purges %v", listed, purges)
+			}
+			if marks, routes := archive.Marks["a"], archive.Routes["a"]; len(marks) != 1 || marks[0].Offset != 3 || len(routes) != 1 || routes[0].Route != "telemetry" {
+				t.Errorf("the marks are %+v and %+v", marks, routes)
 			}
 
 			archive.keys = nil

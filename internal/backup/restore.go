@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/atomicfile"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/purge"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -27,6 +28,8 @@ type Target struct {
 	Access access.Records
 	// Store is nil to leave it alone.
 	Store store.Dumper
+	// Purges are those that the brokers know.
+	Purges purge.Set
 }
 
 func (a *Archive) checkKind(database store.Dumper) error {
@@ -93,7 +96,7 @@ func (a *Archive) Restore(ctx context.Context, target Target) error {
 			err = a.restoreJournal(target, broker, from)
 		} else if part, ok := strings.CutPrefix(name, prefixStore); ok && target.Store != nil {
 			var aside string
-			if aside, err = target.Store.Load(ctx, part, from); aside != "" {
+			if aside, err = target.Store.Load(ctx, part, from, target.Purges); aside != "" {
 				a.reporter.Say("store: the file that was there is now %s", aside)
 			}
 			if err == nil {

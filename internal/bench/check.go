@@ -29,17 +29,18 @@ type Check struct {
 
 // check reads the run's messages, again while more of them turn up. It returns when the last was seen.
 func (r *run) check(ctx context.Context, started time.Time) (check Check, stored time.Time, err error) {
-	// The watch has waited already, unless it found every sample.
+	overdue, _ := r.watch.oldest()
 	stored = r.watch.lastFound
 	for first := true; ; first = false {
-		began, missing := time.Now(), check.Missing
+		missing := check.Missing
 		if check, err = r.tally(ctx, started); err != nil {
 			return check, stored, err
 		}
-		if !first && check.Missing < missing {
-			stored = began
+		if first && len(overdue) > 0 || !first && check.Missing < missing {
+			stored = time.Now()
 		}
-		if check.Missing <= check.Failed+check.Altered || time.Since(stored) > r.Patience {
+		// If samples are overdue, the watch has waited long enough already.
+		if check.Missing <= check.Failed+check.Altered || len(overdue) > 0 || time.Since(stored) > r.Patience {
 			return check, stored, nil
 		}
 		store.Sleep(ctx, recheckPause)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/filter"
 	"github.com/holdfast-mqtt/holdfast/internal/load"
 )
 
@@ -87,4 +89,25 @@ func (p Plan) Stream(publisher int, name string, start time.Time) load.Stream {
 		stream.Start, stream.Phase = start, float64(publisher)/float64(p.Publishers)
 	}
 	return stream
+}
+
+// CheckRoom says why the run would take over a tenth of what a broker keeps. Its records stay until
+// retention removes them, and push out older ones that a replay or a restore may need.
+func (p Plan) CheckRoom(c *config.Config, brokers int) error {
+	const share, overhead = 10, 200 // a record's topic and properties
+	records := int64(p.Messages / brokers)
+	bytes := records * int64(p.Size+overhead)
+	exceeds := func(amount, limit int64) bool { return limit > 0 && amount > limit/share }
+	tooMuch := func(key string) error {
+		return fmt.Errorf("the run would put %d records of %d MiB into each broker's journal, over a tenth of %s, and push out real tenants' older records; send fewer --messages, or add --force", records, bytes>>20, key)
+	}
+	if exceeds(bytes, int64(c.Limits.Disk.Budget)) {
+		return tooMuch("limits.disk.budget")
+	}
+	for name, channel := range c.Channels {
+		if keep := channel.Retention; filter.Match(channel.Filter, p.TopicOf("bench")) && (exceeds(bytes, int64(keep.Bytes)) || exceeds(records, keep.Records)) {
+			return tooMuch("channels." + name + ".retention")
+		}
+	}
+	return nil
 }

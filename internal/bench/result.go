@@ -12,7 +12,7 @@ import (
 type Result struct {
 	Plan   Plan   `json:"plan"`
 	Tenant string `json:"tenant"`
-	// Acknowledged is absent at QoS 0, and Stored if nothing was.
+	// Acknowledged is absent at QoS 0, and Stored if a message is missing.
 	Acknowledged *Stage `json:"acknowledged,omitempty"`
 	Stored       *Stage `json:"stored,omitempty"`
 	Check        Check  `json:"check"`

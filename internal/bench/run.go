@@ -23,7 +23,9 @@ const (
 	// A run times about wantedSamples messages, and at least one in widestSpacing.
 	wantedSamples, widestSpacing = 2000, 100
 	// lastWatched is how many of the publishers that finish last have their last message timed.
-	lastWatched      = 100
+	lastWatched = 100
+	// sessionExpiry removes the sessions of a run that was cut short.
+	sessionExpiry    = 10 * time.Second
 	progressInterval = time.Second
 )
 
@@ -89,7 +91,7 @@ func Run(ctx context.Context, plan Plan, target Target) (Result, error) {
 	}
 	check, stored, err := r.check(ctx, started)
 	result := Result{Plan: plan, Tenant: Tenant, Check: check}
-	if stored.After(started) {
+	if check.Missing == 0 {
 		result.Stored = stageOf(&r.watch.waits, plan.Messages, stored.Sub(started))
 	}
 	if plan.QoS > 0 {
@@ -113,7 +115,7 @@ func (r *run) connect(ctx context.Context) error {
 		dialing.Go(func() error {
 			identity, err := r.Certificate(p.name)
 			if err == nil {
-				p.conn, err = load.Dial(ctx, load.Client{Address: r.Brokers[i%len(r.Brokers)], TLS: identity, ID: p.name})
+				p.conn, err = load.Dial(ctx, load.Client{Address: r.Brokers[i%len(r.Brokers)], TLS: identity, ID: p.name, SessionExpiry: sessionExpiry})
 			}
 			connected.Add(1)
 			return err

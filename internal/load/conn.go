@@ -26,7 +26,6 @@ const (
 	silenceLimit = time.Minute
 	// maxPacketBytes is what a connection tells the broker that it accepts.
 	maxPacketBytes = 1 << 20
-	sessionExpiry  = 3600 // seconds
 	firstFailure   = 0x80 // of the reason codes
 )
 
@@ -39,6 +38,8 @@ type Client struct {
 	ID  string
 	// ReceiveMaximum is 1,000 if zero.
 	ReceiveMaximum uint16
+	// SessionExpiry is an hour if zero.
+	SessionExpiry time.Duration
 }
 
 // Conn is for one goroutine at a time. It has no keep-alive, so it can stay idle.
@@ -48,6 +49,8 @@ type Conn struct {
 	body, out      []byte
 	receiveMaximum int
 	maximumQoS     byte
+	// maximumPacket is 0 if the broker has named none.
+	maximumPacket int
 }
 
 // Dial returns once the broker has accepted the client.
@@ -72,7 +75,7 @@ func Dial(ctx context.Context, client Client) (*Conn, error) {
 func (c *Conn) connect(ctx context.Context, client Client) error {
 	defer c.closeWith(ctx)()
 	c.queue(&packets.Connect{ProtocolName: "MQTT", ProtocolVersion: 5, ClientID: client.ID, Properties: &packets.Properties{
-		SessionExpiryInterval: new(uint32(sessionExpiry)), MaximumPacketSize: new(uint32(maxPacketBytes)), ReceiveMaximum: new(cmp.Or(client.ReceiveMaximum, 1000)),
+		SessionExpiryInterval: new(uint32(cmp.Or(client.SessionExpiry, time.Hour).Seconds())), MaximumPacketSize: new(uint32(maxPacketBytes)), ReceiveMaximum: new(cmp.Or(client.ReceiveMaximum, 1000)),
 	}})
 	p, err := c.next()
 	if err != nil {
@@ -84,6 +87,9 @@ func (c *Conn) connect(ctx context.Context, client Client) error {
 	}
 	if limit := connack.Properties.ReceiveMaximum; limit != nil {
 		c.receiveMaximum = int(*limit)
+	}
+	if limit := connack.Properties.MaximumPacketSize; limit != nil {
+		c.maximumPacket = int(*limit)
 	}
 	if limit := connack.Properties.MaximumQOS; limit != nil {
 		c.maximumQoS = *limit

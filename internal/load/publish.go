@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -10,6 +11,9 @@ import (
 
 	"github.com/eclipse/paho.golang/packets"
 )
+
+// writeBytes bounds what a publisher holds of a window of large messages.
+const writeBytes = 64 << 10
 
 // publisher is one stream on its way through a connection.
 type publisher struct {
@@ -28,12 +32,15 @@ func (c *Conn) Publish(ctx context.Context, stream Stream) error {
 	defer c.closeWith(ctx)()
 	window := min(stream.InFlight, c.receiveMaximum)
 	p := publisher{Conn: c, source: source{Stream: stream, template: newTemplate(stream)}, dueAt: make([]time.Time, window+1)}
+	if size := len(p.template.packet); c.maximumPacket > 0 && size > c.maximumPacket {
+		return fmt.Errorf("a packet would have %d bytes, and the broker takes %d at most; send a smaller payload", size, c.maximumPacket)
+	}
 	for id := range window {
 		p.free = append(p.free, uint16(window-id))
 	}
 	for p.sent < p.Messages || len(p.free) < window {
 		if err := p.turn(ctx); err != nil {
-			return fmt.Errorf("after %d of %d messages on %s: %w", p.sent-window+len(p.free), p.Messages, p.Topic, err)
+			return fmt.Errorf("after %d of %d messages on %s: %w", p.sent-window+len(p.free), p.Messages, p.Topic, cmp.Or(ctx.Err(), err))
 		}
 	}
 	return nil
@@ -47,7 +54,11 @@ func (p *publisher) turn(ctx context.Context) error {
 		if p.dueAt[id] = p.due(now); p.QoS > 0 {
 			p.free = p.free[:len(p.free)-1]
 		}
-		p.out = append(p.out, p.source.next(p.dueAt[id], id)...)
+		if p.out = append(p.out, p.source.next(p.dueAt[id], id)...); len(p.out) >= writeBytes {
+			if err := p.flush(); err != nil {
+				return err
+			}
+		}
 	}
 	if err := p.flush(); err != nil {
 		return err

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"io"
+
+	"github.com/holdfast-mqtt/holdfast/internal/purge"
 )
 
 // Dumper copies a store out and in, in parts of its database's own format. workDir is a folder for
@@ -15,8 +17,9 @@ type Dumper interface {
 	// Occupied reports whether there is anything that Load would replace or mix with.
 	Occupied(ctx context.Context) (bool, error)
 	// Load takes the parts in the order of the dump, before any call but Occupied. It destroys
-	// nothing, says where it has put what was in the way, and keeps the purges of both.
-	Load(ctx context.Context, part string, from io.Reader) (setAside string, err error)
+	// nothing, says where it has put what was in the way, and keeps the purges of both. A store that
+	// others can read meanwhile takes no message that those cover, or the further purges given.
+	Load(ctx context.Context, part string, from io.Reader, purges purge.Set) (setAside string, err error)
 	// TryLoad loads a part into a scratch place, reads it back from there, and removes it.
 	TryLoad(ctx context.Context, workDir string, from io.Reader) (Tally, error)
 }

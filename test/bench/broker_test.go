@@ -2,11 +2,11 @@ package bench
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-mqtt/holdfast/internal/bench"
@@ -62,8 +62,10 @@ func BenchmarkIdleAcknowledgement(b *testing.B) {
 	const turns, pause = 300, 5 * time.Millisecond
 	conn := startBroker(b)(deviceName(0), "device")
 	defer conn.Close()
-	file, err := os.Create(filepath.Join(b.TempDir(), "synced"))
+	// It is written as the journal's log is.
+	file, err := vfs.Default.Create(filepath.Join(b.TempDir(), "synced"), vfs.WriteCategoryUnspecified)
 	must(b, err)
+	must(b, file.Preallocate(0, 16<<20))
 	defer func() { _ = file.Close() }()
 	var acks, syncs []float64
 	stream := streamOf(deviceName(0), 1)
@@ -75,7 +77,7 @@ func BenchmarkIdleAcknowledgement(b *testing.B) {
 		started := time.Now()
 		_, err := file.Write(make([]byte, 2*payloadBytes))
 		must(b, err)
-		must(b, file.Sync())
+		must(b, file.SyncData())
 		syncs = append(syncs, time.Since(started).Seconds()*1000)
 	}
 	note("One sync", "%.2f ms", median(syncs))

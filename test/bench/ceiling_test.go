@@ -26,7 +26,6 @@ func openStore(b *testing.B) (store.Store, *mongo.Collection) {
 
 // ceiling inserts the documents that the workload ends in, which are ready before the clock starts.
 func ceiling(b *testing.B) float64 {
-	const writers = 3
 	plan := workload()
 	database, _ := openStore(b)
 	documents := make([]store.Message, plan.Messages)
@@ -42,7 +41,7 @@ func ceiling(b *testing.B) float64 {
 		m.Key = store.KeyOf(m, store.Position{})
 	}
 	var writing errgroup.Group
-	writing.SetLimit(writers)
+	writing.SetLimit(*ceilingWriters)
 	started := time.Now()
 	for batch := range slices.Chunk(documents, store.MaxBatchMessages) {
 		writing.Go(func() error {

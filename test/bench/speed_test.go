@@ -10,11 +10,12 @@ import (
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
-// The defaults gave Mosquitto its best rates. docs/performance.md lists what else was tried.
+// The defaults gave Mosquitto and MongoDB their best rates. docs/performance.md lists what else was tried.
 var (
 	sinkQoS         = flag.Int("subscriber-qos", 1, "the QoS at which the baseline, and any broker alone, delivers")
 	sinkBatch       = flag.Int("baseline-batch", 1000, "the messages that the baseline gathers for an insert")
 	mosquittoWindow = flag.Int("mosquitto-window", 20000, "the Receive Maximum of Mosquitto's subscribers")
+	ceilingWriters  = flag.Int("ceiling-writers", 3, "the inserts that the ceiling runs side by side")
 	noDelay         = flag.Bool("mosquitto-nodelay", false, "Mosquitto's set_tcp_nodelay")
 )
 
@@ -75,21 +76,20 @@ func BenchmarkSpeed(b *testing.B) {
 		}
 	}
 	for _, m := range measures {
-		got.note(m.name, m.name, "%.0f/s")
+		if rates := got[m.name]; rates != nil {
+			note(fmt.Sprintf("%s, from %.0f to %.0f", m.name, slices.Min(rates), slices.Max(rates)), "%.0f/s", median(rates))
+		}
 	}
 	got.judge(b)
+	if *chartFile != "" {
+		got.chart(b)
+	}
 }
 
 func (s series) add(b *testing.B, name, unit string, figure float64) {
 	s[name] = append(s[name], figure)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(figure, unit)
-}
-
-func (s series) note(measure, name, format string) {
-	if s[name] != nil {
-		note(measure, format, median(s[name]))
-	}
 }
 
 // judge passes over what a pattern for -bench has left out.

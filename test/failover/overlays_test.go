@@ -42,8 +42,13 @@ func TestLongOverlays(t *testing.T) {
 		t.Fatalf("%q left %v: %v", command, archives, err)
 	}
 
-	s.run(t, "docker compose --profile commands down --volumes --timeout 0")
 	s.variables["NAME"] = filepath.Base(archives[0])
+	s.run(t, "docker compose rm --stop --force broker-a; docker volume rm "+project+"_broker-a-journal")
+	if said := s.run(t, documentedIn(t, "recovery.md", "A broker's disk, with Compose")); !strings.Contains(said, "broker a: restored its journal") {
+		t.Errorf("the journal was not restored:\n%s", said)
+	}
+
+	s.run(t, "docker compose --profile commands down --volumes --timeout 0")
 	s.run(t, documentedIn(t, "recovery.md", "The whole site, with Compose"))
 	readFirstMessage(" --tenant " + manualTenant)
 	listed := s.run(t, "docker compose run --rm -T holdfast messages --json --limit 0 --tenant "+bench.Tenant)

@@ -105,15 +105,22 @@ func TestOutbox(t *testing.T) {
 
 func TestJournal(t *testing.T) {
 	authority := brokertest.NewAuthority(t)
+	backups := admin.Backups{TakenAt: created, TestedAt: created, Marks: []admin.Mark{{Channel: "telemetry", Log: "00000000000000ff", Offset: 1}}}
 	eachSample(t, "journal", func(t *testing.T, dir string) {
 		b := brokertest.Start(t, authority, func(o *broker.Options) { o.Dir = dir })
 		c := device(t, authority, b.URL(), t.TempDir())
 		publish(t, c)
 		must(t, c.Flush(t.Context()))
+		_, err := b.Admin().NoteBackups(t.Context(), backups)
+		must(t, err)
 		b.Restart(nil) // which moves the records from the write-ahead log to a table
 		b.Stop()
 		must(t, os.RemoveAll(filepath.Join(dir, "RESERVE")))
 	}, func(t *testing.T, dir string) {
-		wantPublished(t, brokertest.Start(t, authority, func(o *broker.Options) { o.Dir = dir }))
+		b := brokertest.Start(t, authority, func(o *broker.Options) { o.Dir = dir })
+		wantPublished(t, b)
+		known, err := b.Admin().NoteBackups(t.Context(), admin.Backups{})
+		must(t, err)
+		want(t, "the backups", known, backups)
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/holdfast-mqtt/holdfast/internal/purge"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
 	"github.com/holdfast-mqtt/holdfast/internal/testenv"
@@ -61,6 +62,8 @@ func TestMongoDB(t *testing.T) {
 	})
 }
 
+var purged = purge.Purge{Scope: purge.Scope{Tenant: "9", Device: "gone"}, Before: created, At: created}
+
 func messages() []store.Message {
 	full := storetest.Message(0)
 	full.CreatedNanos, full.HasCreated = created.UnixNano(), true
@@ -82,6 +85,7 @@ func fill(t *testing.T, db *storetest.Database) {
 	db.Add(waiting)
 	must(t, db.AddFailures(t.Context(), []store.Failure{{Arrival: waiting.Arrival(0), Reason: store.ReasonBadID, Detail: "why", Attempts: 1}}))
 	must(t, db.SetSubscriptions(t.Context(), "a", "ingest", []string{"a/#"}))
+	must(t, db.AddPurges(t.Context(), purged))
 	_, err := db.Beat(t.Context(), store.Worker{Role: "dedupe", Name: "1", StartedAt: created})
 	must(t, err)
 }
@@ -109,5 +113,8 @@ func wantFilled(t *testing.T, db *storetest.Database) {
 	filters, err := db.Subscriptions(t.Context(), "a", "ingest")
 	must(t, err)
 	want(t, "the subscriptions", filters, []string{"a/#"})
+	purges, err := db.Purges(t.Context())
+	must(t, err)
+	want(t, "the purges", purges.List(), []purge.Purge{purged})
 	want(t, "the worker's start", db.Status().Workers[0].StartedAt.UTC(), created)
 }

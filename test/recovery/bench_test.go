@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	few, many = 20_000, 200_000
+	few, many = 50_000, 500_000
 	// slackMiB is for caches and buffers of a fixed size, which the smaller run does not fill.
 	slackMiB = 64
 )

@@ -3,11 +3,15 @@
 package recovery
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
+	"github.com/holdfast-mqtt/holdfast/internal/testenv"
+	"github.com/holdfast-mqtt/holdfast/test/process"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
@@ -76,4 +80,24 @@ func TestLongARemovedBrokerOrRouteIsAGap(t *testing.T) {
 	p.restart(append(p.brokers, p.workers...)...)
 	configure(renamed + "brokers: {b: null}\n")
 	p.says(p.shell(1, replay), "gap: broker b: it has left the configuration", "gap: broker a, channel telemetry: route telemetry has been removed")
+	configure(fmt.Sprintf("routes: {telemetry: {tenant_level: 1}}\nbrokers: {c: {external: true, url: 'mqtts://127.0.0.1:%d'}}\n", testenv.FreePort(t)))
+	p.says(p.shell(1, replay), "gap: broker c: it is another maker's")
+}
+
+func TestLongAKilledBackupLeavesNoArchive(t *testing.T) {
+	p := start(t, site.New(t, ""))
+	p.publish(1000)
+	p.awaitStored()
+	// The backup cannot finish while it waits for the database.
+	p.Mongod.Signal(syscall.SIGSTOP)
+	backup := process.Start(t, p.Shell(`exec holdfast backup "$BACKUPS" --no-keys`, "BACKUPS="+p.backups))
+	backup.Until("the archive to be begun", func() bool {
+		begun, _ := filepath.Glob(filepath.Join(p.backups, ".*", "archive"))
+		return len(begun) > 0
+	}).End(os.Kill)
+	p.Mongod.Signal(syscall.SIGCONT)
+	if archives, _ := filepath.Glob(filepath.Join(p.backups, "holdfast-*")); len(archives) > 0 {
+		t.Errorf("the killed backup has left %v", archives)
+	}
+	p.follow("Backing up", 0)
 }

@@ -57,7 +57,10 @@ func (s *IDs[T]) Set(id uint16, entry T) {
 	if p == nil {
 		if p = s.recent; p == nil || p.used != 0 {
 			// A client that has filled one page will fill the next.
-			p = &idPage[T]{entries: make([]T, 0, min(max(s.count, 1), PageSize))}
+			filled := p != nil && len(p.entries) == PageSize
+			if p = new(idPage[T]); filled {
+				p.entries = make([]T, 0, PageSize)
+			}
 		}
 		p.number, s.recent = id/PageSize, p
 	}

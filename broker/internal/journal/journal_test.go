@@ -2,6 +2,7 @@ package journal
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/wire"
+	"github.com/holdfast-mqtt/holdfast/internal/ledger"
 )
 
 func must(t *testing.T, err error) {
@@ -56,6 +58,7 @@ func sample() (*Snapshot, []Record) {
 		Sessions: []SessionState{{4, "7", "d", "device", "c", 60, 8, AppendBlock(nil, records[:1]), 9, ""}},
 
 		Subscriptions: []SubscriptionState{{4, "a", 300, 2, true, true, new("b")}},
+		Retentions:    []Retention{{"7", 1, 36}},
 		Held:          map[uint64][]Held{4: {{33, 1 << 63, 2, 5}}},
 		Flows:         map[uint64][]Flow{4: {{65535, AwaitPubrec, 2, 5, 300}}},
 	}, records
@@ -76,7 +79,17 @@ func TestFormat1(t *testing.T) {
 	b.PutFlows(4, 65535/PageSize, idsOf(65535, s.Flows[4][0]))
 	b.PutBlocks(1, records)
 	b.PutRetained(&records[0])
+	b.PutRetention(&s.Retentions[0])
+	drain, purged, segment := DrainState{1, "b"}, PurgeState{"7", "d", 1, 2}, Segment{5, 7, map[string]int64{"7": 69}}
+	b.PutDrain(&drain)
+	b.PutPurge(&purged)
+	b.PutSegment(1, &segment)
 	must(t, j.Commit(true))
+	drops := []ledger.Numbered{{Number: 1, Entry: ledger.Entry{
+		Key:   ledger.Key{Reason: ledger.RateLimits, Direction: ledger.Delivery, Tenant: "7", Name: "d", ClientID: "c", Topic: "a", Folded: true},
+		Drops: 2, First: 3, Last: 4, QoS: 1, Detail: "why", UserName: "u", CertificateName: "n", ClientType: "device",
+	}}}
+	must(t, j.SaveDrops(drops, nil))
 	var written strings.Builder
 	must(t, j.scan([]byte{0}, []byte{0xFF}, func(key, value []byte) (bool, error) {
 		_, err := fmt.Fprintf(&written, "%x %x\n", key, value)
@@ -104,6 +117,14 @@ func TestFormat1(t *testing.T) {
 	}
 	if retained, err := j.RetainedAt("a"); err != nil || !reflect.DeepEqual(retained, &records[0]) {
 		t.Errorf("retained %+v, error %v", retained, err)
+	}
+	readDrain, drainErr := j.Drain()
+	readPurges, purgesErr := j.Purges()
+	readDrops, dropsErr := j.Drops()
+	var readSegment Segment
+	must(t, errors.Join(drainErr, purgesErr, dropsErr, j.Segments(1, 0, NoEnd, func(s *Segment) error { readSegment = *s; return nil })))
+	if got := []any{readDrain, readPurges, readDrops, readSegment}; !reflect.DeepEqual(got, []any{drain, []PurgeState{purged}, drops, segment}) {
+		t.Errorf("read %+v", got)
 	}
 }
 

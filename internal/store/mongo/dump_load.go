@@ -14,6 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/purge"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -28,7 +29,7 @@ const (
 )
 
 // Load implements store.Dumper. It adds the documents that are missing, and merges the records of places and purges.
-func (s *Store) Load(ctx context.Context, part string, from io.Reader) (setAside string, err error) {
+func (s *Store) Load(ctx context.Context, part string, from io.Reader, purges purge.Set) (setAside string, err error) {
 	place := store.Place{Collection: part}
 	if !slices.Contains(dumpedFirst, part) && place != store.Shared() {
 		if database, collection, both := strings.Cut(part, "."); both {
@@ -44,7 +45,17 @@ func (s *Store) Load(ctx context.Context, part string, from io.Reader) (setAside
 	if err := s.Check(ctx); err != nil {
 		return "", err
 	}
-	return "", s.load(ctx, place, from)
+	// Dedupe goes by the store's record, and may be taking the inbox's batches as they come.
+	if err := s.AddPurges(ctx, purges.List()...); err != nil {
+		return "", err
+	}
+	var unwanted purge.Set
+	if place == failedPlace || !slices.Contains(dumpedFirst, part) {
+		if unwanted, err = s.Purges(ctx); err != nil {
+			return "", err
+		}
+	}
+	return "", s.load(ctx, place, from, unwanted)
 }
 
 // TryLoad implements store.Dumper. Its scratch place is a collection, which needs no further privilege.
@@ -62,18 +73,21 @@ func (s *Store) TryLoad(ctx context.Context, _ string, from io.Reader) (tally st
 			return err
 		}))
 	}()
-	if err := s.load(ctx, place, from); err != nil {
+	if err := s.load(ctx, place, from, nil); err != nil {
 		return tally, err
 	}
 	return s.dumpPlace(ctx, place, io.Discard)
 }
 
-func (s *Store) load(ctx context.Context, into store.Place, from io.Reader) error {
+func (s *Store) load(ctx context.Context, into store.Place, from io.Reader, unwanted purge.Set) error {
 	source := bufio.NewReader(from)
 	for {
 		documents, err := readDocuments(source)
 		if err != nil || len(documents) == 0 {
 			return err
+		}
+		if len(unwanted) > 0 {
+			documents = slices.DeleteFunc(documents, func(document bson.Raw) bool { return unwanted.Covers(subjectOf(document)) })
 		}
 		if err := s.insertWhole(ctx, into, documents); err != nil {
 			return err

@@ -41,11 +41,18 @@ func TestLoadKeepsThePlacesAndPurgesOfBoth(t *testing.T) {
 	storetest.Must(t, live.AdoptPlaces(ctx, store.Places{}))
 	storetest.Must(t, live.SwitchPlace(ctx, "1", second))
 	storetest.Must(t, live.AddPurges(ctx, purge.Purge{Scope: purge.Scope{Tenant: "3"}, Before: now, At: now}))
+	// Tenant 3's purge is the live store's, and tenant 4's a broker's.
+	ofBroker := purge.Purge{Scope: purge.Scope{Tenant: "4"}, Before: now, At: now}
+	for _, tenant := range []string{"3", "4", "5"} {
+		m := storetest.MessageOf(tenant, 1)
+		m.ReceivedAt = now.Add(-time.Hour)
+		old.Put(m)
+	}
 	storetest.Must(t, old.Dump(ctx, "", func(part string, fill func(io.Writer) (store.Tally, error)) error {
 		var dump bytes.Buffer
 		_, err := fill(&dump)
 		if err == nil {
-			_, err = live.Load(ctx, part, &dump)
+			_, err = live.Load(ctx, part, &dump, purge.Set{ofBroker.Scope: ofBroker})
 		}
 		return err
 	}))
@@ -54,7 +61,10 @@ func TestLoadKeepsThePlacesAndPurgesOfBoth(t *testing.T) {
 	if home := places.Of("1"); home.Place != second || !slices.Contains(home.Earlier, first) {
 		t.Errorf("the tenant's home is %+v", home)
 	}
-	if purges, err := live.Purges(ctx); err != nil || len(purges) != 2 {
-		t.Errorf("want both purges, and have %v, %v", purges, err)
+	if purges, err := live.Purges(ctx); err != nil || len(purges) != 3 {
+		t.Errorf("want all three purges, and have %v, %v", purges, err)
+	}
+	if loaded := live.Stored(store.Query{}); len(loaded) != 1 || loaded[0].Tenant != "5" {
+		t.Errorf("a purged message was loaded: %+v", loaded)
 	}
 }

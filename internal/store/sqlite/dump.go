@@ -16,6 +16,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/holdfast-mqtt/holdfast/internal/atomicfile"
+	"github.com/holdfast-mqtt/holdfast/internal/purge"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -108,7 +109,7 @@ func (s *Store) Occupied(ctx context.Context) (bool, error) {
 }
 
 // Load implements store.Dumper. The new file takes over the purges of the old one.
-func (s *Store) Load(ctx context.Context, _ string, from io.Reader) (setAside string, err error) {
+func (s *Store) Load(ctx context.Context, _ string, from io.Reader, _ purge.Set) (setAside string, err error) {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return "", err
 	}
