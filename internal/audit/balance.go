@@ -77,13 +77,14 @@ func (of account) read(ctx context.Context, sheets chan<- sheet) {
 		if err != nil || page.Len() == 0 {
 			return
 		}
-		s := sheet{Range: page.Range, oldest: page.Oldest, newest: page.Newest}
+		s := sheet{Range: page.Range, oldest: page.Oldest, newest: page.Newest, entries: make([]*entry, 0, len(records))}
+		room := make([]entry, len(records))
 		for i := range records {
 			// A seek back since the start can have given the route records that the cursor knows nothing of.
 			if r := &records[i]; of.cursor.Selects(r.Topic, r.Offset) {
-				e := recorded(of.journal.Broker(), of.log.Channel, of.cursor, r)
-				e.identify(&inspector)
-				s.entries = append(s.entries, &e)
+				room[i] = recorded(of.journal.Broker(), of.log.Channel, of.cursor, r)
+				room[i].identify(&inspector)
+				s.entries = append(s.entries, &room[i])
 			}
 		}
 		sheets <- s

@@ -1,7 +1,8 @@
 package audit
 
 import (
-	"fmt"
+	"encoding/binary"
+	"encoding/hex"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/dedupe"
@@ -36,7 +37,7 @@ type entry struct {
 // recorded makes of a broker's record what ingest does.
 func recorded(broker, channel string, cursor *admin.RouteCursor, r *admin.Record) entry {
 	e := entry{channel: channel, clientID: r.ClientID, cursor: cursor, Arrival: store.Arrival{
-		Source: store.Source{Broker: broker, Log: fmt.Sprintf("%016x", r.Log), Offset: r.Offset},
+		Source: store.Source{Broker: broker, Log: hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), r.Log)), Offset: r.Offset},
 		Client: r.Client, ReceivedAt: time.Unix(0, r.Arrived).UTC(),
 		Raw: store.Raw{
 			Topic: r.Topic, Payload: r.Payload, ContentType: r.ContentType, ResponseTopic: r.ResponseTopic,

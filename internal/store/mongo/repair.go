@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
@@ -23,40 +25,43 @@ var (
 // Examine implements store.Examiner.
 func (s *Store) Examine(ctx context.Context, place store.Place, keys []store.Key, visit func(store.Copy, store.Document)) error {
 	place = cmp.Or(place, failedPlace)
+	// The server looks up one part of the keys while another is compared.
+	const part, sideBySide = 500, 3
+	var visiting sync.Mutex
 	var d examined
-	for keys := range slices.Chunk(keys, maxCommandDocuments) {
-		err := s.scan(ctx, func(ctx context.Context, db *database) error {
-			whole := options.Find().SetBatchSize(maxCommandDocuments + 1)
-			return forbidden(place, db.eachSoon(ctx, db.at(place), withKeys(keys), whole, func(document bson.Raw) error {
-				_, payload, _ := document.Lookup("payload").BinaryOK()
-				topic, _ := document.Lookup("topic").StringValueOK()
-				d.stored = document
-				visit(store.Copy{Key: keyOf(document), Topic: topic, Payload: payload, Source: sourceOf(document)}, &d)
-				return nil
-			}))
+	looking, ctx := errgroup.WithContext(ctx)
+	looking.SetLimit(sideBySide)
+	for keys := range slices.Chunk(keys, part) {
+		looking.Go(func() error {
+			return s.scan(ctx, func(ctx context.Context, db *database) error {
+				return forbidden(place, db.eachSoon(ctx, db.at(place), withKeys(keys), options.Find().SetBatchSize(part+1), func(document bson.Raw) error {
+					found := outlineOf(document)
+					visiting.Lock()
+					defer visiting.Unlock()
+					d.stored, d.outline = document, found
+					visit(found.Copy, &d)
+					return nil
+				}))
+			})
 		})
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return looking.Wait()
 }
 
 // examined implements store.Document by encoding what should be there, so that no decoder can hide a change.
 type examined struct {
-	stored bson.Raw
-	wanted []byte
+	stored  bson.Raw
+	outline outline
+	wanted  []byte
 }
 
 func (d *examined) HasBody() bool {
-	_, err := bsoncore.Document(d.stored).LookupErr("body")
-	return err == nil
+	return d.outline.hasBody
 }
 
 func (d *examined) Differences(m *store.Message) []string {
-	millis, _ := d.stored.Lookup(storedAt).DateTimeOK()
 	start, dst := bsoncore.AppendDocumentStart(d.wanted[:0])
-	d.wanted = end(appendMessage(dst, m, time.UnixMilli(millis)), start)
+	d.wanted = end(appendMessage(dst, m, time.UnixMilli(d.outline.storedMillis)), start)
 	return d.differing(messageFields)
 }
 

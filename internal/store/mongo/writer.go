@@ -25,9 +25,7 @@ func (s shelves) LookupAt(ctx context.Context, place store.Place, keys []store.K
 	for keys := range slices.Chunk(keys, maxCommandDocuments) {
 		err := s.scan(ctx, func(ctx context.Context, db *database) error {
 			return forbidden(place, db.eachSoon(ctx, db.at(place), withKeys(keys), copies, func(document bson.Raw) error {
-				_, payload, _ := document.Lookup("payload").BinaryOK()
-				topic, _ := document.Lookup("topic").StringValueOK()
-				visit(store.Copy{Key: keyOf(document), Topic: topic, Payload: payload, Source: sourceOf(document)})
+				visit(outlineOf(document).Copy)
 				return nil
 			}))
 		})
@@ -108,16 +106,6 @@ func withKeys(keys []store.Key) bson.D {
 		list.AppendBinary(bson.TypeBinaryGeneric, []byte(key))
 	}
 	return doc("_id", doc("$in", bson.RawValue{Type: bson.TypeArray, Value: list.Build()}))
-}
-
-func sourceOf(document bson.Raw) (source store.Source) {
-	if fields, known := document.Lookup("source").DocumentOK(); known {
-		offset, _ := fields.Lookup("offset").AsInt64OK()
-		source.Broker, _ = fields.Lookup("broker").StringValueOK()
-		source.Log, _ = fields.Lookup("log").StringValueOK()
-		source.Offset = uint64(offset)
-	}
-	return source
 }
 
 func keyOf(document bson.Raw) store.Key {
