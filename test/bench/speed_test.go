@@ -13,8 +13,8 @@ import (
 // The defaults gave Mosquitto and MongoDB their best rates. docs/performance.md lists what else was tried.
 var (
 	sinkQoS         = flag.Int("subscriber-qos", 1, "the QoS at which the baseline, and any broker alone, delivers")
-	sinkBatch       = flag.Int("baseline-batch", 1000, "the messages that the baseline gathers for an insert")
-	mosquittoWindow = flag.Int("mosquitto-window", 20000, "the Receive Maximum of Mosquitto's subscribers")
+	sinkBatch       = flag.Int("baseline-batch", 2000, "the messages that the baseline gathers for an insert")
+	mosquittoWindow = flag.Int("mosquitto-window", 65535, "the Receive Maximum of Mosquitto's subscribers")
 	ceilingWriters  = flag.Int("ceiling-writers", 3, "the inserts that the ceiling runs side by side")
 	noDelay         = flag.Bool("mosquitto-nodelay", false, "Mosquitto's set_tcp_nodelay")
 )
