@@ -27,8 +27,8 @@ type delivery struct {
 	id  uint16
 }
 
-// publishReader takes a tenth of the time that paho's codec does. Text that the previous message had
-// in the same place is shared with it.
+// publishReader stands in for paho's codec, which allocates for every field. Text that the previous
+// message had in the same place is shared with it.
 type publishReader struct {
 	previous   store.Raw
 	payloads   []byte
