@@ -53,12 +53,13 @@ func (r *rounds) run(first event, ticked bool) error {
 	}
 	workLeftOver := r.hub.Busy()
 	err := r.takeQueued(first)
-	if err == nil && r.steady && !r.full() && !workLeftOver {
+	// A consumer with a backlog gets one window a round, so it is never kept waiting.
+	if err == nil && r.steady && !r.full() && !workLeftOver && !r.hub.Resumes() {
 		r.pacer.Gather(r.closed, func(step time.Duration) gather.Outcome {
 			before := r.taken
 			time.Sleep(step)
 			switch err = r.takeQueued(event{}); {
-			case err != nil || r.full():
+			case err != nil || r.full() || r.hub.Resumes():
 				return gather.Full
 			case r.taken-before > 1: // the empty event counts too
 				return gather.Grown

@@ -102,6 +102,9 @@ func (h *Hub) Full() bool { return h.outputBytes >= roundBytes || h.appendedByte
 // Busy reports whether there is work for another round even if no event comes.
 func (h *Hub) Busy() bool { return len(h.due) > 0 || len(h.resuming) > 0 }
 
+// Resumes reports whether a connection that had to wait for room has some again.
+func (h *Hub) Resumes() bool { return len(h.resuming) > 0 }
+
 // Commit ends the round: it delivers what is due, writes the journal, and then hands each link its
 // replies. With sync it waits for the disk even if there are none. After an error the hub is dead.
 func (h *Hub) Commit(sync bool) error {
