@@ -23,8 +23,8 @@ func TestBrokersComeAndGoUnderLoad(t *testing.T) {
 	defer p.startDedupe()()
 	var flooding sync.WaitGroup
 	var errA, errB error
-	flooding.Go(func() { errA = p.flood(t.Context(), p.a, device, messages, 50) })
-	flooding.Go(func() { errB = p.flood(t.Context(), p.b, device, messages, 50) })
+	flooding.Go(func() { errA = p.flood(t.Context(), p.a, device, messages, 60) })
+	flooding.Go(func() { errB = p.flood(t.Context(), p.b, device, messages, 60) })
 	for _, brokers := range [][]ingest.Broker{{a, b}, {a}, {a, b}} {
 		storetest.Must(t, worker.SetBrokers(brokers))
 		testenv.Eventually(t, "ingest to follow", func() bool {

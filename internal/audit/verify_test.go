@@ -188,7 +188,7 @@ func TestPurgeFindsAMessageWithoutATenantByItsTopic(t *testing.T) {
 
 func TestPurgeWhileABrokerIsDown(t *testing.T) {
 	p := onSQLite(t)
-	p.fill(p.a, 1300, 50)
+	p.fill(p.a, 1300, 60)
 	p.drain()
 	p.publish(p.b, good(1))
 	p.b.Stop()
