@@ -16,11 +16,22 @@ const (
 	// linger is how long a closing connection has to take our last packets and close its own side.
 	linger = 2 * time.Second
 	// replyBytes is room beyond the deliveries, for a client that asks and does not read the answers.
-	replyBytes  = 2 << 20
-	pooledBytes = 2 << 20
+	replyBytes      = 2 << 20
+	pooledBytes     = 2 << 20
+	smallWriteBytes = 16 << 10
 )
 
-var writeBuffers = sync.Pool{New: func() any { return new([]byte) }}
+// In one pool, each buffer would in time pass through a busy connection, and stay that large.
+var smallWrites, largeWrites = sync.Pool{New: newWriteBuffer}, sync.Pool{New: newWriteBuffer}
+
+func newWriteBuffer() any { return new([]byte) }
+
+func writeBuffers(size int) *sync.Pool {
+	if size > smallWriteBytes {
+		return &largeWrites
+	}
+	return &smallWrites
+}
 
 // writer is a connection's session.Link. It has a goroutine only while there is something to write.
 type writer struct {
@@ -64,7 +75,7 @@ func (w *writer) Send(reply session.Reply) {
 	}
 	if len(reply.Data) > 0 {
 		if w.pending == nil {
-			w.pending = writeBuffers.Get().(*[]byte)
+			w.pending = writeBuffers(len(reply.Data)).Get().(*[]byte)
 		}
 		*w.pending = append(*w.pending, reply.Data...)
 		w.backlog.Add(int64(len(reply.Data)))
@@ -115,7 +126,7 @@ func (w *writer) write(buffer *[]byte) {
 	w.backlog.Add(-int64(len(*buffer)))
 	if cap(*buffer) <= pooledBytes {
 		*buffer = (*buffer)[:0]
-		writeBuffers.Put(buffer)
+		writeBuffers(cap(*buffer)).Put(buffer)
 	}
 }
 

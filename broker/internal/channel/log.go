@@ -3,7 +3,6 @@
 package channel
 
 import (
-	"slices"
 	"sort"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
@@ -64,7 +63,7 @@ func (l *Log) Bytes() int64 { return l.EndBytes - l.FloorBytes }
 func (l *Log) Append(record *journal.Record) uint64 {
 	if l.kind == Shared && len(l.tail) == cap(l.tail) {
 		// The tail slides, and with append's own growth each record would be moved four times.
-		l.tail = slices.Grow(l.tail, len(l.tail))
+		l.tail = append(make([]journal.Record, 0, len(l.tail)*3/2+1), l.tail...)
 	}
 	l.tail = append(l.tail, *record)
 	added := &l.tail[len(l.tail)-1]
