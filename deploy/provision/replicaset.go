@@ -15,8 +15,11 @@ import (
 )
 
 const (
-	// A silent primary costs electionTimeout twice, or three times if an election fails, and storing has to resume in 15 s.
+	// Storing has to resume in 15 s, also if a first election fails.
 	electionTimeout = 3 * time.Second
+	// A new primary waits this long for a silent member to say whether it has later writes. It has
+	// every write of a majority already.
+	catchUpTimeout = time.Second
 
 	replicaSetPatience = 5 * time.Minute
 	attemptTimeout     = time.Minute
@@ -28,6 +31,11 @@ type replicaSetConfig struct {
 	Members  []memberConfig `bson:"members"`
 	Settings struct {
 		ElectionTimeoutMillis int64 `bson:"electionTimeoutMillis"`
+		CatchUpTimeoutMillis  int64 `bson:"catchUpTimeoutMillis"`
+		// With MongoDB's defaults for these two, the other secondary stays with a silent primary for
+		// 14 s, and no write has a majority meanwhile.
+		HeartbeatTimeoutSecs int64 `bson:"heartbeatTimeoutSecs"`
+		ChainingAllowed      bool  `bson:"chainingAllowed"`
 	} `bson:"settings"`
 }
 
@@ -104,6 +112,8 @@ func (l layout) ensureUsers(ctx context.Context, keys string, login options.Cred
 func (s replicaSet) ensureInitiated(ctx context.Context, keys string, login options.Credential) error {
 	config := replicaSetConfig{Name: s.name, IsConfig: s.isConfig}
 	config.Settings.ElectionTimeoutMillis = electionTimeout.Milliseconds()
+	config.Settings.CatchUpTimeoutMillis = catchUpTimeout.Milliseconds()
+	config.Settings.HeartbeatTimeoutSecs = int64(electionTimeout.Seconds())
 	var silent error
 	for id, address := range s.members {
 		state, err := askMember(ctx, keys, address)
