@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.mongodb.org/mongo-driver/v2/event"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
@@ -46,6 +47,7 @@ type Store struct {
 	membersHidden atomic.Bool
 	// claimants is the number of dedupe workers, as of the last beat of one in this process.
 	claimants atomic.Int64
+	reign     reign
 
 	mu       sync.Mutex
 	warnings []string
@@ -99,7 +101,7 @@ func (s *Store) connect() error {
 	} else if err != nil {
 		return badURL(err)
 	}
-	client, err := mongo.Connect(o)
+	client, err := mongo.Connect(o.SetServerMonitor(&event.ServerMonitor{TopologyDescriptionChanged: s.reign.observe}))
 	if err != nil {
 		return badURL(err)
 	}
@@ -137,12 +139,14 @@ func (s *Store) write(ctx context.Context, bytes int, call func(context.Context,
 	if err := s.once(ctx, &s.writable, s.setUp); err != nil {
 		return s.explain(err)
 	}
-	return s.explain(s.db.Load().timed(ctx, bytes, call))
+	return s.explain(s.reign.during(ctx, func(ctx context.Context) error { return s.db.Load().timed(ctx, bytes, call) }))
 }
 
 // read runs a short call that needs only the role read.
 func (s *Store) read(ctx context.Context, call func(context.Context, *database) error) error {
-	return s.scan(ctx, func(ctx context.Context, db *database) error { return db.timed(ctx, 0, call) })
+	return s.scan(ctx, func(ctx context.Context, db *database) error {
+		return s.reign.during(ctx, func(ctx context.Context) error { return db.timed(ctx, 0, call) })
+	})
 }
 
 // scan is read for a call that can rightly take long.
