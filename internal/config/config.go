@@ -37,30 +37,6 @@ type Broker struct {
 	Tenants []string `yaml:"tenants"`
 }
 
-// Listener is one MQTT port.
-type Listener struct {
-	Address  string       `yaml:"address"`
-	Protocol Protocol     `yaml:"protocol"`
-	TLS      TLSMode      `yaml:"tls"`
-	Auth     []AuthMethod `yaml:"auth"`
-	// Origins are the other sites whose pages may open a WebSocket.
-	Origins []string `yaml:"origins"`
-	// Allow, unless it is empty, has the only addresses that may connect. Deny wins over it.
-	Allow Networks `yaml:"allow"`
-	Deny  Networks `yaml:"deny"`
-	// Proxies are the load balancers, whose connections start with a PROXY header.
-	Proxies Networks `yaml:"proxies"`
-}
-
-// Protocol says what carries a listener's packets.
-type Protocol string
-
-// The protocols.
-const (
-	ProtocolMQTT      Protocol = "mqtt"
-	ProtocolWebSocket Protocol = "websocket"
-)
-
 // Channel claims a part of the topic space.
 type Channel struct {
 	Type      ChannelType `yaml:"type"`
@@ -104,54 +80,3 @@ type Retention struct {
 	Bytes   Size          `yaml:"bytes"`
 	Records int64         `yaml:"records"`
 }
-
-// Route is a filter whose messages go to the store.
-type Route struct {
-	Filter string `yaml:"filter"`
-	Policy Policy `yaml:"policy"`
-	Decode bool   `yaml:"decode"`
-	// TenantLevel is the topic level, counted from 1, that must name the message's tenant.
-	// Zero checks none.
-	TenantLevel int `yaml:"tenant_level"`
-}
-
-// Policy says where a message that breaks a rule goes.
-type Policy string
-
-// The policies.
-const (
-	PolicyStrict  Policy = "strict"
-	PolicyLenient Policy = "lenient"
-)
-
-// Role lists what its holders may do. Filters may use {tenant} and {name} as whole levels.
-type Role struct {
-	Type      ClientType `yaml:"type"`
-	Publish   []string   `yaml:"publish"`
-	Subscribe []string   `yaml:"subscribe"`
-	Deny      []string   `yaml:"deny"`
-	// Rate, where it is not zero, replaces limits.rate.client.
-	Rate Rate `yaml:"rate"`
-}
-
-// ClientType decides how a client's backlog is kept.
-type ClientType string
-
-// The client types.
-const (
-	ClientDevice      ClientType = "device"
-	ClientApplication ClientType = "application"
-)
-
-// The roles that need no configuration. All but RoleAnonymous count only in SystemTenant.
-const (
-	RoleIngest    = "ingest"
-	RoleAdmin     = "admin"
-	RoleViewer    = "viewer"
-	RoleBroker    = "broker"
-	RoleAnonymous = "anonymous"
-)
-
-// SystemTenant is the organization (O) in Holdfast's own certificates. It is no integer or UUID, so no real
-// tenant can have it.
-const SystemTenant = "system"
