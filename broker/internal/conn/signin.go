@@ -2,15 +2,12 @@ package conn
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"time"
 
-	"github.com/holdfast-mqtt/holdfast/broker/internal/admission"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/events"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/login"
@@ -27,27 +24,6 @@ type pendingClient struct {
 	out      *writer
 	// method is empty until the client has presented something.
 	method config.AuthMethod
-}
-
-// handshake returns the stream that carries MQTT.
-func (p *pendingClient) handshake(socket net.Conn) (stream net.Conn, err error) {
-	defer context.AfterFunc(p.server.stopped, func() { _ = socket.Close() })()
-	stream, on := socket, p.request.Listener
-	if on.TLS != config.TLSNone {
-		secure, err := p.server.Pending.Handshake(socket, p.server.Settings().Providers.TLSFor(on))
-		if refused, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-			p.method = config.AuthX509
-			return nil, fmt.Errorf("TLS handshake: %s is refused: %w", login.Describe(refused.UnverifiedCertificates[0]), refused.Err)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("TLS handshake: %w", err)
-		}
-		stream, p.request.TLS = secure, new(secure.ConnectionState())
-	}
-	if on.Protocol == config.ProtocolWebSocket {
-		return upgrade(stream, on.Origins)
-	}
-	return stream, nil
 }
 
 // signIn returns the login and the batch that holds CONNECT. If it refuses the client, it returns nil.
@@ -155,7 +131,7 @@ func (p *pendingClient) logRefusal(cause error) {
 		return
 	}
 	if errors.Is(cause, os.ErrDeadlineExceeded) {
-		cause = fmt.Errorf("the client did not sign in within %s: %w", admission.Timeout, cause)
+		cause = fmt.Errorf("the client did not sign in within %s, which is the listener's connect_timeout: %w", connectTimeout(p.request.Listener), cause)
 	}
 	log := s.Logger.With("address", p.request.Address, "listener", p.request.ListenerName)
 	if p.method == "" {
