@@ -41,6 +41,13 @@ roles:
     type: device
     publish: ["{tenant}/{name}/telemetry/#"]
     subscribe: ["{tenant}/{name}/commands/#"]
+  # For firmware that you cannot change. Its own topics are put under these prefixes.
+  stock:
+    type: device
+    mount: {publish: "{tenant}/{name}/telemetry/stock/", subscribe: "{tenant}/{name}/commands/"}
+    publish: ["{tenant}/{name}/telemetry/#"]
+    subscribe: ["{tenant}/{name}/commands/#"]
+    on_refusal: record           # or disconnect, after which an MQTT 3 device sends the same again
   application:
     type: application
     publish: ["{tenant}/#"]

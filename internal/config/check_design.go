@@ -23,6 +23,7 @@ func (c checker) checkTopicDesign() {
 	if len(c.OwnBrokerNames()) == 0 || len(c.Roles) == 0 {
 		return
 	}
+	c.checkDeviceReplays()
 	c.checkConstantLevels(slices.DeleteFunc(uses, func(u use) bool { return u.filter == "#" }))
 	if len(c.OwnBrokerNames()) == len(c.Brokers) {
 		c.checkRoutesReachable()
@@ -64,7 +65,6 @@ func (c checker) checkConstantLevels(uses []use) {
 }
 
 func (c checker) checkRoutesReachable() {
-	anyone := strings.NewReplacer("{tenant}", "+", "{name}", "+")
 	for _, name := range sortedKeys(c.Routes) {
 		text, reachable := c.Routes[name].Filter, false
 		for _, role := range c.Roles {
@@ -74,4 +74,32 @@ func (c checker) checkRoutesReachable() {
 			c.warn("routes."+name+".filter", fmt.Sprintf("no role may publish to %q, so this route gets no message; add the topics to a role's publish list", text))
 		}
 	}
+}
+
+// anyone turns a role's rule into the filter for all of its holders.
+var anyone = strings.NewReplacer("{tenant}", "+", "{name}", "+")
+
+// checkDeviceReplays warns of devices that would be sent a channel's history, and carry out old commands.
+func (c checker) checkDeviceReplays() {
+	for _, name := range sortedKeys(c.Roles) {
+		role := c.Roles[name]
+		if role.Type != ClientDevice {
+			continue
+		}
+		for i, rule := range role.Subscribe {
+			for _, channel := range sortedKeys(c.Channels) {
+				if in := c.Channels[channel]; in.Type == ChannelAppend && role.reaches(rule, in.Filter) {
+					c.warn(element("roles."+name+".subscribe", i), fmt.Sprintf("a device may subscribe within the append channel %s, so its first persistent session gets every "+
+						"old message there, commands too; narrow channels.%[1]s.filter or this rule until they do not overlap, or give the role type: application", channel))
+				}
+			}
+		}
+	}
+}
+
+// reaches reports whether one of the role's subscribe rules lets a holder read some topic of a filter.
+func (r Role) reaches(rule, topics string) bool {
+	isDenied := slices.ContainsFunc(r.Deny, func(denial string) bool { return filter.Covers(denial, rule) || filter.Covers(denial, topics) })
+	isMounted := r.Mount.Subscribe == "" || filter.Overlap(anyone.Replace(r.Mount.Subscribe)+"#", topics)
+	return filter.Overlap(anyone.Replace(rule), topics) && isMounted && !isDenied
 }

@@ -9,16 +9,17 @@ import (
 
 func TestTopicDesignWarnings(t *testing.T) {
 	prefixed := func(prefix string) string {
-		return strings.NewReplacer("filter: +", "filter: "+prefix+"+", `["{tenant}`, `["`+prefix+"{tenant}").Replace(initial())
+		unmounted := strings.Replace(initial(), "mount:", "# mount:", 1)
+		return strings.NewReplacer("filter: +", "filter: "+prefix+"+", "match: +", "match: "+prefix+"+", `["{tenant}`, `["`+prefix+"{tenant}").Replace(unmounted)
 	}
 	for name, test := range map[string]struct {
 		text, want string
 		count      int
 	}{
 		"the first configuration": {initial(), "", 0},
-		"a leading slash":         {prefixed("/"), "leading slash", 6},
+		"a leading slash":         {prefixed("/"), "leading slash", 8},
 		"a company's name":        {prefixed("acme/"), `level 1 never varies: it is "acme"`, 1},
-		"beside a role for all":   {prefixed("acme/") + "  watcher: {subscribe: ['#']}\n", "level 1 never varies", 1},
+		"beside a role for all":   {prefixed("acme/") + "  watcher: {type: application, subscribe: ['#']}\n", "level 1 never varies", 1},
 		"a level that does vary":  {prefixed("acme/") + "  guest: {subscribe: [public/#]}\n", "", 0},
 		"an external broker":      {strings.Replace(initial(), "brokers:\n", "brokers:\n  m: {external: true, url: 'mqtts://m'}\n", 1), "set tenant_level", 1},
 		"a later level": {strings.NewReplacer("+/+/", "+/v1/+/", `"{tenant}/`, `"{tenant}/v1/`).Replace(initial()),

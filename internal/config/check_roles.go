@@ -1,6 +1,9 @@
 package config
 
 import (
+	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/filter"
@@ -19,6 +22,8 @@ func (c checker) checkRoles() {
 		c.checkRules(key+".publish", role.Publish)
 		c.checkRules(key+".subscribe", role.Subscribe)
 		c.checkRules(key+".deny", role.Deny)
+		c.checkMounts(name, role)
+		checkChoice(c, key+".on_refusal", role.OnRefusal, RefusalDisconnect, RefusalRecord)
 	}
 }
 
@@ -27,10 +32,23 @@ func (c checker) checkRules(key string, rules []string) {
 		if err := filter.Check(rule); err != nil {
 			c.add(element(key, i), "%q is not a topic filter: %v", rule, err)
 		}
-		for level := range strings.SplitSeq(rule, "/") {
-			if strings.ContainsAny(level, "{}") && level != "{tenant}" && level != "{name}" {
-				c.add(element(key, i), "%q has a wrong placeholder; there are {tenant} and {name}, and each must be a whole level, as in {tenant}/{name}/#", rule)
-			}
+		if slices.ContainsFunc(strings.Split(rule, "/"), isWrongPlaceholder) {
+			c.add(element(key, i), "%q has a wrong placeholder; there are {tenant} and {name}, and each must be a whole level, as in {tenant}/{name}/#", rule)
+		}
+		// A topic may really have these characters, so the rule stands.
+		if hasMosquittoPattern(rule) {
+			c.warn(element(key, i), c.hideSecrets(fmt.Sprintf("%q %s", rule, mosquittoPatternAdvice)))
 		}
 	}
 }
+
+func isWrongPlaceholder(level string) bool {
+	return strings.ContainsAny(level, "{}") && level != "{tenant}" && level != "{name}"
+}
+
+const mosquittoPatternAdvice = "has Mosquitto's %u or %c, which is plain text here; write {name} as a whole level, for the name that the client signed in with"
+
+// mosquittoPattern leaves out percent-encoding, such as %c3.
+var mosquittoPattern = regexp.MustCompile(`%u|%c($|[^0-9a-fA-F])`)
+
+func hasMosquittoPattern(text string) bool { return mosquittoPattern.MatchString(text) }

@@ -42,6 +42,7 @@ func fillDefaults(c *Config, r *report) {
 	}
 	for name, role := range c.Roles {
 		role.Type = cmp.Or(role.Type, ClientDevice)
+		role.OnRefusal = cmp.Or(role.OnRefusal, RefusalDisconnect)
 		c.Roles[name] = role
 	}
 }

@@ -56,8 +56,12 @@ func TestInitialConfiguration(t *testing.T) {
 		}},
 		Routes: map[string]config.Route{"telemetry": {Filter: "+/+/telemetry/#", Policy: "strict"}},
 		Roles: map[string]config.Role{
-			"device":      {Type: "device", Publish: []string{"{tenant}/{name}/telemetry/#"}, Subscribe: []string{"{tenant}/{name}/commands/#"}},
-			"application": {Type: "application", Publish: []string{"{tenant}/#"}, Subscribe: []string{"{tenant}/#"}},
+			"device":      {Type: "device", Publish: []string{"{tenant}/{name}/telemetry/#"}, Subscribe: []string{"{tenant}/{name}/commands/#"}, OnRefusal: "disconnect"},
+			"application": {Type: "application", Publish: []string{"{tenant}/#"}, Subscribe: []string{"{tenant}/#"}, OnRefusal: "disconnect"},
+			"stock": {
+				Type: "device", Publish: []string{"{tenant}/{name}/telemetry/#"}, Subscribe: []string{"{tenant}/{name}/commands/#"}, OnRefusal: "record",
+				Mount: config.Mount{Publish: "{tenant}/{name}/telemetry/stock/", Subscribe: "{tenant}/{name}/commands/"},
+			},
 		},
 	}
 	crlf := strings.ReplaceAll(initial(), "\n", "\r\n")
@@ -111,7 +115,7 @@ func TestVariablesAreValuesAndNeverYAML(t *testing.T) {
 store: {url: mongodb://u:${PASSWORD}@db/holdfast} # ${UNSET} in a comment
 console: {address: ${HOLDFAST_TEST_UNSET:-localhost}:${PORT}}
 limits: {receive_maximum: ${PORT}}`))
-	if c.Store.URL != "mongodb://u:"+hostile+"@db/holdfast" || len(c.Roles) != 2 || c.Console.Address != "localhost:7000" || c.Limits.ReceiveMaximum != 7000 {
+	if c.Store.URL != "mongodb://u:"+hostile+"@db/holdfast" || len(c.Roles) != 3 || c.Console.Address != "localhost:7000" || c.Limits.ReceiveMaximum != 7000 {
 		t.Errorf("got %+v", c)
 	}
 }

@@ -7,8 +7,26 @@ type Role struct {
 	Subscribe []string   `yaml:"subscribe"`
 	Deny      []string   `yaml:"deny"`
 	// Rate, where it is not zero, replaces limits.rate.client.
-	Rate Rate `yaml:"rate"`
+	Rate      Rate      `yaml:"rate"`
+	Mount     Mount     `yaml:"mount"`
+	OnRefusal OnRefusal `yaml:"on_refusal"`
 }
+
+// Mount has the prefixes under which a role's holders publish and subscribe without knowing it. Each is
+// empty or ends in a slash, and may use {tenant} and {name}. The role's rules apply to the mounted topics.
+type Mount struct {
+	Publish   string `yaml:"publish"`
+	Subscribe string `yaml:"subscribe"`
+}
+
+// OnRefusal says how an MQTT 3 client is answered when its publish can never be accepted.
+type OnRefusal string
+
+// The answers to a refusal.
+const (
+	RefusalDisconnect OnRefusal = "disconnect"
+	RefusalRecord     OnRefusal = "record"
+)
 
 // ClientType decides how a client's backlog is kept.
 type ClientType string

@@ -157,6 +157,6 @@ func (c *Conn) Unheard(p *wire.Packet, now time.Time) (e ledger.Entry, lost bool
 	if c.session == nil || p.Type != wire.TypePublish {
 		return e, false
 	}
-	m := wire.Message{Topic: cmp.Or(p.Message.Topic, c.aliases[p.Alias]), QoS: p.Message.QoS}
+	m := wire.Message{Topic: c.session.mountTopic(cmp.Or(p.Message.Topic, c.aliases[p.Alias])), QoS: p.Message.QoS}
 	return describeDrop(c.session.ledgerEntry(), ledger.Reception, &m, 1, lostToShutdown, now), true
 }

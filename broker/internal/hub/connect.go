@@ -65,6 +65,8 @@ func (t *connector) connect(c *Conn, request *wire.Connect) {
 	if s == nil {
 		s = t.sessions.add(t.env.newSerial(), key, request.SessionExpiry > 0)
 	}
+	t.sessions.setRole(s, c.identity.Role, c.identity.Type)
+	t.subscriptions.remount(s) // while it is still offline, so that it joins its groups once
 	t.attach(c, s, request)
 	t.footprints.update(s)
 	t.output.write(c, c.encoder.Connack(t.output.buffer(c), connack))
@@ -119,7 +121,6 @@ func (t *connector) attach(c *Conn, s *session, request *wire.Connect) {
 	s.expiry = request.SessionExpiry
 	s.salvaged = false
 	t.lifecycle.cancelDeadlines(s)
-	t.sessions.setRole(s, c.identity.Role, c.identity.Type)
 	t.sessions.setWill(s, request.Will) // [MQTT-3.1.3-9]
 	t.sessions.count(s.key, sessionCount{connected: 1})
 	t.sessions.changed(s)
@@ -160,6 +161,9 @@ func (t *connector) check(c *Conn, key *sessionKey, request *wire.Connect) *wire
 	will := request.Will.Message
 	if err := filter.CheckTopic(will.Topic); err != nil {
 		return &wire.Error{Reason: wire.TopicInvalid, Detail: "the will's topic is not valid: " + err.Error()}
+	}
+	if refusal := wanted.mountMessage(&will); refusal != nil {
+		return refusal
 	}
 	_, refusal := t.admission.checkRights(&wanted, &will)
 	return refusal

@@ -216,6 +216,7 @@ func (d *delivery) deliver(to *Conn, c *consumer, r *journal.Record, m match) {
 func (d *delivery) transmit(to *Conn, r *journal.Record, m match, source *consumer, id uint16, dup bool) (fits bool) {
 	p := wire.Publish{Message: r.Message, ID: id, Dup: dup, Added: m.ids}
 	p.QoS, p.Retain = m.qos, m.retain
+	to.session.unmountMessage(&p.Message)
 	if p.Expires { // [MQTT-3.3.2-6]
 		waited := max(d.env.nanos()-r.Arrived, 0) / int64(time.Second)
 		p.Expiry = uint32(max(int64(p.Expiry)-waited, 0))

@@ -33,6 +33,9 @@ func (d *delivery) sendFloorNotice(c *consumer, to *Conn) {
 	if !c.cursor.Passed() && !c.isAtDamage() {
 		return
 	}
+	if to.session.rights.SubscribeMount != "" {
+		return // the notice's topic is outside every mount
+	}
 	notice := mqtt.FloorNotice{Channel: c.channel.Channel.Name, Position: c.cursor.Next(), Floor: c.channel.Floor}
 	if c.isAtDamage() {
 		notice.Floor, notice.Damaged = c.damage.To, true

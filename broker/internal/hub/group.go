@@ -66,7 +66,7 @@ func (g *group) keepsBacklog() bool {
 
 // canRead reports whether any member, connected or not, may receive the topic.
 func (g *group) canRead(topic string) bool {
-	return slices.ContainsFunc(g.members, func(sub *subscription) bool { return sub.session.rights.CanRead(topic) })
+	return slices.ContainsFunc(g.members, func(sub *subscription) bool { return sub.mayReceive(topic) })
 }
 
 // nextOnline takes turns among the connected members that suit.

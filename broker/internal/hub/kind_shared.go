@@ -54,7 +54,7 @@ func (s *sharedReader) appendPatterns(patterns []channel.Pattern) []channel.Patt
 
 // memberFor keeps each publisher's records of a channel in order. Outside the channels, members take turns.
 func (s *sharedReader) memberFor(out *output, r *journal.Record) *subscription {
-	mayRead := func(sub *subscription) bool { return sub.session.rights.CanRead(r.Topic) }
+	mayRead := func(sub *subscription) bool { return sub.mayReceive(r.Topic) }
 	if !s.isPrivate() {
 		return s.group.memberFor(r.Publisher, mayRead)
 	}

@@ -88,7 +88,7 @@ func logEnd(logger *slog.Logger, c *Conn, key *sessionKey, cause *wire.Error) {
 // countViolation counts the publish for which a connection is closed, if it was for one.
 func (l *lifecycle) countViolation(c *Conn, cause *wire.Error) {
 	if why := lossOf(cause); why.reason == ledger.InvalidTopic || cause.Publish && why.reason != ledger.InternalError {
-		l.drops.fromPublisher(c.session, &wire.Message{Topic: cause.Topic, QoS: cause.QoS}, why)
+		l.drops.fromPublisher(c.session, &wire.Message{Topic: c.session.mountTopic(cause.Topic), QoS: cause.QoS}, why)
 		c.closedFor = &why
 	}
 	if cause.Publish && cause.Reason == wire.PacketTooLarge {
@@ -182,9 +182,13 @@ func (l *lifecycle) publishWill(s *session) {
 	}
 	l.sessions.setWill(s, nil)
 	l.sessions.changed(s)
-	if revoked := l.env.Revoked; revoked != nil && revoked(s.key.Tenant, s.key.Name, time.Unix(0, s.since)) {
+	refusal := s.mountMessage(&will.Message)
+	switch revoked := l.env.Revoked; {
+	case revoked != nil && revoked(s.key.Tenant, s.key.Name, time.Unix(0, s.since)):
 		l.drops.fromPublisher(s, &will.Message, lostToRevocation)
-	} else {
+	case refusal != nil:
+		l.router.refuse(s, &will.Message, refusal)
+	default:
 		l.router.takeIn(s, &will.Message) // this checks its rights again, since the role may have changed
 	}
 }

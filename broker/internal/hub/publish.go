@@ -80,7 +80,7 @@ func (t *publishes) take(c *Conn, p *wire.Packet, overRate string) {
 // takeAfterClose counts a PUBLISH that was on its way when a refusal ended its connection.
 func (t *publishes) takeAfterClose(c *Conn, p *wire.Packet) {
 	if c.closedFor != nil {
-		p.Message.Topic = cmp.Or(p.Message.Topic, c.aliases[p.Alias])
+		p.Message.Topic = c.session.mountTopic(cmp.Or(p.Message.Topic, c.aliases[p.Alias]))
 		t.drops.fromPublisher(c.session, &p.Message, *c.closedFor)
 	}
 }
@@ -94,6 +94,9 @@ func contentHash(m *wire.Message) uint64 {
 // accept does what a message asks for. Most are for the router, and a few for the broker itself.
 func (t *publishes) accept(c *Conn, m *wire.Message, overRate string) receipt {
 	s := c.session
+	if refusal := s.mountMessage(m); refusal != nil {
+		return t.router.refuse(s, m, refusal)
+	}
 	if overRate != "" {
 		t.drops.fromPublisher(s, m, loss{ledger.RateLimits, overRate})
 		return receipt{reason: wire.QuotaExceeded, detail: overRate}

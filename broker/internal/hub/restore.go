@@ -36,8 +36,12 @@ func (h *Hub) restore(saved *journal.Snapshot, readOnly bool) error {
 		if s == nil {
 			return inconsistent("a subscription of session", state.Session)
 		}
+		if _, plain, _ := splitShare(state.Filter); state.MountBytes > 0 && int(state.MountBytes) >= len(plain) {
+			return inconsistent("the mount of session", state.Session)
+		}
 		h.subscriptions.restore(s, state)
 	}
+	h.followMounts()
 	for _, g := range h.index.groups {
 		h.index.removeIfEmpty(g)
 	}

@@ -40,8 +40,7 @@ func (t *router) takeIn(s *session, m *wire.Message) receipt {
 		refusal = t.admission.checkRoom(in, &record)
 	}
 	if refusal != nil {
-		t.drops.fromPublisher(s, m, lossOf(refusal))
-		return receipt{reason: refusal.Reason, detail: refusal.Detail}
+		return t.refuse(s, m, refusal)
 	}
 	t.received++
 	t.purges.DateAfter(&record)
@@ -50,6 +49,11 @@ func (t *router) takeIn(s *session, m *wire.Message) receipt {
 		t.drops.fromPublisher(s, m, loss{reason: ledger.NoSubscribers})
 	}
 	return result
+}
+
+func (t *router) refuse(s *session, m *wire.Message, refusal *wire.Error) receipt {
+	t.drops.fromPublisher(s, m, lossOf(refusal))
+	return receipt{reason: refusal.Reason, detail: refusal.Detail}
 }
 
 func (t *router) distribute(in *channelLog, r *journal.Record) receipt {
@@ -148,7 +152,7 @@ func (t *router) offerToGroup(g *group, r *journal.Record) {
 		t.enqueue(g, r)
 		return
 	}
-	if sub := g.nextOnline(func(sub *subscription) bool { return sub.session.rights.CanRead(r.Topic) }); sub != nil {
+	if sub := g.nextOnline(func(sub *subscription) bool { return sub.mayReceive(r.Topic) }); sub != nil {
 		t.offerLive(sub.session, r, sub.matchOf(r))
 	} else {
 		t.drops.forSubscriber(g, &r.Message, lostAway)

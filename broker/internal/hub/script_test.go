@@ -2,6 +2,7 @@ package hub_test
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"os"
@@ -243,7 +244,7 @@ func (s *script) client(w words) {
 		}
 		for text := range strings.SplitSeq(w.plain[2], ",") {
 			packet.Subscriptions = append(packet.Subscriptions, wire.Subscription{
-				Filter: text, QoS: byte(w.number("qos", 1)), ID: w.number("sid", 0), NoLocal: w.has("nolocal"),
+				Filter: strings.Trim(text, "-") + strings.Repeat("/x", int(w.number("deeper", 0))), QoS: byte(w.number("qos", 1)), ID: w.number("sid", 0), NoLocal: w.has("nolocal"),
 				RetainAsPublished: w.has("aspublished"), RetainHandling: wire.RetainHandling(w.number("handling", 0)),
 			})
 		}
@@ -282,6 +283,10 @@ func identityOf(w words) rights.Identity {
 	switch name[0] {
 	case 'i':
 		return ingestIdentity
+	case 'p':
+		if strings.HasPrefix(name, "plug") {
+			return rights.Identity{Tenant: "7", Name: name, Role: "stock"}
+		}
 	case 'd':
 		return rights.Identity{Tenant: "7", Name: name, Role: "device"}
 	}
@@ -309,6 +314,10 @@ func connectOf(w words) wire.Connect {
 func messageOf(w words, topic, payload string) wire.Message {
 	m := wire.Message{Topic: strings.Trim(topic, "-"), Payload: []byte(strings.Trim(payload, "-")), QoS: byte(w.number("qos", 1)), Retain: w.has("retain"), Properties: w.users}
 	m.Payload = append(m.Payload, strings.Repeat(".", int(w.number("pad", 0)))...)
+	m.Topic += strings.Repeat("/x", int(w.number("deeper", 0))) + strings.Repeat("x", int(w.number("longer", 0)))
+	if topic, ok := w.options["response"]; ok {
+		m.Properties = append(binary.BigEndian.AppendUint16(append(m.Properties, 0x08), uint16(len(topic))), topic...)
+	}
 	_, m.Expires = w.options["expiry"]
 	if m.Expires {
 		m.Expiry = w.number("expiry", 0)
@@ -327,7 +336,7 @@ func (s *script) output() (lines []string) {
 		}
 	}
 	for _, d := range s.drops {
-		lines = append(lines, strings.Join(strings.Fields(fmt.Sprintf("drop %d %s %s %s", d.Drops, d.Reason, d.ClientID, d.Topic)), " "))
+		lines = append(lines, strings.Join(strings.Fields(fmt.Sprintf("drop %d %s %s %.70s", d.Drops, d.Reason, d.ClientID, d.Topic)), " "))
 	}
 	lines, s.drops, s.notes = append(lines, s.notes...), nil, nil
 	return lines
@@ -360,6 +369,7 @@ func (s *script) describe(m *received) string {
 			add(true, "%s=%d", property.name, value)
 		}
 	}
+	add(m.texts[0x08] != "", "response=%s", m.texts[0x08])
 	add(m.texts[0x12] != "", "assigned")
 	add(m.texts[0x1C] != "", "to=%s", m.texts[0x1C])
 	for _, pair := range m.userProperties {

@@ -39,16 +39,20 @@ func (t *subscriptions) subscribe(c *Conn, p *wire.Packet) {
 	var reasons []wire.Reason
 	var detail string
 	for _, request := range p.Subscriptions {
-		refusal := t.check(c.session, request)
-		switch {
-		case refusal == nil:
+		refusal := checkFilter(request.Filter)
+		if refusal != nil && c.encoder.Version != wire.V5 && !c.session.rights.RecordsRefusals {
+			t.env.close(c, refusal) // in MQTT 3 it is a protocol violation
+			return
+		}
+		if refusal == nil {
+			request.Filter = mountFilter(c.session.rights.SubscribeMount, request.Filter)
+			refusal = t.check(c.session, request)
+		}
+		if refusal == nil {
 			t.set(c.session, request)
 			t.footprints.update(c.session)
 			reasons = append(reasons, wire.Reason(request.QoS))
-		case refusal.Reason == wire.FilterInvalid && c.encoder.Version == wire.V311:
-			t.env.close(c, refusal) // there it is a protocol violation
-			return
-		default:
+		} else {
 			reasons = append(reasons, refusal.Reason)
 			detail = refusal.Detail
 		}
@@ -61,7 +65,7 @@ func (t *subscriptions) unsubscribe(c *Conn, p *wire.Packet) {
 	var reasons []wire.Reason
 	for _, request := range p.Subscriptions {
 		reason := wire.NoSubscriptionExisted
-		if sub := c.session.subscriptionTo(request.Filter); sub != nil {
+		if sub := c.session.subscriptionTo(mountFilter(c.session.rights.SubscribeMount, request.Filter)); sub != nil {
 			reason = wire.Success
 			t.remove(sub)
 		}
@@ -70,16 +74,28 @@ func (t *subscriptions) unsubscribe(c *Conn, p *wire.Packet) {
 	t.output.write(c, c.encoder.Results(t.output.buffer(c), wire.TypeUnsuback, p.ID, reasons, ""))
 }
 
-func (t *subscriptions) check(s *session, request wire.Subscription) *wire.Error {
-	refuse := func(reason wire.Reason, cause string) *wire.Error {
-		return &wire.Error{Reason: reason, Detail: fmt.Sprintf("cannot subscribe to %.200q: %s", request.Filter, cause)}
-	}
-	name, plain, shared := splitShare(request.Filter)
+func refuseFilter(text string, reason wire.Reason, cause string) *wire.Error {
+	return &wire.Error{Reason: reason, Detail: fmt.Sprintf("cannot subscribe to %.200q: %s", text, cause)}
+}
+
+// checkFilter judges a filter as the client wrote it.
+func checkFilter(text string) *wire.Error {
+	name, plain, shared := splitShare(text)
 	if shared && (name == "" || strings.ContainsAny(name, "+#")) {
-		return refuse(wire.FilterInvalid, "write $share/<name>/<filter>, with no wildcard in the name") // [MQTT-4.8.2-1] [MQTT-4.8.2-2]
+		return refuseFilter(text, wire.FilterInvalid, "write $share/<name>/<filter>, with no wildcard in the name") // [MQTT-4.8.2-1] [MQTT-4.8.2-2]
 	}
 	if err := filter.Check(plain); err != nil {
-		return refuse(wire.FilterInvalid, err.Error())
+		return refuseFilter(text, wire.FilterInvalid, err.Error())
+	}
+	return nil
+}
+
+// check judges a well-formed request whose filter is mounted.
+func (t *subscriptions) check(s *session, request wire.Subscription) *wire.Error {
+	refuse := func(reason wire.Reason, cause string) *wire.Error { return refuseFilter(request.Filter, reason, cause) }
+	_, plain, shared := splitShare(request.Filter)
+	if err := filter.Check(plain); err != nil {
+		return refuse(wire.FilterInvalid, "with the role's mount, "+err.Error())
 	}
 	key, _ := t.groupKeyOf(s, request.Filter)
 	limit := t.env.Limits.Subscriptions
@@ -132,6 +148,7 @@ func (t *subscriptions) set(s *session, request wire.Subscription) {
 	sub.SubscriptionState = journal.SubscriptionState{
 		Session: s.serial, Filter: request.Filter, ID: request.ID, QoS: request.QoS,
 		NoLocal: request.NoLocal, RetainAsPublished: request.RetainAsPublished, RetainedFrom: sub.RetainedFrom,
+		MountBytes: uint16(len(s.rights.SubscribeMount)),
 	}
 	if isNew {
 		t.add(sub, s.durable && request.RetainHandling != wire.RetainNever)

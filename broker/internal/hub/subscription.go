@@ -33,7 +33,12 @@ func splitShare(text string) (name, plain string, shared bool) {
 }
 
 func (sub *subscription) wants(topic string) bool {
-	return filter.Match(sub.topicFilter(), topic) && sub.session.rights.CanRead(topic)
+	return filter.Match(sub.topicFilter(), topic) && sub.mayReceive(topic)
+}
+
+// mayReceive is for a topic that the subscription's filter matches.
+func (sub *subscription) mayReceive(topic string) bool {
+	return sub.session.rights.CanRead(topic) && !sub.hides(topic)
 }
 
 func (sub *subscription) matchOf(r *journal.Record) (m match) {
@@ -65,6 +70,9 @@ type match struct {
 
 func (m *match) add(sub *subscription, r *journal.Record) {
 	if sub.NoLocal && *r.Publisher == *sub.session.key { // [MQTT-3.8.3-3]
+		return
+	}
+	if sub.hides(r.Topic) {
 		return
 	}
 	m.found = true

@@ -134,4 +134,6 @@ type SubscriptionState struct {
 	RetainAsPublished bool   `cbor:"6,keyasint,omitempty"`
 	// RetainedFrom is set while retained messages from that topic on are still to be sent.
 	RetainedFrom *string `cbor:"7,keyasint,omitempty"`
+	// MountBytes is how much of Filter, behind any $share prefix, is the role's mount and not the client's own.
+	MountBytes uint16 `cbor:"8,keyasint,omitempty"`
 }

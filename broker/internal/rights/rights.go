@@ -39,7 +39,12 @@ func (id Identity) hasBuiltIn(role string) bool {
 
 // Set is a role's rules, filled in for one identity.
 type Set struct {
-	Type                     config.ClientType
+	Type config.ClientType
+	// The rules apply to mounted topics, and allow none outside the mounts.
+	PublishMount, SubscribeMount Mount
+	// RecordsRefusals is set under "on_refusal: record".
+	RecordsRefusals bool
+
 	publish, subscribe, deny []string
 }
 
@@ -52,22 +57,27 @@ func Of(id Identity, roles map[string]config.Role) Set {
 		return Set{Type: config.ClientApplication, subscribe: []string{"#"}}
 	}
 	role := roles[id.Role]
-	set := Set{Type: cmp.Or(id.Type, role.Type, config.ClientDevice)}
-	set.publish = fillAll(role.Publish, id, false)
-	set.subscribe = fillAll(role.Subscribe, id, false)
+	set := Set{Type: cmp.Or(id.Type, role.Type, config.ClientDevice), RecordsRefusals: role.OnRefusal == config.RefusalRecord}
+	// Without its mount a client would be among others' topics, so it gets no rights in that direction.
+	if mount, ok := fillMount(role.Mount.Publish, id); ok {
+		set.PublishMount, set.publish = mount, fillAll(role.Publish, id, false)
+	}
+	if mount, ok := fillMount(role.Mount.Subscribe, id); ok {
+		set.SubscribeMount, set.subscribe = mount, fillAll(role.Subscribe, id, false)
+	}
 	set.deny = fillAll(role.Deny, id, true)
 	return set
 }
 
 // CanPublish reports whether the holder may publish to topic.
 func (r *Set) CanPublish(topic string) bool {
-	return anyCovers(r.publish, topic) && !anyCovers(r.deny, topic)
+	return r.PublishMount.Holds(topic) && anyCovers(r.publish, topic) && !anyCovers(r.deny, topic)
 }
 
 // CanRead reports whether the holder may subscribe to a filter, or receive a topic. A filter that
 // only overlaps a denied one passes, so each delivery has to be checked too.
 func (r *Set) CanRead(filterOrTopic string) bool {
-	return anyCovers(r.subscribe, filterOrTopic) && !anyCovers(r.deny, filterOrTopic)
+	return r.SubscribeMount.Holds(filterOrTopic) && anyCovers(r.subscribe, filterOrTopic) && !anyCovers(r.deny, filterOrTopic)
 }
 
 func anyCovers(rules []string, subject string) bool {
@@ -79,23 +89,28 @@ func anyCovers(rules []string, subject string) bool {
 func fillAll(rules []string, id Identity, denies bool) []string {
 	var filled []string
 	for _, rule := range rules {
-		levels, exact := strings.Split(rule, "/"), true
-		for i, level := range levels {
-			switch level {
-			case "{tenant}":
-				levels[i] = id.Tenant
-			case "{name}":
-				levels[i] = id.Name
-			default:
-				continue
-			}
-			if levels[i] == "" || strings.ContainsAny(levels[i], "/+#") {
-				levels[i], exact = "+", false
-			}
-		}
-		if exact || denies {
-			filled = append(filled, strings.Join(levels, "/"))
+		if text, exact := fill(rule, id); exact || denies {
+			filled = append(filled, text)
 		}
 	}
 	return filled
+}
+
+// fill puts a wildcard where a value is not one plain level, and is then not exact.
+func fill(pattern string, id Identity) (filled string, exact bool) {
+	levels, exact := strings.Split(pattern, "/"), true
+	for i, level := range levels {
+		switch level {
+		case "{tenant}":
+			levels[i] = id.Tenant
+		case "{name}":
+			levels[i] = id.Name
+		default:
+			continue
+		}
+		if levels[i] == "" || strings.ContainsAny(levels[i], "/+#") {
+			levels[i], exact = "+", false
+		}
+	}
+	return strings.Join(levels, "/"), exact
 }

@@ -22,3 +22,16 @@ func Describe(properties []byte) (d Description) {
 	}
 	return d
 }
+
+// WithResponseTopic copies a Message's properties, with another topic in place of their Response Topic.
+func WithResponseTopic(properties []byte, topic string) []byte {
+	changed := make([]byte, 0, len(properties)+len(topic))
+	for r := (reader{rest: properties}); len(r.rest) > 0; {
+		if p := r.property(); p.id == propResponseTopic {
+			changed = appendString(append(changed, propResponseTopic), topic)
+		} else {
+			changed = append(changed, p.encoded...)
+		}
+	}
+	return changed
+}

@@ -1,6 +1,8 @@
 package publish
 
 import (
+	"strings"
+
 	"github.com/holdfast-mqtt/holdfast/internal/ops/installation"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 )
@@ -22,6 +24,8 @@ func (o *Options) Prepare(in *installation.Installation, tenant, name, broker st
 		return err
 	}
 	o.Logger = in.Log
-	o.Brokers, err = BrokersFor(pki.Describe(files).Tenant, in.Brokers, names)
+	device := pki.Describe(files)
+	o.Mount = strings.NewReplacer("{tenant}", device.Tenant, "{name}", device.Name).Replace(in.Roles[device.Role].Mount.Publish)
+	o.Brokers, err = BrokersFor(device.Tenant, in.Brokers, names)
 	return err
 }

@@ -20,6 +20,8 @@ import (
 const (
 	// batchSize is how many messages can share one sync of the outbox.
 	batchSize = 64
+	// mountedTopic is the default for a device whose mount supplies its tenant and name.
+	mountedTopic = "telemetry"
 	// window bounds the messages whose outcome is open.
 	window = 2048
 	// sessionLinger is how long, beyond the timeout, a broker keeps the session of a finished run.
@@ -35,6 +37,8 @@ type Options struct {
 	TLS     *tls.Config
 	// Topic is the device's usual one by default.
 	Topic string
+	// Mount is what the broker puts before each topic of this device.
+	Mount string
 	// ID, if set, allows only one message.
 	ID   envelope.ID
 	Gzip bool
@@ -50,9 +54,10 @@ type Options struct {
 
 // Sent is a message that a broker has acknowledged.
 type Sent struct {
-	ID    envelope.ID `json:"id"`
-	Topic string      `json:"topic"`
-	Line  int         `json:"line"`
+	ID envelope.ID `json:"id"`
+	// Topic includes the device's mount, as routes and the store see it.
+	Topic string `json:"topic"`
+	Line  int    `json:"line"`
 	// NoSubscribers means that the broker had no one to give it to.
 	NoSubscribers bool `json:"noSubscribers,omitempty"`
 }
@@ -89,7 +94,11 @@ func Run(ctx context.Context, input io.Reader, options Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, device.Close()) }()
-	options.Topic = cmp.Or(options.Topic, device.Topic())
+	if options.Mount == "" {
+		options.Topic = cmp.Or(options.Topic, device.Topic())
+	} else {
+		options.Topic = cmp.Or(options.Topic, mountedTopic)
+	}
 	return publisher{options, device}.run(ctx, input)
 }
 

@@ -91,7 +91,7 @@ func (p publisher) collect(submissions <-chan submission) (tally, error) {
 			continue
 		}
 		t.acknowledged++
-		sent := Sent{ID: s.receipt.ID(), Topic: s.receipt.Topic(), Line: s.first, NoSubscribers: s.receipt.NoSubscribers()}
+		sent := Sent{ID: s.receipt.ID(), Topic: p.Mount + s.receipt.Topic(), Line: s.first, NoSubscribers: s.receipt.NoSubscribers()}
 		if sent.NoSubscribers {
 			t.unheard++
 			t.firstUnheardLine = cmp.Or(t.firstUnheardLine, sent.Line)
