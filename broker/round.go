@@ -63,7 +63,7 @@ func (r *rounds) run(ticked bool) error {
 	}
 	r.closed = time.Now()
 	r.measureRate()
-	if err := commit.Round(r.hub, r.journal, ticked || len(r.waiting) > 0); err != nil {
+	if err := commit.RoundWithLedger(r.hub, r.journal, r.ledger, ticked || len(r.waiting) > 0); err != nil {
 		return err
 	}
 	r.metrics.rounds.Observe(time.Since(r.began).Seconds())

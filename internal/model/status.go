@@ -18,6 +18,9 @@ type Status struct {
 	Received  uint64 `json:"received"`
 	Delivered uint64 `json:"delivered"`
 	Dropped   uint64 `json:"dropped"`
+	// Stuck names some of the clients that are in a loop, and MoreStuck counts the others.
+	Stuck     []StuckClient `json:"stuck,omitempty"`
+	MoreStuck int           `json:"moreStuck,omitempty"`
 	// Degraded says what is wrong with a broker that still serves. Warnings are of what will be.
 	Degraded []string `json:"degraded,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`

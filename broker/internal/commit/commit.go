@@ -3,18 +3,33 @@
 package commit
 
 import (
+	"errors"
+
+	"github.com/holdfast-mqtt/holdfast/broker/internal/drops"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 )
 
-// Round ends the hub's round, writes its changes and then sends its replies. It waits for the disk if
-// there is a reply, or if sync is set. After an error nothing was sent, and the broker has to stop.
-func Round(h *hub.Hub, j *journal.Journal, sync bool) error {
+// Round is RoundWithLedger for a round that has handled no client's publish, such as the first and the last.
+func Round(h *hub.Hub, j *journal.Journal, sync bool) error { return RoundWithLedger(h, j, nil, sync) }
+
+// RoundWithLedger ends the hub's round, writes its changes and then sends its replies. It waits for the disk if
+// there is a reply, or if sync is set. Where a reply acknowledges a refused message, the ledger's changes go
+// into the same write. After an error nothing was sent, and the broker has to stop.
+func RoundWithLedger(h *hub.Hub, j *journal.Journal, ledger *drops.Ledger, sync bool) error {
 	round, err := h.End()
 	if err != nil {
 		return err
 	}
-	if err := j.Write(round.Batch, sync || len(round.Replies) > 0); err != nil {
+	switch {
+	case !round.NeedsLedger:
+		err = j.Write(round.Batch, sync || len(round.Replies) > 0)
+	case ledger == nil:
+		err = errors.New("a refusal cannot be acknowledged without the ledger")
+	default:
+		err = ledger.SaveWith(j, round.Batch)
+	}
+	if err != nil {
 		h.Fail(err)
 		return err
 	}

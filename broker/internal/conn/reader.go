@@ -23,6 +23,8 @@ type reader struct {
 	stream  net.Conn
 	decoder wire.Decoder
 	sender  *events.Sender // nil until the client has signed in
+	// recordsRefusals reports whether the client's role does so now. It too is nil until then.
+	recordsRefusals func() bool
 
 	// buffer[start:end] has been read, and not yet decoded.
 	buffer     []byte
@@ -43,8 +45,18 @@ func (r *reader) next() (batch *events.Batch, violation *wire.Error, err error) 
 		unread := r.buffer[r.start:r.end]
 		size, violation := r.decoder.Decode(unread, &packet)
 		switch {
+		case violation != nil && batch != nil && r.decoder.Version != wire.V5:
+			return batch, nil, nil // these must not wait for a skim
 		case violation != nil:
-			return batch, violation, nil
+			skimmed, err := r.skim(&packet, violation)
+			switch {
+			case err != nil:
+				return nil, nil, err
+			case !skimmed:
+				return batch, violation, nil
+			}
+			batch = events.NewBatch(nil)
+			batch.Add(&packet)
 		case size <= len(unread):
 			r.weigh(&packet, size)
 			if batch == nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/events"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/rights"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
 
@@ -28,6 +29,7 @@ type client struct {
 func (c *client) relay(batch *events.Batch) (violation *wire.Error) {
 	keepAlive := time.Duration(hub.KeepAlive(c.server.Settings().Limits, batch.Packets[0].Connect)) * time.Second
 	_ = c.socket.SetReadDeadline(time.Time{})
+	c.in.recordsRefusals = func() bool { return c.server.Settings().Roles[c.identity.Role].OnRefusal == config.RefusalRecord }
 	var err error
 	for batch != nil {
 		var authentication *wire.Packet

@@ -20,6 +20,10 @@ const (
 
 // Ledger is safe for concurrent use.
 type Ledger struct {
+	// saving is held from taking changes until they are synced. An older count can then not overwrite a
+	// newer one, and whoever finds nothing left to save knows that it is on disk.
+	saving sync.Mutex
+
 	mutex  sync.Mutex
 	bounds config.Drops
 	mark   ledger.Mark
@@ -158,7 +162,7 @@ func (l *Ledger) findLargest() {
 func (l *Ledger) fold(e *ledger.Entry) {
 	sum := ledger.Entry{
 		Key:   ledger.Key{Reason: e.Reason, Direction: e.Direction, Tenant: e.Tenant, Folded: true},
-		Drops: e.Drops, First: e.First, Last: e.Last, QoS: e.QoS,
+		Drops: e.Drops, Acknowledged: e.Acknowledged, First: e.First, Last: e.Last, QoS: e.QoS,
 		Detail: "the ledger was full, so these drops are counted without their clients and topics; raise drops.entries to see more",
 	}
 	if l.rows[sum.Key] == nil && len(l.folded) >= l.bounds.Entries/2 {

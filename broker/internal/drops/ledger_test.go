@@ -150,3 +150,22 @@ func byKey(v ledger.View) map[ledger.Key]ledger.Entry {
 	}
 	return entries
 }
+
+func TestAFailedSaveLeavesItsChangesToTheNextRound(t *testing.T) {
+	r := newRig(t, 10)
+	other, err := journal.Open("other", r.disk, slog.New(slog.DiscardHandler))
+	r.must(err)
+	r.must(other.Close())
+	unwritable, err := journal.OpenReadOnly("other", r.disk, slog.New(slog.DiscardHandler))
+	r.must(err)
+	defer func() { r.must(unwritable.Close()) }()
+
+	r.Record(ledger.Entry{Key: ledger.Key{Topic: "t"}, Drops: 1, Acknowledged: 1, Last: ledger.Time(r.now.UnixNano())})
+	if r.Save(unwritable, r.bounds, r.now) == nil {
+		t.Fatal("the save has not failed")
+	}
+	r.must(r.SaveWith(r.journal, r.journal.NewBatch()))
+	if saved, err := r.journal.Drops(); err != nil || len(saved) != 1 || saved[0].Acknowledged != 1 {
+		t.Errorf("the journal has %+v, error %v", saved, err)
+	}
+}

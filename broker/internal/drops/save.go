@@ -33,19 +33,56 @@ func Open(j *journal.Journal, bounds config.Drops, run uint64) (*Ledger, error) 
 	return l, nil
 }
 
-// Save applies the bounds, and returns once all that was recorded is on disk. It is for one
-// goroutine at a time.
+// Save applies the bounds, and returns once all that was recorded is on disk.
 func (l *Ledger) Save(j *journal.Journal, bounds config.Drops, now time.Time) error {
-	changed, removed := l.takeUnsaved(bounds, now)
-	return j.SaveDrops(changed, removed)
+	l.applyBounds(bounds, now)
+	return l.save(j.SaveDrops)
 }
 
-func (l *Ledger) takeUnsaved(bounds config.Drops, now time.Time) (changed []ledger.Numbered, removed []uint64) {
+// SaveWith writes and syncs a batch, with all that was recorded added to it. It is for the goroutine that writes batches.
+func (l *Ledger) SaveWith(j *journal.Journal, batch *journal.Batch) error {
+	return l.save(func(changed []ledger.Numbered, removed []uint64) error {
+		batch.PutDrops(changed, removed)
+		return j.Write(batch, true)
+	})
+}
+
+func (l *Ledger) save(write func(changed []ledger.Numbered, removed []uint64) error) error {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	changed, removed := l.takeUnsaved()
+	err := write(changed, removed)
+	if err != nil {
+		l.putBack(changed, removed)
+	}
+	return err
+}
+
+// putBack leaves the changes of a failed write to the next one. A row that has gone since is listed as a removal already.
+func (l *Ledger) putBack(changed []ledger.Numbered, removed []uint64) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for i := range changed {
+		if r := l.rows[changed[i].Key]; r != nil {
+			l.unsaved[r.Number] = r
+		}
+	}
+	for _, number := range removed {
+		l.unsaved[number] = nil
+	}
+}
+
+func (l *Ledger) applyBounds(bounds config.Drops, now time.Time) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.bounds = bounds
 	l.expire(ledger.Time(now.Add(-bounds.Keep).UnixNano()))
 	l.shrink()
+}
+
+func (l *Ledger) takeUnsaved() (changed []ledger.Numbered, removed []uint64) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
 	for number, r := range l.unsaved {
 		if r == nil {
 			removed = append(removed, number)

@@ -16,7 +16,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
 
-// KeepAlive returns the interval that holds for a client, in seconds. Zero is none. MQTT 3.1.1
+// KeepAlive returns the interval that holds for a client, in seconds. Zero is none. MQTT 3
 // cannot tell a client of a shorter one, so its own stands.
 func KeepAlive(limits config.Limits, request *wire.Connect) uint16 {
 	limit := uint16(min((limits.MaxKeepAlive+time.Second-1)/time.Second, math.MaxUint16))
@@ -49,7 +49,16 @@ func (t *connector) connect(c *Conn, request *wire.Connect) {
 	connack := t.connackFor(request, c.origin.AuthData)
 	c.origin.AuthData = nil
 	key := sessionKey{Tenant: c.identity.Tenant, Name: c.identity.Name, ClientID: cmp.Or(request.ClientID, connack.AssignedClientID)}
-	if refusal := t.check(c, &key, request); refusal != nil {
+	// wanted stands in for the session that the client would get.
+	wanted := &session{
+		ownerState: ownerState{durable: request.SessionExpiry > 0},
+		key:        &key, role: c.identity.Role, rights: rights.Of(c.identity, t.env.Roles),
+	}
+	refusal := t.check(c, wanted, request)
+	if refusal == nil && request.Will != nil {
+		refusal = t.admitWill(c, wanted, request)
+	}
+	if refusal != nil {
 		logEnd(t.env.Logger, c, &key, refusal)
 		c.closed = true
 		t.output.write(c, c.encoder.Refuse(t.output.buffer(c), refusal))
@@ -126,7 +135,8 @@ func (t *connector) attach(c *Conn, s *session, request *wire.Connect) {
 	t.sessions.changed(s)
 }
 
-func (t *connector) check(c *Conn, key *sessionKey, request *wire.Connect) *wire.Error {
+func (t *connector) check(c *Conn, wanted *session, request *wire.Connect) *wire.Error {
+	key := wanted.key
 	old := t.sessions.byKey[*key]
 	if refusal := t.checkTenant(key.Tenant, old, request.Will != nil); refusal != nil {
 		return refusal
@@ -134,19 +144,14 @@ func (t *connector) check(c *Conn, key *sessionKey, request *wire.Connect) *wire
 	if refusal := t.checkMemory(key, old); refusal != nil {
 		return refusal
 	}
-	// wanted stands in for the session that the client would get.
-	wanted := session{
-		ownerState: ownerState{durable: request.SessionExpiry > 0},
-		key:        key, role: c.identity.Role, rights: rights.Of(c.identity, t.env.Roles),
-	}
 	limits := t.env.Limits
 	isNew := old == nil
 	isNewApplication := wanted.countsAsApplication() && (isNew || !old.countsAsApplication())
 	switch {
 	case t.drain.sendsAway(key):
 		return t.drain.redirection()
-	case request.ClientID == "" && request.Version == wire.V311 && !request.CleanStart:
-		return &wire.Error{Reason: wire.ClientIDNotValid, Detail: "a persistent MQTT 3.1.1 session needs a client ID"}
+	case request.ClientID == "" && request.Version != wire.V5 && !request.CleanStart:
+		return &wire.Error{Reason: wire.ClientIDNotValid, Detail: "a persistent MQTT 3 session needs a client ID"}
 	case isNew && limits.Sessions > 0 && len(t.sessions.byKey) >= limits.Sessions && key.Tenant != config.SystemTenant:
 		return &wire.Error{Reason: wire.QuotaExceeded, Detail: fmt.Sprintf("the broker has %d sessions, which is limits.sessions", limits.Sessions)}
 	case isNew && limits.IdentitySessions > 0 && int(t.sessions.ofHolder[holderOf(key)].sessions) >= limits.IdentitySessions:
@@ -155,18 +160,30 @@ func (t *connector) check(c *Conn, key *sessionKey, request *wire.Connect) *wire
 		return &wire.Error{Reason: wire.QuotaExceeded, Detail: t.disk.WhyFull(0)}
 	case isNewApplication && limits.Applications > 0 && t.sessions.applications >= limits.Applications:
 		return &wire.Error{Reason: wire.QuotaExceeded, Detail: fmt.Sprintf("the broker has %d persistent applications, which is limits.applications", limits.Applications)}
-	case request.Will == nil:
-		return nil
 	}
+	return nil
+}
+
+// admitWill refuses a will that could never be published, or else takes it out of the request and counts it as dropped.
+func (t *connector) admitWill(c *Conn, wanted *session, request *wire.Connect) *wire.Error {
 	will := request.Will.Message
-	if err := filter.CheckTopic(will.Topic); err != nil {
-		return &wire.Error{Reason: wire.TopicInvalid, Detail: "the will's topic is not valid: " + err.Error()}
+	refusal := wanted.mountMessage(&will)
+	if err := filter.CheckTopic(request.Will.Message.Topic); err != nil {
+		refusal = &wire.Error{Reason: wire.TopicInvalid, Detail: "the will's topic is not valid: " + err.Error()}
 	}
-	if refusal := wanted.mountMessage(&will); refusal != nil {
+	if refusal == nil {
+		_, refusal = t.admission.checkRights(wanted, &will)
+	}
+	switch {
+	case refusal == nil:
+		return nil
+	case !goesOnWithoutWill(wanted, request):
+		noteLoop(t.conduct, t.env, c, wanted, refusal)
 		return refusal
 	}
-	_, refusal := t.admission.checkRights(&wanted, &will)
-	return refusal
+	request.Will = nil
+	t.lifecycle.drops.fromPublisher(wanted, &will, loss{lossOf(refusal).reason, "the client has connected without this will: " + refusal.Detail})
+	return nil
 }
 
 // checkTenant refuses a CONNECT that the tenant has no right to, or no room for. old may be nil.

@@ -28,7 +28,7 @@ var (
 	lostToExpiry      = loss{ledger.Expired, "its Message Expiry Interval or limits.device_queue.ttl had passed"}
 	lostToRetention   = loss{ledger.FloorPassed, "the channel's retention, or a full disk, removed them"}
 	lostToShutdown    = loss{ledger.InternalError, "the broker was stopping"}
-	lostBehindRefusal = loss{ledger.DeliveryFailed, "it came behind a refused publish, for which MQTT 3.1.1 ends the connection"}
+	lostBehindRefusal = loss{ledger.DeliveryFailed, "it came behind a refused publish, for which MQTT 3 ends the connection"}
 	lostToRevocation  = loss{ledger.NotAuthorized, "the name was revoked while its will waited"}
 	lostToExpulsion   = loss{ledger.NotAuthorized, "the client's credentials no longer held"}
 	lostToDamage      = loss{ledger.JournalDamaged, "the record is unreadable in the journal"}
@@ -59,6 +59,8 @@ func lossOf(refusal *wire.Error) loss {
 type dropRecorder struct {
 	env   *env
 	total uint64
+	// hasAcknowledged says that the round has a drop whose publisher is told that it was accepted.
+	hasAcknowledged bool
 
 	// sweeps counts those that are under way, and named the subscribers that they have named.
 	sweeps, named int
@@ -90,6 +92,17 @@ func (d *dropRecorder) record(who ledger.Entry, direction ledger.Direction, m *w
 // fromPublisher counts a message that its publisher could not hand over.
 func (d *dropRecorder) fromPublisher(s *session, m *wire.Message, why loss) {
 	d.record(s.ledgerEntry(), ledger.Reception, m, 1, why)
+}
+
+// acknowledge is fromPublisher for a message that is acknowledged all the same. The entry is then
+// all that is left of it, so the round has to save the ledger.
+func (d *dropRecorder) acknowledge(s *session, m *wire.Message, why loss) {
+	e := s.ledgerEntry()
+	e.Acknowledged = 1
+	why.detail = "acknowledged and given up: " + why.detail
+	d.total++
+	d.hasAcknowledged = true
+	d.env.OnDrop(describeDrop(e, ledger.Reception, m, 1, why, d.env.now))
 }
 
 // forSubscriber counts a message that a session or a group will never have.

@@ -12,7 +12,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
 
-// windowOf311 stands in for the Receive Maximum that an MQTT 3.1.1 worker cannot send.
+// windowOf311 stands in for the Receive Maximum that an MQTT 3 worker cannot send.
 const windowOf311 = 10
 
 // workQueue is the kind of a queue channel's consumer. It gives each record to one worker, and to
@@ -53,7 +53,7 @@ func (q *workQueue) choose(d *delivery, r *journal.Record) (*Conn, match, verdic
 // workRoom is how many more records a worker may have.
 func (c *Conn) workRoom() int {
 	room := c.window - c.session.flows.Len()
-	if c.encoder.Version == wire.V311 {
+	if c.encoder.Version != wire.V5 {
 		return min(room, windowOf311-len(c.workDeadline))
 	}
 	return room

@@ -90,6 +90,9 @@ func (l *lifecycle) countViolation(c *Conn, cause *wire.Error) {
 	if why := lossOf(cause); why.reason == ledger.InvalidTopic || cause.Publish && why.reason != ledger.InternalError {
 		l.drops.fromPublisher(c.session, &wire.Message{Topic: c.session.mountTopic(cause.Topic), QoS: cause.QoS}, why)
 		c.closedFor = &why
+		if isPermanent(cause) {
+			noteLoop(l.conduct, l.env, c, c.session, cause)
+		}
 	}
 	if cause.Publish && cause.Reason == wire.PacketTooLarge {
 		l.conduct.NoteTooLarge()
@@ -183,12 +186,14 @@ func (l *lifecycle) publishWill(s *session) {
 	l.sessions.setWill(s, nil)
 	l.sessions.changed(s)
 	refusal := s.mountMessage(&will.Message)
-	switch revoked := l.env.Revoked; {
-	case revoked != nil && revoked(s.key.Tenant, s.key.Name, time.Unix(0, s.since)):
+	if revoked := l.env.Revoked; revoked != nil && revoked(s.key.Tenant, s.key.Name, time.Unix(0, s.since)) {
 		l.drops.fromPublisher(s, &will.Message, lostToRevocation)
-	case refusal != nil:
-		l.router.refuse(s, &will.Message, refusal)
-	default:
-		l.router.takeIn(s, &will.Message) // this checks its rights again, since the role may have changed
+		return
+	}
+	if refusal == nil {
+		_, refusal = l.router.takeIn(s, &will.Message) // this checks its rights again, since the role may have changed
+	}
+	if refusal != nil {
+		l.drops.fromPublisher(s, &will.Message, lossOf(refusal))
 	}
 }

@@ -42,9 +42,12 @@ func (t *publishes) take(c *Conn, p *wire.Packet, overRate string) {
 	if m.QoS == 2 {
 		var held journal.Held
 		held, isHeld = c.session.held.Get(p.ID)
-		hash = contentHash(m)
+		if p.Refusal == nil {
+			hash = contentHash(m)
+		}
 		// A route that has been moved no longer vouches for the record, so the repeat counts as new.
-		if isHeld && held.Hash == hash && (held.Cursor == 0 || t.consumers.bySerial[held.Cursor] != nil) {
+		// So does a packet whose payload was not kept, since it may be another.
+		if isHeld && p.Refusal == nil && held.Hash == hash && (held.Cursor == 0 || t.consumers.bySerial[held.Cursor] != nil) {
 			t.acks.add(c, wire.TypePubrec, p.ID, receipt{cursor: held.Cursor, offset: held.Offset}) // [MQTT-4.3.3-10]
 			return
 		}
@@ -57,11 +60,11 @@ func (t *publishes) take(c *Conn, p *wire.Packet, overRate string) {
 		return
 	}
 
-	result := t.accept(c, m, overRate)
+	result := t.accept(c, p, overRate)
 	switch {
 	case result.reason.Failed() && c.encoder.Version != wire.V5:
 		logEnd(t.env.Logger, c, c.session.key, &wire.Error{Reason: result.reason, Detail: result.detail})
-		t.env.close(c, nil) // MQTT 3.1.1 has no other way to refuse
+		t.env.close(c, nil) // MQTT 3 has no other way to refuse
 		c.closedFor = &lostBehindRefusal
 	case m.QoS == 1:
 		t.acks.add(c, wire.TypePuback, p.ID, result)
@@ -92,10 +95,11 @@ func contentHash(m *wire.Message) uint64 {
 }
 
 // accept does what a message asks for. Most are for the router, and a few for the broker itself.
-func (t *publishes) accept(c *Conn, m *wire.Message, overRate string) receipt {
-	s := c.session
-	if refusal := s.mountMessage(m); refusal != nil {
-		return t.router.refuse(s, m, refusal)
+func (t *publishes) accept(c *Conn, p *wire.Packet, overRate string) receipt {
+	s, m := c.session, &p.Message
+	refusal := s.mountMessage(m)
+	if p.Refusal != nil {
+		refusal = p.Refusal
 	}
 	if overRate != "" {
 		t.drops.fromPublisher(s, m, loss{ledger.RateLimits, overRate})
@@ -104,6 +108,12 @@ func (t *publishes) accept(c *Conn, m *wire.Message, overRate string) receipt {
 	if m.QoS == 2 && s.held.Len() >= leastPacketIDs && s.isShortOfMemory() {
 		t.drops.fromPublisher(s, m, lostToHeldIDs)
 		return receipt{reason: wire.QuotaExceeded, detail: lostToHeldIDs.detail}
+	}
+	if refusal != nil {
+		if refusal.Reason == wire.PacketTooLarge {
+			t.conduct.NoteTooLarge()
+		}
+		return t.refuse(c, m, refusal)
 	}
 	if route, isCanary := strings.CutPrefix(m.Topic, mqtt.CanaryPrefix); isCanary && c.identity.IsAdmin() {
 		return t.router.sendCanary(s, route, m)
@@ -115,7 +125,11 @@ func (t *publishes) accept(c *Conn, m *wire.Message, overRate string) receipt {
 		return receipt{}
 	}
 	t.conduct.NotePublish(s.key, m, c.encoder.Version, t.env.now)
-	return t.router.takeIn(s, m)
+	result, refusal := t.router.takeIn(s, m)
+	if refusal != nil {
+		return t.refuse(c, m, refusal)
+	}
+	return result
 }
 
 // release handles a PUBREL.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
-	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
 
 // This file turns the hub's own types into model's. What it returns shares no memory with the hub.
@@ -69,10 +68,7 @@ func (s *session) describe() model.Session {
 	}
 	if s.conn != nil {
 		described.Address = s.conn.origin.Address
-		described.Protocol = "5"
-		if s.conn.encoder.Version == wire.V311 {
-			described.Protocol = "3.1.1"
-		}
+		described.Protocol = s.conn.encoder.Version.Name()
 	}
 	if queue := s.queue(); queue != nil {
 		described.Queued = queue.cursor.Log.End - queue.cursor.Position()

@@ -21,6 +21,8 @@ type Round struct {
 	Batch *journal.Batch
 	// Replies may be sent once Batch and all earlier ones are synced, and not before.
 	Replies []AddressedReply
+	// NeedsLedger says that what the round gave to OnDrop has to be synced by then too.
+	NeedsLedger bool
 }
 
 // Begin starts a round. Its events all happen at now.
@@ -52,7 +54,9 @@ func (h *Hub) End() (Round, error) {
 	if h.env.err != nil {
 		return Round{}, h.env.err
 	}
-	return Round{Batch: h.env.batch, Replies: h.output.takeReplies()}, nil
+	round := Round{Batch: h.env.batch, Replies: h.output.takeReplies(), NeedsLedger: h.drops.hasAcknowledged}
+	h.drops.hasAcknowledged = false
+	return round, nil
 }
 
 // resume goes on with everything that a connection may be waiting to receive.
@@ -133,4 +137,5 @@ func (h *Hub) upkeep() {
 	h.delivery.endHoldUps()
 	h.accounts.ForgetIdle()
 	h.scans.retryWaiting()
+	h.endLoops()
 }

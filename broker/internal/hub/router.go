@@ -32,15 +32,15 @@ type router struct {
 	matched  []*session // scratch
 }
 
-// takeIn routes a session's message or will, unless it is refused.
-func (t *router) takeIn(s *session, m *wire.Message) receipt {
+// takeIn routes a session's mounted message or will. If it refuses, the caller tells the ledger.
+func (t *router) takeIn(s *session, m *wire.Message) (receipt, *wire.Error) {
 	in, refusal := t.admission.checkRights(s, m)
 	record := journal.Record{Message: *m, Publisher: s.key, Arrived: t.env.nanos()}
 	if refusal == nil {
 		refusal = t.admission.checkRoom(in, &record)
 	}
 	if refusal != nil {
-		return t.refuse(s, m, refusal)
+		return receipt{}, refusal
 	}
 	t.received++
 	t.purges.DateAfter(&record)
@@ -48,12 +48,7 @@ func (t *router) takeIn(s *session, m *wire.Message) receipt {
 	if result.reason == wire.NoMatchingSubscribers {
 		t.drops.fromPublisher(s, m, loss{reason: ledger.NoSubscribers})
 	}
-	return result
-}
-
-func (t *router) refuse(s *session, m *wire.Message, refusal *wire.Error) receipt {
-	t.drops.fromPublisher(s, m, lossOf(refusal))
-	return receipt{reason: refusal.Reason, detail: refusal.Detail}
+	return result, nil
 }
 
 func (t *router) distribute(in *channelLog, r *journal.Record) receipt {

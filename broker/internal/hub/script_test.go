@@ -215,6 +215,10 @@ func (s *script) admin(w words) {
 	case "remove":
 		_, err := s.hub.RemoveSessions(model.Owner{Tenant: "7", Name: w.plain[2]}, "root")
 		s.note(err)
+	case "stuck":
+		for _, c := range s.hub.Status().Stuck {
+			say("%s %s times=%d record=%t", c.ClientID, c.Reason, c.Times, c.CouldRecord)
+		}
 	case "habits":
 		for _, stray := range traffic.Merge([]traffic.Report{s.hub.Traffic()}).Nonconformers {
 			say("%s %s", stray.Name, listing.Nonconformers([]traffic.Nonconformer{stray})[0].Cells()[4])
@@ -236,7 +240,15 @@ func (s *script) client(w words) {
 	case "connect":
 		s.peers[name] = s.dial(identityOf(w), connectOf(w))
 	case "publish":
-		p.send(wire.Packet{Type: wire.TypePublish, ID: uint16(w.number("id", 1)), Alias: uint16(w.number("alias", 0)), Message: messageOf(w, w.plain[2], w.plain[3])})
+		packet := wire.Packet{Type: wire.TypePublish, ID: uint16(w.number("id", 1)), Alias: uint16(w.number("alias", 0)), Message: messageOf(w, w.plain[2], w.plain[3])}
+		if w.has("oversized") {
+			packet.Refusal = &wire.Error{Reason: wire.PacketTooLarge, Detail: "too large"}
+		}
+		if w.has("overrate") {
+			s.hub.Shed(p.conn, &packet, "too fast")
+		} else {
+			p.send(packet)
+		}
 	case "subscribe", "unsubscribe":
 		packet := wire.Packet{Type: wire.TypeSubscribe, ID: 9}
 		if verb == "unsubscribe" {
@@ -302,6 +314,9 @@ func connectOf(w words) wire.Connect {
 	if id, ok := w.options["id"]; ok {
 		request.ClientID = id
 	}
+	if w.has("v31") {
+		request.Version = wire.V31
+	}
 	if w.has("v311") {
 		request.Version = wire.V311
 	}
@@ -336,7 +351,11 @@ func (s *script) output() (lines []string) {
 		}
 	}
 	for _, d := range s.drops {
-		lines = append(lines, strings.Join(strings.Fields(fmt.Sprintf("drop %d %s %s %.70s", d.Drops, d.Reason, d.ClientID, d.Topic)), " "))
+		line := fmt.Sprintf("drop %d %s %s %.70s", d.Drops, d.Reason, d.ClientID, d.Topic)
+		if d.Acknowledged > 0 {
+			line += " acknowledged"
+		}
+		lines = append(lines, strings.Join(strings.Fields(line), " "))
 	}
 	lines, s.drops, s.notes = append(lines, s.notes...), nil, nil
 	return lines

@@ -21,14 +21,19 @@ func (j *Journal) SaveDrops(changed []ledger.Numbered, removed []uint64) (err er
 	}
 	defer recoverFatal(&err)
 	b := j.NewBatch()
+	b.PutDrops(changed, removed)
+	if b.err == nil {
+		b.err = j.db.Apply(b.pebble, pebble.Sync)
+	}
+	return errors.Join(b.err, b.pebble.Close())
+}
+
+// PutDrops saves changes of the ledger.
+func (b *Batch) PutDrops(changed []ledger.Numbered, removed []uint64) {
 	for i := range changed {
 		put(b, serialKey(keyDrop, changed[i].Number), &changed[i])
 	}
 	for _, number := range removed {
 		b.delete(serialKey(keyDrop, number))
 	}
-	if b.err == nil {
-		b.err = j.db.Apply(b.pebble, pebble.Sync)
-	}
-	return errors.Join(b.err, b.pebble.Close())
 }

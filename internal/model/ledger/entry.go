@@ -28,6 +28,8 @@ type Entry struct {
 	Drops uint64 `json:"drops" cbor:"8,keyasint"`
 	First Time   `json:"first" cbor:"9,keyasint"`
 	Last  Time   `json:"last" cbor:"10,keyasint"`
+	// Acknowledged counts those of the drops whose publisher was told that they were accepted, and will not send them again.
+	Acknowledged uint64 `json:"acknowledged,omitempty" cbor:"16,keyasint,omitempty"`
 
 	// The rest is of the latest drop, where it is known.
 	QoS             byte   `json:"qos" cbor:"11,keyasint,omitempty"`
@@ -43,7 +45,7 @@ type Entry struct {
 // Add counts another entry's drops in this one.
 func (e *Entry) Add(other *Entry) {
 	key, brokers := e.Key, e.Brokers
-	drops := e.Drops + other.Drops
+	drops, acknowledged := e.Drops+other.Drops, e.Acknowledged+other.Acknowledged
 	first := min(cmp.Or(e.First, other.First), other.First)
 	if other.Last >= e.Last {
 		*e = *other
@@ -52,6 +54,7 @@ func (e *Entry) Add(other *Entry) {
 		brokers = slices.Concat(brokers, other.Brokers)
 	}
 	e.Key, e.Drops, e.First, e.Brokers = key, drops, first, brokers
+	e.Acknowledged = acknowledged
 }
 
 // Time is Unix nanoseconds, and RFC 3339 in JSON.

@@ -16,19 +16,37 @@ const (
 	flagUserName   = 1 << 7
 )
 
-func (d *Decoder) connect(r *reader) *Connect {
-	name, level := string(r.binary()), Version(r.byte())
+// levelBridge is the bit of an MQTT 3 protocol level with which a Mosquitto bridge asks not to get its own
+// messages back, and to get the others' with their RETAIN flag.
+const levelBridge = 0x80
+
+func (d *Decoder) protocol(r *reader) {
+	name, level := string(r.binary()), r.byte()
+	version, isBridge := Version(level&^levelBridge), level&levelBridge != 0
 	switch {
-	case name == "MQTT" && (level == V311 || level == V5):
-		d.Version = level
+	case name == "MQIsdp" && version == V31, name == "MQTT" && (version == V311 || version == V5 && !isBridge):
+		d.Version, d.isBridge = version, isBridge
 	case name == "MQTT" || name == "MQIsdp":
 		// The refusal goes in the nearest form that the client can read.
-		d.Version = min(max(level, V311), V5)
-		r.fail(UnsupportedVersion, "only MQTT 5 and 3.1.1 are supported") // [MQTT-3.1.2-2]
+		d.Version = V311
+		if name == "MQTT" && version >= V5 {
+			d.Version = V5
+		}
+		r.fail(UnsupportedVersion, "only MQTT 5, 3.1.1 and 3.1 are supported") // [MQTT-3.1.2-2]
 	default:
 		r.fail(MalformedPacket, "the protocol name is not MQTT") // [MQTT-3.1.2-1]
 	}
+}
+
+func (d *Decoder) connect(r *reader) *Connect {
+	d.protocol(r)
 	flags := r.byte()
+	if d.Version == V31 { // it leaves unused what later versions forbid
+		flags &^= flagReserved
+		if flags&flagWill == 0 {
+			flags &^= flagWillQoS | flagWillRetain
+		}
+	}
 	switch {
 	case flags&flagReserved != 0:
 		r.fail(MalformedPacket, "the reserved CONNECT flag is set") // [MQTT-3.1.2-3]
@@ -36,8 +54,8 @@ func (d *Decoder) connect(r *reader) *Connect {
 		r.fail(MalformedPacket, "the will's QoS is 3") // [MQTT-3.1.2-12]
 	case flags&flagWill == 0 && flags&(flagWillQoS|flagWillRetain) != 0:
 		r.fail(MalformedPacket, "will flags are set without a will") // [MQTT-3.1.2-11] [MQTT-3.1.2-13]
-	case d.Version == V311 && flags&(flagPassword|flagUserName) == flagPassword:
-		r.fail(MalformedPacket, "MQTT 3.1.1 allows no password without a user name")
+	case d.Version != V5 && flags&(flagPassword|flagUserName) == flagPassword:
+		r.fail(MalformedPacket, "MQTT 3 allows no password without a user name")
 	}
 	c := &Connect{
 		Version:        d.Version,
@@ -55,10 +73,12 @@ func (d *Decoder) connect(r *reader) *Connect {
 	if flags&flagWill != 0 {
 		c.Will = d.will(r, flags)
 	}
-	if flags&flagUserName != 0 {
+	// In MQTT 3.1 the packet may end before the credentials that its flags announce.
+	has := func(flag byte) bool { return flags&flag != 0 && (d.Version != V31 || len(r.rest) > 0) }
+	if has(flagUserName) {
 		c.UserName = string(r.text())
 	}
-	if flags&flagPassword != 0 {
+	if has(flagPassword) {
 		c.Password = bytes.Clone(r.binary())
 	}
 	d.authMethod = c.AuthMethod

@@ -14,6 +14,7 @@ type Decoder struct {
 	// Version is known once a CONNECT has been read far enough, even one that is then refused.
 	Version Version
 
+	isBridge   bool
 	authMethod string
 	lastTopic  string // devices repeat their topic, which saves checking and copying it
 	forwarded  []byte
@@ -36,6 +37,10 @@ func (d *Decoder) Decode(data []byte, p *Packet) (size int, err *Error) {
 	if lengthSize == 0 {
 		return len(data) + 1, nil
 	}
+	isPadded := lengthSize > varintSize(length)
+	if isPadded && d.Version == V5 {
+		return 0, &Error{Reason: MalformedPacket, Detail: paddedLength}
+	}
 	size = 1 + lengthSize + length
 	if size > d.MaxSize {
 		return 0, d.tooLarge(data[0], size, data[1+lengthSize:min(size, len(data))])
@@ -48,6 +53,9 @@ func (d *Decoder) Decode(data []byte, p *Packet) (size int, err *Error) {
 	d.body(&r, data[0]&0x0F, p)
 	if len(r.rest) > 0 {
 		r.fail(MalformedPacket, "a packet is longer than its fields")
+	}
+	if isPadded && d.Version == V5 { // a CONNECT, whose version was not known before
+		r.fail(MalformedPacket, paddedLength)
 	}
 	return size, r.err
 }
@@ -80,7 +88,7 @@ func (d *Decoder) checkFirstByte(first byte) *Error {
 	default:
 	}
 	switch {
-	case flags != want:
+	case flags != want && d.Version != V31: // MQTT 3.1 reserves none, and sets DUP on any packet that it repeats
 		return &Error{Reason: MalformedPacket, Detail: "reserved flags are set in the fixed header"} // [MQTT-2.1.3-1]
 	case d.Version == 0 && kind != TypeConnect:
 		return &Error{Reason: ProtocolError, Detail: "the first packet is not CONNECT"} // [MQTT-3.1.0-1]
@@ -137,7 +145,7 @@ func (d *Decoder) publish(r *reader, flags byte, p *Packet) {
 	switch {
 	case m.QoS == 3:
 		r.fail(MalformedPacket, "QoS 3 does not exist") // [MQTT-3.3.1-4]
-	case m.QoS == 0 && flags&8 != 0:
+	case m.QoS == 0 && flags&8 != 0 && d.Version != V31:
 		r.fail(MalformedPacket, "DUP is set at QoS 0") // [MQTT-3.3.1-2]
 	}
 	if topic := r.binary(); string(topic) != d.lastTopic {
@@ -145,6 +153,9 @@ func (d *Decoder) publish(r *reader, flags byte, p *Packet) {
 		d.lastTopic = string(topic)
 		if strings.ContainsAny(d.lastTopic, "+#") {
 			r.fail(TopicInvalid, "a topic cannot contain the wildcards + and #") // [MQTT-3.3.2-2]
+		}
+		if r.err != nil {
+			d.lastTopic = "" // the stream may go on, and the same topic must not pass then
 		}
 	}
 	m.Topic = d.lastTopic
@@ -217,6 +228,9 @@ func (d *Decoder) subscriptions(r *reader, p *Packet) {
 				r.fail(ProtocolError, "QoS and Retain Handling cannot be 3")
 			case s.NoLocal && strings.HasPrefix(s.Filter, mqtt.SharePrefix):
 				r.fail(ProtocolError, "a shared subscription cannot be No Local") // [MQTT-3.8.3-4]
+			}
+			if d.isBridge {
+				s.NoLocal, s.RetainAsPublished = !strings.HasPrefix(s.Filter, mqtt.SharePrefix), true
 			}
 		}
 		p.Subscriptions = append(p.Subscriptions, s)

@@ -33,7 +33,7 @@ type Connack struct {
 // Connack appends a successful CONNACK.
 func (e Encoder) Connack(out []byte, c Connack) []byte {
 	head := []byte{0, 0}
-	if c.SessionPresent {
+	if c.SessionPresent && e.Version != V31 { // there the byte is reserved
 		head[0] = 1
 	}
 	properties := binary.BigEndian.AppendUint16([]byte{propReceiveMaximum}, c.ReceiveMaximum)
@@ -69,13 +69,13 @@ func (e Encoder) Refuse(out []byte, cause *Error) []byte {
 	if e.Version == V5 {
 		return e.ending(out, TypeConnack, []byte{0, byte(cause.Reason)}, cause)
 	}
-	if code, ok := legacyConnack(cause.Reason); ok && e.Version == V311 {
+	if code, ok := legacyConnack(cause.Reason); ok && e.Version != 0 {
 		return append(out, byte(TypeConnack)<<4, 2, 0, code)
 	}
 	return out
 }
 
-// Disconnect appends a DISCONNECT. In MQTT 3.1.1 a server has none.
+// Disconnect appends a DISCONNECT. In MQTT 3 a server has none.
 func (e Encoder) Disconnect(out []byte, cause *Error) []byte {
 	if e.Version != V5 {
 		return out

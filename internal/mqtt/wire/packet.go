@@ -1,4 +1,4 @@
-// Package wire reads the MQTT 5 and 3.1.1 packets that a client may send, and writes those that a
+// Package wire reads the MQTT 5, 3.1.1 and 3.1 packets that a client may send, and writes those that a
 // server may. Whatever it accepts is well formed, and shares no memory with the input.
 package wire
 
@@ -7,9 +7,22 @@ type Version byte
 
 // The supported versions.
 const (
+	V31  Version = 3
 	V311 Version = 4
 	V5   Version = 5
 )
+
+// Name is how people know a supported version.
+func (v Version) Name() string {
+	switch v {
+	case V31:
+		return "3.1"
+	case V311:
+		return "3.1.1"
+	default:
+		return "5"
+	}
+}
 
 // Type is a control packet type.
 type Type byte
@@ -44,6 +57,8 @@ type Packet struct {
 
 	Alias   uint16
 	Message Message
+	// Refusal is set for a PUBLISH from Decoder.Skim. It has no payload, and its topic may be any bytes.
+	Refusal *Error
 
 	Connect       *Connect
 	Subscriptions []Subscription // UNSUBSCRIBE sets only their filters

@@ -66,6 +66,8 @@ func (r *reader) varint() int {
 		r.fail(err.Reason, err.Detail)
 	case size == 0:
 		r.fail(MalformedPacket, "a length runs past the end of its packet")
+	case size > varintSize(value):
+		r.fail(MalformedPacket, paddedLength)
 	default:
 		r.rest = r.rest[size:]
 	}
@@ -86,13 +88,14 @@ func (r *reader) checkText(text []byte) {
 	}
 }
 
+// paddedLength is a fault only in MQTT 5 [MQTT-1.5.5-1].
+const paddedLength = "a length is not in its shortest form"
+
 // readVarint returns a size of 0 where data ends before the integer does.
 func readVarint(data []byte) (value, size int, err *Error) {
 	for i, b := range data {
 		value |= int(b&0x7F) << (7 * i)
 		switch {
-		case b == 0 && i > 0:
-			return 0, 0, &Error{Reason: MalformedPacket, Detail: "a length is not in its shortest form"} // [MQTT-1.5.5-1]
 		case b < 0x80:
 			return value, i + 1, nil
 		case i == 3:

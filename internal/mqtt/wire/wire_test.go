@@ -78,7 +78,10 @@ var violations = []struct {
 	{"MQTT-3.1.0-2 a second CONNECT", wire.V5, connect5 + "02 0000 00 0000", wire.ProtocolError},
 	{"MQTT-3.1.2-1 another protocol", fresh, "10| 0004'HTTP' 05 02 0000 00 0000", wire.MalformedPacket},
 	{"MQTT-3.1.2-2 version 6", fresh, "10| 0004'MQTT' 06 02 0000 00 0000", wire.UnsupportedVersion},
-	{"MQTT-3.1.2-2 version 3.1", fresh, "10| 0006'MQIsdp' 03 02 0000 0000", wire.UnsupportedVersion},
+	{"MQTT-3.1.2-2 version 3.0", fresh, "10| 0006'MQIsdp' 02 02 0000 0000", wire.UnsupportedVersion},
+	{"MQTT-1.5.5-1 a CONNECT's length that is not the shortest", fresh, "10 8d00 0004'MQTT' 05 02 0000 00 0000", wire.MalformedPacket},
+	{"MQTT-1.5.5-1 a property length that is not the shortest", wire.V5, "30| 0001'a' 8000", wire.MalformedPacket},
+	{"3.1.1 DUP on SUBSCRIBE", wire.V311, "8a| 0001 0001'a' 01", wire.MalformedPacket},
 	{"MQTT-3.1.2-3 the reserved flag", fresh, connect5 + "03 0000 00 0000", wire.MalformedPacket},
 	{"MQTT-3.1.2-9 a will flag without a will", fresh, connect5 + "06 0000 00 0000", wire.MalformedPacket},
 	{"MQTT-3.1.2-11 will QoS without a will", fresh, connect5 + "0a 0000 00 0000", wire.MalformedPacket},
@@ -157,6 +160,14 @@ var legal = []struct {
 	}},
 	{"a persistent 3.1.1 session never expires", fresh, connect4 + "00 0000 0001'c'", wire.Packet{
 		Type: wire.TypeConnect, Connect: &wire.Connect{Version: wire.V311, ClientID: "c", ReceiveMaximum: 65535, SessionExpiry: wire.NeverExpires},
+	}},
+	{"3.1 with unused flags, and without the credentials that it announces", fresh, "10| 0006'MQIsdp' 03 eb 0000 0001'c'", wire.Packet{
+		Type: wire.TypeConnect, Connect: &wire.Connect{Version: wire.V31, ClientID: "c", CleanStart: true, ReceiveMaximum: 65535},
+	}},
+	{"3.1 repeats PUBREL with DUP", wire.V31, "6a| 0001", wire.Packet{Type: wire.TypePubrel, ID: 1}},
+	{"3.1.1 a length that is not the shortest", wire.V311, "40 82808000 0001", wire.Packet{Type: wire.TypePuback, ID: 1}},
+	{"3.1.1 such a length in CONNECT", fresh, "10 8c00 0004'MQTT' 04 02 0000 0000", wire.Packet{
+		Type: wire.TypeConnect, Connect: &wire.Connect{Version: wire.V311, CleanStart: true, ReceiveMaximum: 65535},
 	}},
 	{"every subscription option", wire.V5, "82| 0001 03 0b8001 0001'a' 2e", wire.Packet{Type: wire.TypeSubscribe, ID: 1, Subscriptions: []wire.Subscription{
 		{Filter: "a", ID: 128, QoS: 2, NoLocal: true, RetainAsPublished: true, RetainHandling: wire.RetainNever},
@@ -279,6 +290,8 @@ func TestAnswers(t *testing.T) {
 		"3.1.1 has no code for a malformed CONNECT":       {v311.Refuse(nil, &wire.Error{Reason: wire.MalformedPacket}), ""},
 		"3.1.1 has no DISCONNECT from a server":           {v311.Disconnect(nil, cause), ""},
 		"3.15 AUTH":                                       {v5.Auth(nil, wire.ContinueAuth, "m", []byte("d")), "f0| 18 08 150001'm' 160001'd'"},
+		"3.1 has no session present":                      {wire.Encoder{Version: wire.V31}.Connack(nil, wire.Connack{SessionPresent: true}), "20| 00 00"},
+		"a refusal in 3.1":                                {wire.Encoder{Version: wire.V31}.Refuse(nil, cause), "20| 00 05"},
 		"SUBACK in 3.1.1":                                 {v311.Results(nil, wire.TypeSuback, 1, results, "no"), "90| 0001 02 80"},
 		"UNSUBACK in 3.1.1":                               {v311.Results(nil, wire.TypeUnsuback, 1, results, ""), "b0| 0001"},
 	} {
@@ -288,7 +301,7 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
-// FuzzDecode checks that no input panics, and that an accepted PUBLISH survives being forwarded.
+// FuzzDecode checks that no input panics, that an accepted PUBLISH survives being forwarded, and that a skimmed one is refused.
 func FuzzDecode(f *testing.F) {
 	for _, c := range violations {
 		f.Add(byte(c.version), framed(f, c.packet))
@@ -299,20 +312,33 @@ func FuzzDecode(f *testing.F) {
 	for packet := range authPackets {
 		f.Add(byte(2), append(framed(f, connectWithMethod), framed(f, packet)...))
 	}
+	for _, c := range skimmed {
+		f.Add(byte(wire.V311), append(framed(f, c.packet), framed(f, c.packet)...))
+	}
+	for packet := range bridges {
+		f.Add(byte(fresh), append(framed(f, packet), framed(f, bridgeSubscribe)...))
+	}
 	f.Fuzz(func(t *testing.T, version byte, data []byte) {
-		decoder := wire.Decoder{MaxSize: 4096, Version: []wire.Version{wire.V311, wire.V5, fresh, fresh}[version%4]}
+		// A small limit lets a short input go on behind an oversized packet.
+		decoder := wire.Decoder{MaxSize: []int{4096, 32}[version>>7], Version: []wire.Version{fresh, fresh, fresh, wire.V31, wire.V311, wire.V5}[version%6]}
 		for len(data) > 0 {
 			var p wire.Packet
 			size, err := decoder.Decode(data, &p)
 			if err != nil && !err.Reason.Failed() || err == nil && (size < 2 || size > decoder.MaxSize) {
 				t.Fatalf("size %d, error %v", size, err)
 			}
-			if err != nil || size > len(data) {
+			if err != nil {
+				size = checkSkim(t, &decoder, data)
+			}
+			if size == 0 || size > len(data) {
 				return
 			}
 			data = data[size:]
-			if p.Type != wire.TypePublish {
+			if err != nil || p.Type != wire.TypePublish {
 				continue
+			}
+			if moved := wire.WithResponseTopic(p.Message.Properties, string(wire.Describe(p.Message.Properties).ResponseTopic)); !bytes.Equal(moved, p.Message.Properties) {
+				t.Fatalf("the properties %x became %x with their own response topic", p.Message.Properties, moved)
 			}
 			out, _ := wire.Encoder{Version: decoder.Version}.Publish(nil, &wire.Publish{Message: p.Message, ID: p.ID, Alias: p.Alias})
 			var again wire.Packet

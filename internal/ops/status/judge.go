@@ -122,6 +122,7 @@ func (r *Report) addBroker(f facts, answer fleet.Answer[model.Status]) {
 	for _, warning := range status.Warnings {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("broker %s: %s", name, warning))
 	}
+	r.addStuck(name, &status)
 	broker.Received, broker.Delivered, broker.Dropped = status.Received, status.Delivered, status.Dropped
 	r.Brokers = append(r.Brokers, broker)
 	for _, route := range status.Routes {

@@ -1,5 +1,5 @@
-// Package conduct notes how large clients' messages are, and which conventions the clients break.
-// It only informs: it refuses nothing.
+// Package conduct notes how large clients' messages are, which conventions the clients break, and which
+// of them are stuck in a loop. It only informs: it refuses nothing.
 package conduct
 
 import (
@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/model/traffic"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
@@ -28,6 +29,7 @@ type Monitor struct {
 	report     traffic.Report // its counters only
 	identities map[identity]*findings
 	ofTenant   map[string]int // how many of the identities
+	loops      loops
 }
 
 type identity struct{ tenant, name string }
@@ -41,7 +43,10 @@ type findings struct {
 
 // NewMonitor returns a monitor that has noted nothing.
 func NewMonitor() *Monitor {
-	return &Monitor{identities: map[identity]*findings{}, ofTenant: map[string]int{}}
+	return &Monitor{
+		identities: map[identity]*findings{}, ofTenant: map[string]int{},
+		loops: loops{byClient: map[journal.Publisher]*model.StuckClient{}, ofTenant: map[string]int{}},
+	}
 }
 
 // Sessions are those that an identity has when one of its clients connects.
