@@ -78,6 +78,7 @@ func Open(options Options) (*Client, error) {
 		Timeout:       s.Timeout,
 		Resuming:      len(entries) > 0 || box.Salvaged() != nil,
 		Listener:      listener,
+		Will:          s.will,
 		Logger:        s.Logger,
 	})
 	if slices.ContainsFunc(entries, func(e *outbox.Entry) bool { return e.Broker != "" }) {
@@ -199,7 +200,8 @@ func (c *Client) Discard(givenUp ...*Receipt) error {
 }
 
 // Close waits for the handler, disconnects, and releases the outbox. Pending messages stay in it for the next Open;
-// call Flush first to wait for them.
+// call Flush first to wait for them. With a will, Close waits up to Options.Timeout for a broker to accept a
+// connection that is under way, and as long again for it to take the DISCONNECT that withdraws the will.
 func (c *Client) Close() error {
 	c.stop()
 	c.running.Wait()

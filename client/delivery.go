@@ -34,6 +34,8 @@ type Delivery struct {
 	// Log and Offset name the record on that broker. Log is empty unless the topic lies in a channel.
 	Log    string
 	Offset uint64
+	// ResponseTopic is where the sender wants an answer, and CorrelationData is what that answer should repeat.
+	ResponseTopic, CorrelationData string
 }
 
 // Decode unpacks the payload, which is a CBOR map or a JSON object, and reads it into a pointer
@@ -57,6 +59,7 @@ func (d Delivery) Decode(into any) error {
 
 func readDelivery(broker string, packet *packets.Publish) (Delivery, envelope.Message) {
 	d := Delivery{Broker: broker, Topic: packet.Topic, Payload: packet.Payload}
+	d.ResponseTopic, d.CorrelationData = packet.Properties.ResponseTopic, string(packet.Properties.CorrelationData)
 	for _, p := range packet.Properties.User {
 		d.Properties = append(d.Properties, envelope.Property{Name: p.Key, Value: p.Value})
 		switch p.Key {

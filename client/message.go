@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 	"unicode"
@@ -37,6 +38,10 @@ type Message struct {
 	Expiry time.Duration
 	// Gzip packs the payload.
 	Gzip bool
+	// ResponseTopic makes the message a request, and tells the receiver where to publish its answer.
+	ResponseTopic string
+	// CorrelationData pairs an answer with its request. It may be any bytes, up to 65,535. An answer repeats the request's.
+	CorrelationData string
 }
 
 // Version is a semantic version. It is sent as Major<<16 | Minor<<8 | Patch.
@@ -47,7 +52,7 @@ type Version struct {
 
 // seal fixes all that is sent, once, so that every retry is the same message.
 func (m Message) seal(tenant envelope.ID) (outbox.Message, error) {
-	if err := cmp.Or(checkText("the topic", m.Topic), filter.CheckTopic(m.Topic), checkInterval("Expiry", m.Expiry)); err != nil {
+	if err := cmp.Or(checkText("the topic", m.Topic), filter.CheckTopic(m.Topic), checkInterval("Expiry", m.Expiry), m.checkRequest()); err != nil {
 		return outbox.Message{}, err
 	}
 	data, id, err := payload.Build(m.Body, m.ID, m.Created)
@@ -66,9 +71,25 @@ func (m Message) seal(tenant envelope.ID) (outbox.Message, error) {
 		Expiry:  transport.Seconds(cmp.Or(m.Expiry, defaultMessageExpiry)),
 		Gzip:    m.Gzip,
 		Payload: data,
+
+		ResponseTopic:   m.ResponseTopic,
+		CorrelationData: []byte(m.CorrelationData),
 	}
 	_, err = envelope.Read(transport.Properties(&sealed), "", data)
 	return sealed, err
+}
+
+func (m Message) checkRequest() error {
+	if len(m.CorrelationData) > math.MaxUint16 {
+		return fmt.Errorf("the correlation data has %d bytes, and MQTT takes 65,535; send a short key, and put the rest in the body", len(m.CorrelationData))
+	}
+	if m.ResponseTopic == "" {
+		return nil
+	}
+	if err := filter.CheckTopic(m.ResponseTopic); err != nil { // [MQTT-3.3.2-14]
+		return fmt.Errorf("%.80q cannot be the response topic: %w", m.ResponseTopic, err)
+	}
+	return checkText("the response topic", m.ResponseTopic)
 }
 
 // checkText refuses what a broker may answer by closing the connection [MQTT-1.5.4], which would hold up every later message.

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/client/internal/transport"
@@ -70,6 +71,9 @@ type Options struct {
 	// CopyWindow is how many of the latest messages are remembered, in memory, to drop their copies: 100,000 by default.
 	CopyWindow int
 
+	// Will is published by a broker that loses the client. It is nil for none.
+	Will *Will
+
 	// Logger is slog.Default() by default.
 	Logger *slog.Logger
 }
@@ -80,6 +84,7 @@ type settings struct {
 	addresses     []transport.Address
 	name          string
 	subscriptions []transport.Subscription
+	will          *transport.Will
 }
 
 func (o Options) resolve() (settings, error) {
@@ -122,9 +127,14 @@ func (o Options) resolve() (settings, error) {
 	}
 	err := s.identify()
 	if err == nil {
-		err = s.resolveSubscriptions()
+		err = cmp.Or(s.resolveSubscriptions(), s.resolveWill())
 	}
 	return s, err
+}
+
+// fillIn puts the client's own tenant and name into a topic or a filter.
+func (s *settings) fillIn(text string) string {
+	return strings.NewReplacer("{tenant}", s.Tenant.String(), "{name}", s.name).Replace(text)
 }
 
 func (s *settings) identify() error {

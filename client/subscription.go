@@ -89,9 +89,8 @@ func (s *settings) resolveSubscriptions() error {
 	case s.CopyWindow < 0:
 		return fmt.Errorf("CopyWindow is %d; make it positive, or 0 for the default", s.CopyWindow)
 	}
-	own := strings.NewReplacer("{tenant}", s.Tenant.String(), "{name}", s.name)
 	for _, given := range s.Subscriptions {
-		given.Filter = own.Replace(given.Filter)
+		given.Filter = s.fillIn(given.Filter)
 		if err := checkFilter(given.Filter); err != nil {
 			return fmt.Errorf("cannot subscribe to %.200q: %w", given.Filter, err)
 		}

@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -19,6 +20,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/brokertest"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 )
 
 var created = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
@@ -102,6 +104,33 @@ func TestOutbox(t *testing.T) {
 		b := brokertest.Start(t, authority, nil)
 		must(t, device(t, authority, b.URL(), dir).Flush(t.Context()))
 		wantPublished(t, b)
+	})
+}
+
+func TestOutboxWithARequest(t *testing.T) {
+	authority := brokertest.NewAuthority(t)
+	request := client.Message{Topic: "1/pump/telemetry", Created: created, ResponseTopic: "1/pump/commands/answer", CorrelationData: "\x00\xff7"}
+	eachSample(t, "outbox-request", func(t *testing.T, dir string) {
+		_, err := device(t, authority, brokertest.FreeAddress(t), dir).Publish(t.Context(), request)
+		must(t, err)
+	}, func(t *testing.T, dir string) {
+		b := brokertest.Start(t, authority, nil)
+		must(t, device(t, authority, b.URL(), dir).Flush(t.Context()))
+		deliveries := make(chan client.Delivery, 1)
+		reader, err := client.Open(client.Options{
+			Brokers: []string{b.URL()}, TLS: authority.Client(t, "1", "office", "application"), Dir: t.TempDir(),
+			Subscriptions: []client.Subscription{{Filter: request.Topic}},
+			Handler: func(_ context.Context, d client.Delivery) error {
+				deliveries <- d
+				return nil
+			},
+		})
+		must(t, err)
+		defer func() { must(t, reader.Close()) }()
+		testenv.Eventually(t, "the request", func() bool { return len(deliveries) > 0 })
+		got := <-deliveries
+		want(t, "the response topic", got.ResponseTopic, request.ResponseTopic)
+		want(t, "the correlation data", got.CorrelationData, request.CorrelationData)
 	})
 }
 

@@ -14,13 +14,16 @@ type Message struct {
 	Payload []byte `cbor:"7,keyasint"`
 	// Broker is the URL of the one broker that this copy is for. It is empty if any will do.
 	Broker string `cbor:"8,keyasint,omitempty"`
+	// The first release passes over these two keys, so they need no new format version.
+	ResponseTopic   string `cbor:"9,keyasint,omitempty"`
+	CorrelationData []byte `cbor:"10,keyasint,omitempty"`
 }
 
 // recordOverhead is an upper bound on the rest of a message's record.
 const recordOverhead = 160
 
 func (m *Message) size() int64 {
-	return int64(len(m.Topic) + len(m.Broker) + len(m.Payload) + recordOverhead)
+	return int64(len(m.Topic) + len(m.Broker) + len(m.Payload) + len(m.ResponseTopic) + len(m.CorrelationData) + recordOverhead)
 }
 
 // Kind is stored, so its values never change.

@@ -43,6 +43,23 @@ func Build(body any, id envelope.ID, created time.Time) ([]byte, envelope.ID, er
 	return append(out, fields.rest...), id, nil
 }
 
+// Template encodes a body that Build is to give a new ID and time again and again.
+// The result shares no memory with the body.
+func Template(body any) ([]byte, error) {
+	encoded, err := encode(body)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := split(encoded)
+	if err != nil {
+		return nil, err
+	}
+	if len(fields.ids)+len(fields.times) > 0 {
+		return nil, errors.New(`its body has the key "i" or "c", which the client sets for each connection; leave it out, or rename that field`)
+	}
+	return bytes.Clone(encoded), nil
+}
+
 // readAlone reads one value by the envelope's rules, and takes no notice of the fields that are missing.
 func readAlone(properties []envelope.Property, key byte, value cbor.RawMessage) (envelope.Message, error) {
 	properties = append(properties, envelope.Property{Name: envelope.PropertyTenant, Value: "0"})

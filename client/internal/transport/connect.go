@@ -47,6 +47,12 @@ func connect(ctx context.Context, address Address, options Options) (*conn, erro
 	if err != nil {
 		return nil, err
 	}
+	if options.Will != nil {
+		// Only a DISCONNECT withdraws a will, so Close must not cut a CONNECT short. The time-out still holds.
+		deadline, _ := ctx.Deadline()
+		ctx, cancel = context.WithDeadline(context.WithoutCancel(ctx), deadline)
+		defer cancel()
+	}
 	c := &conn{Conn: dialed, in: frame.NewReader(dialed, readBuffer)}
 	if err := c.openSession(ctx, options, password); err != nil {
 		_ = c.Close()
@@ -56,13 +62,22 @@ func connect(ctx context.Context, address Address, options Options) (*conn, erro
 }
 
 func (c *conn) openSession(ctx context.Context, options Options, password string) error {
-	grant, err := c.Connect(ctx, connectPacket(options, password), c.in, maxControlPacket)
+	request := connectPacket(options, password)
+	if options.Will != nil {
+		if err := options.Will.addTo(&request); err != nil {
+			return err
+		}
+	}
+	grant, err := c.Connect(ctx, request, c.in, maxControlPacket)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return fmt.Errorf("no answer to CONNECT in %s; check the address, or raise Options.Timeout on a slow network", options.Timeout)
+	case options.Will != nil && mayBlameWill(err):
+		return fmt.Errorf("%w; the cause may be the topic or the size of Options.Will", explainConnect(err))
 	case err != nil:
 		return explainConnect(err)
 	case grant.MaximumQoS == 0 || grant.ReceiveMaximum == 0:
+		_, _ = c.Write(disconnectPacket) // It withdraws the will.
 		return errors.New("it acknowledges no messages; allow QoS 1 or 2 in its configuration")
 	}
 	grant.ReceiveMaximum = min(grant.ReceiveMaximum, maxWindow)

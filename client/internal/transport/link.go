@@ -45,6 +45,8 @@ func newLink(t *Transport, b *broker, c *conn) *link {
 
 func (l *link) listening() bool { return l.transport.options.Listener != nil }
 
+func (l *link) hasWill() bool { return l.transport.options.Will != nil }
+
 func (l *link) run(ctx context.Context) error {
 	var endLink context.CancelFunc
 	l.alive, endLink = context.WithCancel(context.WithoutCancel(ctx))
@@ -68,7 +70,7 @@ func (l *link) run(ctx context.Context) error {
 	if len(l.handled) > 0 {
 		l.acknowledge(<-l.handled)
 	}
-	_ = l.conn.SetDeadline(time.Now().Add(disconnectTimeout))
+	_ = l.conn.SetDeadline(time.Now().Add(l.disconnectPatience(ctx)))
 	writes <- append(l.out.Bytes(), disconnectPacket...)
 	close(writes)
 	writer.Wait()
@@ -76,6 +78,14 @@ func (l *link) run(ctx context.Context) error {
 	reader.Wait()
 	_ = l.conn.Close()
 	return err
+}
+
+// disconnectPatience is longer at Close with a will, which the broker publishes if the DISCONNECT does not reach it.
+func (l *link) disconnectPatience(ctx context.Context) time.Duration {
+	if ctx.Err() != nil && l.hasWill() {
+		return max(l.transport.options.Timeout, disconnectTimeout)
+	}
+	return disconnectTimeout
 }
 
 // read goes on until the connection fails, also once the link has ended.
@@ -153,10 +163,11 @@ func (l *link) serve(ctx context.Context, reads <-chan incoming, writes chan<- [
 // and then reads the outbox from its start again.
 func (l *link) whileIdle(now time.Time) error {
 	if l.leaving != nil {
-		if !l.listening() || l.broker.unsure {
+		needsLink := l.listening() || l.hasWill()
+		if !needsLink || l.broker.unsure {
 			return l.leaving
 		}
-		// A broker that takes no messages still delivers, so a listener keeps the link.
+		// A broker that takes no messages still delivers, and still watches over a will.
 		l.pausedUntil = now.Add(l.transport.failed(l.broker, l.leaving))
 		l.startOver(now)
 	}

@@ -39,11 +39,15 @@ func Properties(m *outbox.Message) []envelope.Property {
 	return properties
 }
 
-func writePublish(out *bytes.Buffer, m *outbox.Message, qos byte, id uint16) error {
-	properties := &packets.Properties{MessageExpiry: &m.Expiry}
+func userProperties(m *outbox.Message) (user []packets.User) {
 	for _, p := range Properties(m) {
-		properties.User = append(properties.User, packets.User{Key: p.Name, Value: p.Value})
+		user = append(user, packets.User{Key: p.Name, Value: p.Value})
 	}
+	return user
+}
+
+func writePublish(out *bytes.Buffer, m *outbox.Message, qos byte, id uint16) error {
+	properties := &packets.Properties{MessageExpiry: &m.Expiry, ResponseTopic: m.ResponseTopic, CorrelationData: m.CorrelationData, User: userProperties(m)}
 	_, err := (&packets.Publish{Topic: m.Topic, QoS: qos, PacketID: id, Properties: properties, Payload: m.Payload}).WriteTo(out)
 	return err
 }

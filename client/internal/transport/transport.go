@@ -37,7 +37,9 @@ type Options struct {
 	Resuming bool
 	// Listener is nil for a client that only publishes.
 	Listener *Listener
-	Logger   *slog.Logger
+	// Will is nil for a client that leaves none.
+	Will   *Will
+	Logger *slog.Logger
 }
 
 // Transport has one goroutine for each broker. One broker at a time is active, and gets the messages
@@ -66,7 +68,8 @@ func New(box *outbox.Outbox, options Options) *Transport {
 		})
 	}
 	t.active.Store(t.brokers[0])
-	t.everywhere.Store(options.Listener != nil)
+	// A broker that the client has left for another would publish its will, unless the client comes back.
+	t.everywhere.Store(options.Listener != nil || options.Will != nil)
 	return t
 }
 
