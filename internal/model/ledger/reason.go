@@ -54,7 +54,7 @@ var Reasons = []Explanation{
 		"Read the broker's log at that time. The publish was not acknowledged, so a sender at QoS 1 or 2 sends it again."},
 	{NotAuthorized, "The client's role does not allow the topic, or no longer did when its turn came; or the property t named another tenant.",
 		"Compare the topic with the role's publish, subscribe and deny rules."},
-	{InvalidTopic, "The topic had a wildcard in it, or too many levels.",
+	{InvalidTopic, "The topic had a wildcard in it or was no valid text, or it had too many levels or bytes, with its role's mount.",
 		"Correct the publisher's topic."},
 	{QueueTrimmed, "The subscriber's queue was full, so its oldest message went.",
 		"Bring the client back sooner, raise limits.device_queue.messages, or make it a persistent application, whose backlog is never trimmed."},
