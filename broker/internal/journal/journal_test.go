@@ -57,7 +57,7 @@ func sample() (*Snapshot, []Record) {
 		Groups:   []GroupState{{3, GroupRoute, "7", "g", "a"}},
 		Sessions: []SessionState{{4, "7", "d", "device", "c", 60, 8, AppendBlock(nil, records[:1]), 9, "", false}},
 
-		Subscriptions: []SubscriptionState{{4, "a", 300, 2, true, true, new("b")}},
+		Subscriptions: []SubscriptionState{{4, "a", 300, 2, true, true, new("b"), 0}},
 		Retentions:    []Retention{{"7", 1, 36}},
 		Held:          map[uint64][]Held{4: {{33, 1 << 63, 2, 5}}},
 		Flows:         map[uint64][]Flow{4: {{65535, AwaitPubrec, 2, 5, 300}}},
