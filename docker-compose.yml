@@ -96,6 +96,8 @@ services:
     entrypoint: [provision, keys]
     environment:
       HOLDFAST_HOSTS: ${HOLDFAST_HOSTS:-}
+      HOLDFAST_RSA: ${HOLDFAST_RSA:-}
+      HOLDFAST_VALID_FROM: ${HOLDFAST_VALID_FROM:-}
       WANTS_OWN_STORE: ${HOLDFAST_STORE:+yes} # only deploy/own-mongodb.yml passes the URL on
     user: "0:0" # to hand files to other users
     cap_add: [CHOWN, DAC_OVERRIDE, FOWNER]

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"slices"
@@ -13,10 +12,13 @@ import (
 
 // loginFaults returns what keeps clients from signing in now, and warnings of what soon will.
 func (b *Broker) loginFaults(now time.Time) (faults, warnings []string) {
-	const cure = `run "holdfast certs renew", or get a new one from its CA`
+	const (
+		cure       = `run "holdfast certs renew --tenant system", or get a new one from its CA`
+		clientCure = `run "holdfast certs renew --within 30d", or get new ones from their CA`
+	)
 	current := b.current()
 	faults, warnings = current.clients.Providers.Check(now)
-	for _, own := range ownChain(current.TLS) {
+	for _, own := range slices.Concat(pki.ServedChains(current.TLS)...) {
 		if now.After(own.NotAfter) {
 			faults = append(faults, fmt.Sprintf("the broker's certificate %q expired at %s; %s", own.Subject, own.NotAfter.UTC().Format(time.RFC3339), cure))
 		} else if pki.ExpiresSoon(own, now) {
@@ -27,7 +29,7 @@ func (b *Broker) loginFaults(now time.Time) (faults, warnings []string) {
 	if len(expiring) > 0 {
 		first := slices.MinFunc(expiring, byExpiry)
 		warnings = append(warnings, fmt.Sprintf("connections whose certificates expire soon: %d; the first is %s, at %s; %s",
-			len(expiring), login.Describe(first), first.NotAfter.UTC().Format(time.RFC3339), cure))
+			len(expiring), login.Describe(first), first.NotAfter.UTC().Format(time.RFC3339), clientCure))
 	}
 	return faults, warnings
 }
@@ -49,30 +51,15 @@ func (b *Broker) expiries() (all []expiry) {
 			all = append(all, expiry{kind, name, at})
 		}
 	}
-	if chain := ownChain(current.TLS); len(chain) > 0 {
-		all = append(all, expiry{"broker", chain[0].Subject.CommonName, chain[0].NotAfter})
+	named := map[string]bool{}
+	for _, chain := range pki.ServedChains(current.TLS) {
+		if len(chain) > 0 && !named[chain[0].Subject.CommonName] {
+			named[chain[0].Subject.CommonName] = true
+			all = append(all, expiry{"broker", chain[0].Subject.CommonName, chain[0].NotAfter})
+		}
 	}
 	if clients := b.clients.ClientCertificates(); len(clients) > 0 {
 		all = append(all, expiry{"client", "earliest", slices.MinFunc(clients, byExpiry).NotAfter})
 	}
 	return all
-}
-
-// ownChain is what a new connection would be shown.
-func ownChain(secure *tls.Config) (chain []*x509.Certificate) {
-	var pair *tls.Certificate
-	if secure.GetCertificate != nil {
-		pair, _ = secure.GetCertificate(&tls.ClientHelloInfo{})
-	} else if len(secure.Certificates) > 0 {
-		pair = &secure.Certificates[0]
-	}
-	if pair == nil {
-		return nil
-	}
-	for _, der := range pair.Certificate {
-		if certificate, err := x509.ParseCertificate(der); err == nil {
-			chain = append(chain, certificate)
-		}
-	}
-	return chain
 }

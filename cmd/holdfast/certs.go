@@ -36,6 +36,10 @@ func requestFlag(cmd *cobra.Command, key *crypto.PublicKey) {
 	parsedFlag(cmd, key, "csr", pki.ReadRequestKey, "certify the key of the signing request in this `file`, and write no key")
 }
 
+func validFromFlag(cmd *cobra.Command, at *time.Time) {
+	parsedFlag(cmd, at, "valid-from", setup.ParseValidFrom, "start the validity, and the CA's, at this `date`, such as 1970-01-01, for devices with no clock")
+}
+
 func namesFlag(cmd *cobra.Command, path *string) {
 	cmd.Flags().StringVar(path, "names", "", "a `file` with one name a line; - is standard input")
 }

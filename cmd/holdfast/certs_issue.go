@@ -46,6 +46,7 @@ func certsIssueCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVar(&asked.SkipExisting, "skip-existing", false, "leave out the names that have a certificate")
 	cmd.MarkFlagsMutuallyExclusive("force", "skip-existing")
 	parsedFlag(cmd, &asked.Lifetime, "lifetime", parseSpan, "the `duration` until it expires, such as 90d (default ten years)")
+	validFromFlag(cmd, &asked.ValidFrom)
 	namesFlag(cmd, &namesFile)
 	hostsFlag(cmd, &asked.Hosts)
 	return cmd

@@ -57,6 +57,7 @@ func certsRenewCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVar(&asked.NewKey, "new-key", false, "replace the keys too; only those that are in DIR/pki")
 	requestFlag(cmd, &asked.PublicKey)
 	cmd.MarkFlagsMutuallyExclusive("new-key", "csr")
+	validFromFlag(cmd, &asked.ValidFrom)
 	namesFlag(cmd, &namesFile)
 	hostsFlag(cmd, &asked.Hosts)
 	return cmd

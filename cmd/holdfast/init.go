@@ -20,7 +20,9 @@ type initFlags struct {
 func (f *initFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.request.StoreURL, "store", "", "the database's `URL`: sqlite:holdfast.db, which is the default, or mongodb://host:27017/holdfast")
 	cmd.Flags().IntVar(&f.portOffset, "port-offset", 0, "add `N` to every default port")
-	cmd.Flags().BoolVar(&f.request.Reissue, "reissue", false, "replace a broker's certificate that lacks one of its hosts")
+	cmd.Flags().BoolVar(&f.request.Reissue, "reissue", false, "replace a broker's certificate that lacks one of its hosts, or starts after --valid-from")
+	cmd.Flags().BoolVar(&f.request.RSA, "rsa", false, "give each broker an RSA certificate beside its own, for devices that can use no other")
+	validFromFlag(cmd, &f.request.ValidFrom)
 	hostsFlag(cmd, &f.hosts)
 }
 

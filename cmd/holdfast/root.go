@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -102,6 +103,11 @@ func reportError(cmd *cobra.Command, err error) {
 		}
 	}
 	tell(os.Stderr, "holdfast: %v", err)
+	// A cure that an error quotes would otherwise act on another folder.
+	dir, _ := cmd.Flags().GetString("dir")
+	if strings.Contains(err.Error(), `run "holdfast `) && dir != cmp.Or(strings.TrimSpace(os.Getenv("HOLDFAST_DIR")), defaultDir) {
+		tell(os.Stderr, "give that command the same --dir as this one")
+	}
 }
 
 // onRun calls begin once a command line has passed cobra's checks, since cobra's errors have no

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/setup"
@@ -24,6 +26,8 @@ type deployment struct {
 	probe, program string
 
 	hosts []string
+	// rsa and validFrom are init's --rsa and --valid-from as text, and may be empty.
+	rsa, validFrom string
 	// storeURL is the operator's own MongoDB. Without it, the bundled one gets its secrets.
 	storeURL string
 	// wantsOwnStore is true if the operator has set a URL, even one that has not come through.
@@ -65,11 +69,31 @@ func (d deployment) provide() (err error) {
 	return d.linkCAKey()
 }
 
-func (d deployment) checkSettings() error {
+// request is what the settings ask of the authority's folder.
+func (d deployment) request() (request setup.Request, err error) {
+	request = setup.Request{Source: config.Source{Dir: config.Dir(d.authority)}, Hosts: d.hosts, Reissue: true}
 	for _, host := range d.hosts {
 		if err := config.CheckHost(host); err != nil {
-			return fmt.Errorf("HOLDFAST_HOSTS: %w", err)
+			return request, fmt.Errorf("HOLDFAST_HOSTS: %w", err)
 		}
+	}
+	request.RSA, err = strconv.ParseBool(cmp.Or(d.rsa, "false"))
+	if err != nil {
+		return request, fmt.Errorf("HOLDFAST_RSA is %q; write true or false", d.rsa)
+	}
+	if d.validFrom == "" {
+		return request, nil
+	}
+	request.ValidFrom, err = setup.ParseValidFrom(d.validFrom)
+	if err != nil {
+		return request, fmt.Errorf("HOLDFAST_VALID_FROM: %w", err)
+	}
+	return request, nil
+}
+
+func (d deployment) checkSettings() error {
+	if _, err := d.request(); err != nil {
+		return err
 	}
 	if d.wantsOwnStore && d.storeURL == "" {
 		return errors.New("HOLDFAST_STORE is set, but the messages would go to the bundled MongoDB; unset it, or also set COMPOSE_FILE=docker-compose.yml:deploy/own-mongodb.yml, with ; in place of : on Windows")
@@ -104,7 +128,11 @@ func (d deployment) ensureCertificates(text []byte) (*config.Config, error) {
 	if err := os.WriteFile(dir.File(), text, 0o600); err != nil {
 		return nil, err
 	}
-	result, err := setup.Ensure(setup.Request{Source: config.Source{Dir: dir}, Hosts: d.hosts, Reissue: true})
+	request, err := d.request()
+	if err != nil {
+		return nil, err
+	}
+	result, err := setup.Ensure(request)
 	for _, path := range result.Written {
 		d.say("wrote %s", path)
 	}
@@ -113,7 +141,8 @@ func (d deployment) ensureCertificates(text []byte) (*config.Config, error) {
 	}
 	identities := []pki.Identity{pki.Ingest()}
 	for _, name := range result.Config.OwnBrokerNames() {
-		identities = append(identities, pki.Broker(name), pki.Admin())
+		identities = append(identities, pki.Admin())
+		identities = append(identities, d.identitiesOf(name)...)
 	}
 	for _, id := range identities {
 		if err := checkTrusted(pki.FilesOf(dir.PKI(), id)); err != nil {
@@ -121,6 +150,15 @@ func (d deployment) ensureCertificates(text []byte) (*config.Config, error) {
 		}
 	}
 	return result.Config, nil
+}
+
+// identitiesOf returns a broker's identity, and that of its RSA certificate if it has one.
+func (d deployment) identitiesOf(broker string) []pki.Identity {
+	own := pki.Broker(broker)
+	if pki.FilesOf(config.Dir(d.authority).PKI(), own.RSA()).Exists() {
+		return []pki.Identity{own, own.RSA()}
+	}
+	return []pki.Identity{own}
 }
 
 // linkCAKey lets "certs" sign in the operator's volume. The link leads nowhere in a container that

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -102,6 +103,30 @@ func TestHostsAreAddedAndKept(t *testing.T) {
 	}
 }
 
+func TestARunningDeploymentGetsRSAAndAnEarlyStartAndKeepsThem(t *testing.T) {
+	d := newDeployment(t)
+	must(t, d.provide())
+	d.rsa, d.validFrom = "true", "1970-01-01"
+	must(t, d.provide())
+	d.rsa, d.validFrom, d.hosts = "", "", []string{"later.example"}
+	must(t, d.provide())
+	files := brokerFiles(d)
+	_, err := pki.BrokerConfig(files, d.hosts, slog.New(slog.DiscardHandler))
+	must(t, err)
+	for _, path := range []string{files.CA, files.Cert, files.RSA().Cert} {
+		leaf, err := pki.ReadLeaf(path)
+		must(t, err)
+		if leaf.NotBefore.Unix() != 0 {
+			t.Errorf("%s starts at %s", path, leaf.NotBefore)
+		}
+	}
+	for path := range contents(t, d.keys) {
+		if strings.Contains(path, "rsa-broker-a") && !strings.HasPrefix(path, filepath.Join(d.keys, "broker-a")) {
+			t.Errorf("another role has %s", path)
+		}
+	}
+}
+
 func TestHeartbeatHasTheAdminKeyForItsCanaries(t *testing.T) {
 	d := newDeployment(t)
 	key := filepath.Join(d.keys, "heartbeat", "pki", "system", "admin.key")
@@ -153,6 +178,8 @@ func TestOwnCA(t *testing.T) {
 func TestBadSettingsLeaveARunningDeploymentAlone(t *testing.T) {
 	for want, spoil := range map[string]func(*testing.T, *deployment){
 		"HOLDFAST_HOSTS":         func(_ *testing.T, d *deployment) { d.hosts = []string{"mqtts://a.example:8883"} },
+		"HOLDFAST_RSA":           func(_ *testing.T, d *deployment) { d.rsa = "2048" },
+		"HOLDFAST_VALID_FROM":    func(_ *testing.T, d *deployment) { d.validFrom = "long ago" },
 		"not a MongoDB URL":      func(_ *testing.T, d *deployment) { d.storeURL = "postgres://user:hunter2@db" },
 		"also set COMPOSE_FILE":  func(_ *testing.T, d *deployment) { d.wantsOwnStore = true },
 		"holdfast.yaml:":         func(t *testing.T, d *deployment) { edit(t, *d, "policy:", "polciy:") },

@@ -42,6 +42,8 @@ func run(ctx context.Context, job string) error {
 		return deployment{
 			source: "/deploy", authority: "/authority", keys: keysMount, probe: "/probe", program: program,
 			hosts:         strings.FieldsFunc(os.Getenv("HOLDFAST_HOSTS"), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }),
+			rsa:           strings.TrimSpace(os.Getenv("HOLDFAST_RSA")),
+			validFrom:     strings.TrimSpace(os.Getenv("HOLDFAST_VALID_FROM")),
 			storeURL:      strings.TrimSpace(os.Getenv("HOLDFAST_STORE")),
 			wantsOwnStore: os.Getenv("WANTS_OWN_STORE") != "",
 			sharded:       os.Getenv("WANTS_SHARDS") != "",

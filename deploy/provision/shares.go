@@ -31,7 +31,7 @@ func (d deployment) share(loaded *config.Config, text []byte) ([]*volume, error)
 	for _, name := range loaded.OwnBrokerNames() {
 		admin = []pki.Identity{pki.Admin()}
 		// A volume cannot be mounted on a folder that a read-only one lacks.
-		s.role(pki.Broker(name).Name, pki.Broker(name)).folders = []string{"journal"}
+		s.role(pki.Broker(name).Name, d.identitiesOf(name)...).folders = []string{"journal"}
 	}
 	commands := s.role(operator, admin...)
 	commands.keepsOthers = true

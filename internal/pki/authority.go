@@ -25,8 +25,6 @@ import (
 const (
 	authorityYears   = 30
 	certificateYears = 10
-	// backdate lets a device whose clock is behind accept a new certificate.
-	backdate = 24 * time.Hour
 )
 
 // Authority signs certificates with the key ca.key of one folder.
@@ -71,7 +69,7 @@ func OpenAuthority(dir string) (*Authority, error) {
 	if !authority.issuer.IsCA {
 		return nil, fmt.Errorf("the certificate in %s is not a CA's; it needs the basic constraint CA:TRUE", caPath(dir))
 	}
-	if err := checkDates(caPath(dir), authority.issuer); err != nil {
+	if err := checkDates(Files{Cert: caPath(dir)}, authority.issuer); err != nil {
 		return nil, err
 	}
 	for _, certificate := range certificates {
@@ -89,33 +87,23 @@ func createAuthority(dir string) error {
 	if issued, _ := filepath.Glob(filepath.Join(dir, "*", "*.pem")); len(issued) > 0 && !exists(caKeyPath(dir)) {
 		return fmt.Errorf("%s is there but ca.pem is not, and a new CA would not vouch for it; put its CA's certificate at %s", issued[0], caPath(dir))
 	}
-	key, err := ensureKey(caKeyPath(dir))
+	key, err := ensureKey(caKeyPath(dir), generateP256)
 	if err != nil {
 		return err
 	}
-	root, err := selfSign(key)
+	root, err := selfSign(key, time.Time{})
 	if err != nil {
 		return err
 	}
 	return atomicfile.Write(caPath(dir), root, 0o644)
 }
 
-func selfSign(key crypto.Signer) ([]byte, error) {
-	public, err := x509.MarshalPKIXPublicKey(key.Public())
+func selfSign(key crypto.Signer, validFrom time.Time) ([]byte, error) {
+	name, err := rootName(key)
 	if err != nil {
 		return nil, err
 	}
-	// The name comes from the key, so a lost ca.pem is rebuilt as the same issuer.
-	digest := sha256.Sum256(public)
-	now := time.Now()
-	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: fmt.Sprintf("Holdfast CA %x", digest[:4])},
-		NotBefore:             now.Add(-backdate),
-		NotAfter:              now.AddDate(authorityYears, 0, 0),
-		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
-		BasicConstraintsValid: true,
-		IsCA:                  true,
-	}
+	template := rootTemplate(name, validFrom)
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		return nil, err
@@ -123,20 +111,48 @@ func selfSign(key crypto.Signer) ([]byte, error) {
 	return encodeCertificate(der), nil
 }
 
+// rootName comes from the key, so a lost ca.pem is rebuilt as the same issuer.
+func rootName(key crypto.Signer) (string, error) {
+	public, err := x509.MarshalPKIXPublicKey(key.Public())
+	if err != nil {
+		return "", err
+	}
+	digest := sha256.Sum256(public)
+	return fmt.Sprintf("Holdfast CA %x", digest[:4]), nil
+}
+
+func rootTemplate(name string, validFrom time.Time) *x509.Certificate {
+	now := time.Now()
+	return &x509.Certificate{
+		SerialNumber:          newSerial(now),
+		Subject:               pkix.Name{CommonName: name},
+		NotBefore:             startOf(now, validFrom),
+		NotAfter:              now.AddDate(authorityYears, 0, 0),
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+		BasicConstraintsValid: true,
+		IsCA:                  true,
+	}
+}
+
 // ensureKey keeps a key that is there. A key is written before its certificate, so that is
 // how an interrupted run gets finished.
-func ensureKey(path string) (crypto.Signer, error) {
+func ensureKey(path string, generate generateKey) (crypto.Signer, error) {
 	if exists(path) {
 		return readKey(path)
 	}
-	return newKey(path, atomicfile.Write)
+	return newKey(path, generate, atomicfile.Write)
 }
 
 // writeFile is a way to replace a file.
 type writeFile func(path string, data []byte, mode fs.FileMode) error
 
-func newKey(path string, write writeFile) (crypto.Signer, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+// generateKey is a way to make a key.
+type generateKey func() (crypto.Signer, error)
+
+func generateP256() (crypto.Signer, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
+
+func newKey(path string, generate generateKey, write writeFile) (crypto.Signer, error) {
+	key, err := generate()
 	if err != nil {
 		return nil, err
 	}

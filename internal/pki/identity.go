@@ -94,9 +94,11 @@ func CheckName(what, name string) error {
 	return fmt.Errorf("the %s %q %s; use letters, digits, '-', '_' and '.', as in sensor-1", what, name, fault)
 }
 
+const brokerPrefix = "broker-"
+
 // Broker is the identity of the broker with this name.
 func Broker(name string) Identity {
-	return Identity{Name: "broker-" + name, Tenant: config.SystemTenant, Role: config.RoleBroker}
+	return Identity{Name: brokerPrefix + name, Tenant: config.SystemTenant, Role: config.RoleBroker}
 }
 
 // Ingest is the identity that all ingest workers share.

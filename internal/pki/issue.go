@@ -5,8 +5,10 @@ import (
 	"context"
 	"crypto"
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/asn1"
 	"fmt"
 	"net"
 	"os"
@@ -35,6 +37,9 @@ type Order struct {
 	Hosts []string
 	// Lifetime is ten years if zero. No certificate outlives its CA.
 	Lifetime time.Duration
+	// ValidFrom starts the validity earlier than the usual day before now. If it is zero, a server's
+	// certificate has the CA's early start.
+	ValidFrom time.Time
 	// IssuedAt is what revocations are compared with, and now if zero.
 	IssuedAt time.Time
 	// PublicKey is the key to certify. If it is nil, the key file's is used. That file is made anew
@@ -48,14 +53,19 @@ type Order struct {
 // Issue writes a certificate and its key. With hosts, it is a server's too. It overwrites nothing:
 // a certificate that is there is kept if it has this identity and these hosts, and is an error if not.
 func (a *Authority) Issue(id Identity, hosts ...string) (Files, error) {
-	order, err := Order{Identity: id, Hosts: hosts}.checked()
+	return a.Ensure(Order{Identity: id, Hosts: hosts})
+}
+
+// Ensure is Issue for any order.
+func (a *Authority) Ensure(order Order) (Files, error) {
+	order, err := order.checked()
 	if err != nil {
 		return Files{}, err
 	}
 	files := FilesOf(a.dir, order.Identity)
 	return files, locked(a.dir, func() error {
 		if files.Exists() {
-			return checkSame(files.Cert, order.Identity, hosts)
+			return checkSame(files, order.Identity, order.Hosts)
 		}
 		return a.write(order)
 	})
@@ -70,15 +80,16 @@ func (a *Authority) Replace(id Identity, hosts ...string) (Files, error) {
 	return FilesOf(a.dir, order.Identity), locked(a.dir, func() error { return a.write(order) })
 }
 
-// Reissue is Replace, unless only the holder has the key. Then the new certificate is for that key.
-func (a *Authority) Reissue(id Identity, hosts ...string) (Files, error) {
-	old := Describe(FilesOf(a.dir, id))
-	if old.Leaf == nil || old.Files.HasKey() {
-		return a.Replace(id, hosts...)
-	}
-	order, err := Order{Identity: id, Hosts: hosts, PublicKey: old.Leaf.PublicKey}.checked()
+// Reissue is Replace for any order, unless only the holder has the key. Then the new certificate is for that key.
+func (a *Authority) Reissue(order Order) (Files, error) {
+	order, err := order.checked()
 	if err != nil {
 		return Files{}, err
+	}
+	old := Describe(FilesOf(a.dir, order.Identity))
+	order.NewKey = old.Leaf == nil || old.Files.HasKey()
+	if !order.NewKey {
+		order.PublicKey = old.Leaf.PublicKey
 	}
 	return old.Files, locked(a.dir, func() error { return a.write(order) })
 }
@@ -126,6 +137,9 @@ func (o Order) checked() (_ Order, err error) {
 	if !filepath.IsLocal(o.Name) {
 		return o, fmt.Errorf("the name %q cannot be a file's name on this system; choose another", o.Name)
 	}
+	if _, isRSA := o.PublicKey.(*rsa.PublicKey); o.IsRSA() && o.PublicKey != nil && !isRSA {
+		return o, fmt.Errorf("%s is a broker's RSA certificate, and this key is of another kind; use an RSA key", o.Name)
+	}
 	for _, host := range o.Hosts {
 		if err := config.CheckHost(host); err != nil {
 			return o, err
@@ -141,11 +155,7 @@ func (a *Authority) write(order Order) error {
 	}
 	write := order.writerOf(files)
 	if order.PublicKey == nil {
-		obtain := ensureKey
-		if order.NewKey {
-			obtain = func(path string) (crypto.Signer, error) { return newKey(path, write) }
-		}
-		key, err := obtain(files.Key)
+		key, err := order.obtainKey(files.Key, write)
 		if err != nil {
 			return err
 		}
@@ -156,6 +166,17 @@ func (a *Authority) write(order Order) error {
 		return fmt.Errorf("sign %s: %w", files.Cert, err)
 	}
 	return write(files.Cert, append(encodeCertificate(der), a.intermediates...), certificateMode)
+}
+
+func (o Order) obtainKey(path string, write writeFile) (crypto.Signer, error) {
+	generate := generateP256
+	if o.IsRSA() {
+		generate = generateRSA
+	}
+	if o.NewKey {
+		return newKey(path, generate, write)
+	}
+	return ensureKey(path, generate)
 }
 
 // IsMounted reports whether the holder's systemd unit mounts its certificate and key as single files.
@@ -176,10 +197,13 @@ func (o Order) writerOf(files Files) writeFile {
 
 func (a *Authority) template(order Order) *x509.Certificate {
 	now := time.Now()
+	if order.ValidFrom.IsZero() && len(order.Hosts) > 0 {
+		order.ValidFrom = EarlyStart(a.issuer)
+	}
 	template := &x509.Certificate{
 		SerialNumber:          newSerial(cmp.Or(order.IssuedAt, now)),
 		Subject:               pkix.Name{CommonName: order.Name, Organization: []string{order.Tenant}, OrganizationalUnit: []string{order.Role}},
-		NotBefore:             now.Add(-backdate),
+		NotBefore:             startOf(now, order.ValidFrom),
 		NotAfter:              now.AddDate(certificateYears, 0, 0),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
@@ -194,17 +218,38 @@ func (a *Authority) template(order Order) *x509.Certificate {
 	if len(order.Hosts) > 0 {
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 	}
-	for _, host := range order.Hosts {
+	if order.IsRSA() {
+		// It is only for serving, so its key opens no admin API.
+		template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	}
+	a.addHosts(template, order.Hosts)
+	return template
+}
+
+// addHosts gives each address as a DNS name too, for the TLS stacks that read no other kind. Those come
+// last, since a strict reader may stop at one. A CA that is limited to some domains cannot vouch for them.
+func (a *Authority) addHosts(template *x509.Certificate, hosts []string) {
+	var addresses []string
+	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
+			addresses = append(addresses, ip.String())
 		} else {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	return template
+	if !slices.ContainsFunc(a.trusted, hasNameConstraints) {
+		template.DNSNames = append(template.DNSNames, addresses...)
+	}
 }
 
-func checkSame(path string, want Identity, hosts []string) error {
+func hasNameConstraints(ca *x509.Certificate) bool {
+	nameConstraints := asn1.ObjectIdentifier{2, 5, 29, 30}
+	return slices.ContainsFunc(ca.Extensions, func(e pkix.Extension) bool { return e.Id.Equal(nameConstraints) })
+}
+
+func checkSame(files Files, want Identity, hosts []string) error {
+	path := files.Cert
 	chain, err := ReadCertificates(path)
 	if err != nil {
 		return err
@@ -216,5 +261,5 @@ func checkSame(path string, want Identity, hosts []string) error {
 	if have != want {
 		return fmt.Errorf("%s is already the certificate of %s with the role %s; choose another name, or replace it with --force", path, have.Name, have.Role)
 	}
-	return checkHosts(path, chain[0], hosts)
+	return checkHosts(files, chain[0], hosts)
 }

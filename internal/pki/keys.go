@@ -17,6 +17,9 @@ func WarnIfExposed(log *slog.Logger, path string) {
 	}
 }
 
+// HasAuthorityKey reports whether the folder has a CA's key.
+func HasAuthorityKey(dir string) bool { return exists(caKeyPath(dir)) }
+
 // KeyFile is where the authority's key is.
 func (a *Authority) KeyFile() string { return caKeyPath(a.dir) }
 

@@ -44,7 +44,7 @@ func List(dir string) ([]Entry, error) {
 			}
 		}
 	}
-	slices.SortStableFunc(entries, func(a, b Entry) int { return a.NotBefore.Compare(b.NotBefore) })
+	slices.SortStableFunc(entries, func(a, b Entry) int { return a.UsualStart().Compare(b.UsualStart()) })
 	return entries, nil
 }
 
@@ -65,7 +65,7 @@ func Describe(files Files) Entry {
 	entry.NotBefore, entry.NotAfter = leaf.NotBefore.UTC(), leaf.NotAfter.UTC()
 	entry.Identity, entry.Problem = IdentityOf(leaf)
 	if entry.Problem == nil {
-		entry.Problem = checkDates(files.Cert, leaf)
+		entry.Problem = checkDates(files, leaf)
 	}
 	return entry
 }

@@ -28,14 +28,20 @@ func StartRotation(dir string) error {
 		if exists(oldKeyPath(dir)) && !exists(nextKeyPath(dir)) {
 			return errors.New(`the last rotation is not finished; run "holdfast certs rotate finish" first`)
 		}
-		if _, err := readKey(caKeyPath(dir)); err != nil {
+		oldKey, err := readKey(caKeyPath(dir))
+		if err != nil {
 			return fmt.Errorf("a rotation needs the CA's key (%w); run it where that key is, or with your own CA put its new root into ca.pem yourself", err)
 		}
-		key, err := ensureKey(nextKeyPath(dir))
+		key, err := ensureKey(nextKeyPath(dir), generateP256)
 		if err != nil || hasRootOf(key, trusted) {
 			return err
 		}
-		root, err := selfSign(key)
+		// The devices that needed an early start of the old CA need one of the new.
+		var validFrom time.Time
+		if _, old := splitByKey(trusted, oldKey); len(old) > 0 {
+			validFrom = EarlyStart(old[0])
+		}
+		root, err := selfSign(key, validFrom)
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,9 @@ package pki
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"slices"
 )
@@ -46,12 +48,13 @@ func ServerConfig(files Files) (*tls.Config, error) {
 }
 
 // BrokerConfig is ServerConfig for a certificate that must name all of hosts. It logs replacements.
+// A client that cannot use that certificate gets the one in files.RSA(), if that is there.
 func BrokerConfig(files Files, hosts []string, log *slog.Logger) (*tls.Config, error) {
 	roots, err := readRoots(files.CA)
 	if err != nil {
 		return nil, err
 	}
-	pair, err := watch(files, log, func(chain []*x509.Certificate) error { return checkServer(files, chain, roots, hosts) })
+	pairs, err := watchServerPairs(files, roots, hosts, log)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +62,7 @@ func BrokerConfig(files Files, hosts []string, log *slog.Logger) (*tls.Config, e
 		MinVersion:     tls.VersionTLS12,
 		ClientAuth:     tls.RequireAndVerifyClientCert,
 		ClientCAs:      roots,
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return pair.current(), nil },
+		GetCertificate: pairs.choose,
 	}, nil
 }
 
@@ -82,19 +85,22 @@ func poolOf(certificates []*x509.Certificate) *x509.CertPool {
 func readPair(files Files) (*tls.Certificate, []*x509.Certificate, error) {
 	chain, err := ReadCertificates(files.Cert)
 	if err != nil {
-		return nil, nil, explainMissing(err)
+		return nil, nil, explainUnreadable(files, err)
 	}
 	key, err := readKey(files.Key)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fmt.Errorf("%w; put the file there, or else %s", err, replacementAdvice(files))
+	}
 	if err != nil {
 		return nil, nil, explainMissing(err)
 	}
 	// TLS wants the holder's certificate first, and some CAs hand out the chain in reverse.
 	leaf := slices.IndexFunc(chain, func(c *x509.Certificate) bool { return belongsTo(key, c) })
 	if leaf < 0 {
-		return nil, nil, fmt.Errorf("%s is not the key of %s; replace both files, with a pair that belongs together", files.Key, files.Cert)
+		return nil, nil, fmt.Errorf("%s is not the key of %s; replace both files, with a pair that belongs together: %s", files.Key, files.Cert, replacementAdvice(files))
 	}
 	chain[0], chain[leaf] = chain[leaf], chain[0]
-	if err := checkDates(files.Cert, chain[0]); err != nil {
+	if err := checkDates(files, chain[0]); err != nil {
 		return nil, nil, err
 	}
 	pair := &tls.Certificate{PrivateKey: key, Leaf: chain[0]}

@@ -27,7 +27,7 @@ func watch(files Files, log *slog.Logger, check func([]*x509.Certificate) error)
 	return w, w.load(w.digest())
 }
 
-// current costs two small reads, which is little beside the handshake that calls it.
+// current costs two small reads, which is little beside the handshake that calls it. It is nil until a pair has been loaded.
 func (w *watchedPair) current() *tls.Certificate {
 	digest := w.digest()
 	w.mutex.Lock()
@@ -40,9 +40,17 @@ func (w *watchedPair) current() *tls.Certificate {
 		w.log.Info("loaded a new certificate", "file", w.files.Cert, "expires", w.pair.Leaf.NotAfter)
 	} else if digest != w.refused {
 		w.refused = digest
-		w.log.Warn("keeping the old certificate, because the new one is not usable", "error", err)
+		w.logRefusal(err)
 	}
 	return w.pair
+}
+
+func (w *watchedPair) logRefusal(err error) {
+	if w.pair == nil {
+		w.log.Warn("a new certificate is not usable", "error", err)
+	} else {
+		w.log.Warn("keeping the old certificate, because the new one is not usable", "error", err)
+	}
 }
 
 func (w *watchedPair) load(digest [sha256.Size]byte) error {
@@ -54,7 +62,7 @@ func (w *watchedPair) load(digest [sha256.Size]byte) error {
 		return err
 	}
 	if ExpiresSoon(pair.Leaf, time.Now()) {
-		w.log.Warn("a certificate expires soon", "file", w.files.Cert, "expires", pair.Leaf.NotAfter, "cure", renewalAdvice(pair.Leaf))
+		w.log.Warn("a certificate expires soon", "file", w.files.Cert, "expires", pair.Leaf.NotAfter, "cure", renewalAdvice(w.files, pair.Leaf))
 	}
 	WarnIfExposed(w.log, w.files.Key)
 	w.pair, w.loaded = pair, digest

@@ -33,6 +33,8 @@ type Issuance struct {
 	// Hosts are added to a broker's configured ones.
 	Hosts    []string
 	Lifetime time.Duration
+	// ValidFrom, if set, starts the validity earlier, and the CA's too.
+	ValidFrom time.Time
 	// PublicKey, if set, is from a signing request, and no key is written.
 	PublicKey crypto.PublicKey
 	// Replace and SkipExisting say what to do about a certificate that is there and not revoked.
@@ -63,7 +65,7 @@ func (c Certificates) Issue(ctx context.Context, asked Issuance) ([]pki.Files, e
 		}
 		orders = append(orders, pki.Order{
 			Identity: id, Hosts: hostsFor(c.Config, id, asked.Hosts), Lifetime: asked.Lifetime, PublicKey: asked.PublicKey,
-			IssuedAt: after(time.Now(), c.Registry.RevokedAt(id)),
+			ValidFrom: asked.ValidFrom, IssuedAt: after(time.Now(), c.Registry.RevokedAt(id)),
 			// A key that a revoked certificate has left behind may be in a thief's hands.
 			NewKey: asked.Replace || everRevoked[id.Name], Replace: asked.Replace || revoked,
 		})
@@ -72,7 +74,7 @@ func (c Certificates) Issue(ctx context.Context, asked Issuance) ([]pki.Files, e
 	if err != nil {
 		return nil, err
 	}
-	written, err := c.fill(ctx, authority, orders)
+	written, err := c.fill(ctx, authority, orders, asked.ValidFrom)
 	if err == nil && asked.PublicKey != nil && len(orders) == 1 {
 		err = retireOtherKey(written[0], orders[0].Replace)
 	}
@@ -125,7 +127,7 @@ func checkHosts(hosts []string) (err error) {
 }
 
 // fill writes the ordered certificates, and warns of those that a running unit will not see.
-func (c Certificates) fill(ctx context.Context, authority *pki.Authority, orders []pki.Order) (written []pki.Files, _ error) {
+func (c Certificates) fill(ctx context.Context, authority *pki.Authority, orders []pki.Order, validFrom time.Time) (written []pki.Files, _ error) {
 	pki.WarnIfExposed(c.Log, authority.KeyFile())
 	mounted := mountedFiles{}
 	for _, order := range orders {
@@ -141,7 +143,14 @@ func (c Certificates) fill(ctx context.Context, authority *pki.Authority, orders
 	for _, order := range orders {
 		written = append(written, pki.FilesOf(c.Dir.PKI(), order.Identity))
 	}
-	return written, nil
+	if len(orders) == 0 {
+		return nil, nil
+	}
+	changed, err := authority.StartBy(validFrom)
+	if advice := caAdvice(authority, validFrom, changed); err == nil && advice != "" {
+		c.Log.Warn(advice, "file", authority.CertificateFile())
+	}
+	return written, err
 }
 
 func (c Certificates) describe(id pki.Identity) pki.Entry {

@@ -24,7 +24,9 @@ type Renewal struct {
 	Hosts []string
 	// Lifetime is each certificate's own if zero.
 	Lifetime time.Duration
-	NewKey   bool
+	// ValidFrom, if set, starts the validity earlier, and the CA's too. Otherwise each keeps its early start.
+	ValidFrom time.Time
+	NewKey    bool
 	// PublicKey, if set, is from a signing request, and takes the place of one name's key.
 	PublicKey crypto.PublicKey
 	// Began is a time from before the revocations were read. The new certificates count as issued
@@ -61,7 +63,7 @@ func (c Certificates) Renew(ctx context.Context, asked Renewal) (result Renewed,
 			continue
 		}
 		if err := c.revocationOf(old); err != nil {
-			result.Revoked = append(result.Revoked, fmt.Errorf(`%w, and is not renewed; "holdfast certs issue" gives the name a new key and certificate`, err))
+			result.Revoked = append(result.Revoked, fmt.Errorf(`%w, and is not renewed; "%s" gives the name a new key and certificate`, err, old.IssueCommand()))
 		} else if err := checkRenewable(old, asked); err != nil {
 			result.Unusable = append(result.Unusable, err)
 		} else {
@@ -71,7 +73,7 @@ func (c Certificates) Renew(ctx context.Context, asked Renewal) (result Renewed,
 	if refusal := errors.Join(slices.Concat(result.Revoked, result.Unusable)...); refusal != nil && len(asked.Names) > 0 {
 		return Renewed{}, refusal
 	}
-	result.Written, err = c.fill(ctx, authority, orders)
+	result.Written, err = c.fill(ctx, authority, orders, asked.ValidFrom)
 	if err == nil && asked.PublicKey != nil && len(orders) == 1 {
 		err = retireOtherKey(result.Written[0], true)
 	}
@@ -83,7 +85,7 @@ func (c Certificates) selectEntries(asked Renewal) (entries []pki.Entry, err err
 		entries, err = pki.List(c.Dir.PKI())
 		return slices.DeleteFunc(entries, func(e pki.Entry) bool { return asked.Tenant != "" && e.Tenant != asked.Tenant }), err
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(asked.Names))) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.withRSA(asked)))) {
 		if err := pki.CheckName("name", name); err != nil {
 			return nil, usage.Mark(err)
 		}
@@ -96,6 +98,19 @@ func (c Certificates) selectEntries(asked Renewal) (entries []pki.Entry, err err
 	return entries, nil
 }
 
+// withRSA returns the names, and for each broker among them that of its RSA certificate, so that the two
+// keep the same hosts and dates. A signing request is for one key only.
+func (c Certificates) withRSA(asked Renewal) []string {
+	names := slices.Clone(asked.Names)
+	for _, name := range asked.Names {
+		second := pki.Identity{Name: name, Tenant: asked.Tenant, Role: config.RoleBroker}.RSA()
+		if asked.PublicKey == nil && asked.Tenant == config.SystemTenant && second.IsRSA() && pki.FilesOf(c.Dir.PKI(), second).Exists() {
+			names = append(names, second.Name)
+		}
+	}
+	return names
+}
+
 func checkRenewable(old pki.Entry, asked Renewal) error {
 	switch {
 	case old.Name == "":
@@ -103,9 +118,9 @@ func checkRenewable(old pki.Entry, asked Renewal) error {
 	case !old.InPlace():
 		return fmt.Errorf("%s is the certificate of %s of tenant %s, whose file has another name; rename it, or move it out of the folder", old.Files.Cert, old.Name, old.Tenant)
 	case asked.NewKey && !old.Files.HasKey():
-		return fmt.Errorf(`the key of %s is with its holder, so --new-key makes none here; have the holder make a key and a signing request, and renew with --csr, or make its key here with "holdfast certs issue --force"`, old.Files.Cert)
+		return fmt.Errorf(`the key of %s is with its holder, so --new-key makes none here; have the holder make a key and a signing request, and renew with --csr, or make its key here with "%s"`, old.Files.Cert, old.ReplaceCommand())
 	case asked.NewKey && !allowsNewKey(old), !asked.NewKey && asked.PublicKey == nil && old.HasOtherKey():
-		cure := `renew with --csr, or make a key here with "holdfast certs issue --force"`
+		cure := fmt.Sprintf(`renew with --csr, or make a key here with "%s"`, old.ReplaceCommand())
 		if allowsNewKey(old) {
 			cure = "renew with --new-key or --csr"
 		}
@@ -125,9 +140,9 @@ func allowsNewKey(old pki.Entry) bool {
 }
 
 func (c Certificates) renewalOf(old pki.Entry, asked Renewal, authority *pki.Authority) pki.Order {
-	order := pki.Order{Identity: old.Identity, Lifetime: asked.Lifetime, IssuedAt: asked.Began, NewKey: asked.NewKey, Replace: true}
+	order := pki.Order{Identity: old.Identity, Lifetime: asked.Lifetime, ValidFrom: asked.ValidFrom, IssuedAt: asked.Began, NewKey: asked.NewKey, Replace: true}
 	// Another clock may have been ahead of this one, and revoked or issued at a time that is yet to come.
-	if issued := pki.IssuedAt(old.Leaf); issued.After(asked.Began) && old.NotBefore.Before(asked.Began) {
+	if issued := pki.IssuedAt(old.Leaf); issued.After(asked.Began) && old.UsualStart().Before(asked.Began) {
 		order.IssuedAt = after(asked.Began, issued)
 	}
 	if order.Lifetime == 0 {
@@ -140,11 +155,11 @@ func (c Certificates) renewalOf(old pki.Entry, asked Renewal, authority *pki.Aut
 		order.PublicKey = old.Leaf.PublicKey
 	}
 	if old.Role == config.RoleBroker {
-		// Devices in the field may dial any name that the old certificate has.
-		order.Hosts = config.JoinHosts(old.Hosts, asked.Hosts)
+		order.Hosts = asked.Hosts
 		if broker, known := brokerOf(c.Config, old.Identity); known {
 			order.Hosts = config.JoinHosts(order.Hosts, broker.CertificateHosts())
 		}
 	}
+	inherit(&order, old)
 	return order
 }

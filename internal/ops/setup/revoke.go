@@ -70,7 +70,7 @@ func (c Certificates) revocations(asked Withdrawal) ([]access.Revocation, error)
 	// The clock that issued may have been ahead of this one. A certificate that only starts later
 	// must not hold up all new ones until then, so its serial number has to do.
 	upTo := now
-	if current.NotBefore.Before(now) {
+	if current.UsualStart().Before(now) {
 		upTo = after(now, pki.IssuedAt(current.Leaf))
 	}
 	return []access.Revocation{revoke("", upTo), revoke(current.Serial, now)}, nil

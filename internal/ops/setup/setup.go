@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -25,7 +26,11 @@ type Request struct {
 	CheckStore func(url string) error
 	// Hosts must be in every broker's certificate, beside the configured ones.
 	Hosts []string
-	// Reissue allows replacing a broker's certificate that lacks a host.
+	// RSA gives each broker an RSA certificate beside its own.
+	RSA bool
+	// ValidFrom, if set, is the latest time at which the CA's and the brokers' certificates may start.
+	ValidFrom time.Time
+	// Reissue allows replacing a broker's certificate that lacks a host, or starts too late.
 	Reissue bool
 	// NeedPorts refuses to write a first configuration whose ports are taken, since --port-offset
 	// could not move them afterwards.
@@ -75,14 +80,16 @@ func Ensure(request Request) (Result, error) {
 		return result, err
 	}
 	mounted := mountedFiles{}
-	for _, id := range systemIdentities(result.Config) {
-		mounted.note(request.Source.Dir.PKI(), id)
+	certificates := &certifier{Request: request, dir: request.Source.Dir.PKI()}
+	for _, id := range certificates.identities(result.Config) {
+		mounted.note(certificates.dir, id)
 	}
-	written, err := request.ensureCertificates(result.Config)
+	err = certificates.ensureAll(result.Config)
+	result.Warnings = append(result.Warnings, certificates.warnings...)
 	for _, path := range mounted.replaced() {
 		result.Warnings = append(result.Warnings, config.Problem{Position: config.Position{File: path}, Message: restartAdvice})
 	}
-	result.Written = append(result.Written, written...)
+	result.Written = append(result.Written, certificates.written...)
 	return result, err
 }
 
