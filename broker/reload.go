@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-mqtt/holdfast/broker/internal/admission"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/conn"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/login"
@@ -43,7 +44,7 @@ func (b *Broker) prepare(options Options) (*settings, error) {
 	options.Logger = b.options.Logger
 	options.Drops = cmp.Or(options.Drops, config.DefaultDrops())
 	auth := login.Options{
-		Auth: options.Auth, Roles: options.Roles, TLS: options.TLS, CAFile: options.CAFile,
+		Auth: options.Auth, Roles: options.Roles, TLS: admission.KeepingHellos(options.TLS), CAFile: options.CAFile,
 		Registry: b.access.Registry(), Logger: options.Logger,
 	}
 	if before := b.current(); before != nil {

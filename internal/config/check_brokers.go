@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // binding is a port that something listens on. Its machine is empty for the local one.
@@ -69,6 +70,7 @@ func (c checker) checkOwnBroker(key string, broker Broker) []binding {
 		key, listener := key+".listeners."+name, broker.Listeners[name]
 		c.checkAuth(key, listener)
 		c.checkProtocol(key, listener)
+		c.checkConnectTimeout(key+".connect_timeout", listener.ConnectTimeout)
 		bindings = append(bindings, c.bind(key+".address", machine, listener.Address)...)
 		servesIngest = servesIngest || listener.servesIngest() || c.isFaulty(key+".tls")
 	}
@@ -91,6 +93,12 @@ func (c checker) checkProtocol(key string, listener Listener) {
 		if _, err := path.Match(origin, ""); err != nil || site == "" || strings.ContainsAny(site, "/ ") {
 			c.add(element(key+".origins", i), "%q is not a site; write one such as https://app.example.com, with no path, or *.example.com", origin)
 		}
+	}
+}
+
+func (c checker) checkConnectTimeout(key string, timeout time.Duration) {
+	if c.has(key) && !c.isFaulty(key) && (timeout < time.Second || timeout > maxConnectTimeout) {
+		c.add(key, "write a time from 1s to 5m, such as 60s, or remove this key for %s", DefaultConnectTimeout)
 	}
 }
 

@@ -46,6 +46,8 @@ func TestWrongConfigurations(t *testing.T) {
 		{"drops: {entries: 0}", ":1", "1 or more"},
 		{"tenants:\n  acme: {keep: 0}", ":2", "UUID"},
 		{"tenants:\n  007: {keep: 0}\n  7: {keep: 0}", ":3", "the same tenant"},
+		{"brokers: {a: {listeners: {mqtts: {connect_timeout: 0}}}}", ":1", "from 1s to 5m"},
+		{"brokers: {a: {listeners: {mqtts: {connect_timeout: 6m}}}}", ":1", "from 1s to 5m"},
 		{"brokers: {a: {tenants: [acme]}}", ":1", "UUID"},
 		{"brokers: {a: {listeners: {mqtts: {deny: [10.0.0.0/33]}}}}", ":1", "not an address or a range"},
 		{"limits: {subscriptions: 0}", ":1", "1 or more"},

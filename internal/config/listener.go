@@ -1,5 +1,14 @@
 package config
 
+import "time"
+
+const (
+	// DefaultConnectTimeout is the ConnectTimeout of a listener that sets none.
+	DefaultConnectTimeout = 10 * time.Second
+	// maxConnectTimeout bounds how long a stranger can keep a connection open.
+	maxConnectTimeout = 5 * time.Minute
+)
+
 // Listener is one MQTT port.
 type Listener struct {
 	Address  string       `yaml:"address"`
@@ -13,6 +22,8 @@ type Listener struct {
 	Deny  Networks `yaml:"deny"`
 	// Proxies are the load balancers, whose connections start with a PROXY header.
 	Proxies Networks `yaml:"proxies"`
+	// ConnectTimeout is how long a client has in all for its handshakes and for signing in. Zero is the default.
+	ConnectTimeout time.Duration `yaml:"connect_timeout"`
 }
 
 // Protocol says what carries a listener's packets.

@@ -22,13 +22,28 @@ func (l handshakeLimiter) awaitEarlier() {
 }
 
 // Handshake runs the server's side of a TLS handshake, within the share of the processors that handshakes have.
-func (p *Pending) Handshake(socket net.Conn, settings *tls.Config) (*tls.Conn, error) {
+// It also returns the client's hello, if one came and the settings are from KeepingHellos.
+func (p *Pending) Handshake(socket net.Conn, settings *tls.Config) (*tls.Conn, *tls.ClientHelloInfo, error) {
 	limited := &limitedConn{Conn: socket, limiter: p.handshakes}
 	secure := tls.Server(limited, settings)
 	err := secure.Handshake()
 	limited.release()
-	limited.limiter = nil
-	return secure, err
+	hello := limited.hello
+	limited.limiter, limited.hello = nil, nil
+	return secure, hello, err
+}
+
+// KeepingHellos returns a copy of the settings under which Handshake learns each client's hello. A copy
+// for each connection would have its own keys for session tickets, and no session could be resumed.
+func KeepingHellos(settings *tls.Config) *tls.Config {
+	settings = settings.Clone()
+	settings.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		if limited, ok := hello.Conn.(*limitedConn); ok {
+			limited.hello = hello
+		}
+		return nil, nil
+	}
+	return settings
 }
 
 // limitedConn takes a token after each read, and gives it back before the next read or write. So a
@@ -37,6 +52,7 @@ type limitedConn struct {
 	net.Conn
 	limiter handshakeLimiter // nil after the handshake
 	holding bool
+	hello   *tls.ClientHelloInfo // nil after the handshake
 }
 
 func (c *limitedConn) Read(buffer []byte) (int, error) {

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// Timeout is how long a client has in all for its handshakes and, on an MQTT listener, for signing in.
+	// Timeout is how long a client of the admin API has for its handshake.
 	Timeout = 10 * time.Second
 	// maxWait is how long a new connection may wait for limits.rate.connections.
 	maxWait = 30 * time.Second

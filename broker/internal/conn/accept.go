@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/admission"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/login"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/rights"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
@@ -88,17 +89,18 @@ func (s *Server) reject(socket net.Conn, reason Rejection, cause error) {
 // serve runs one connection from its handshake to its end. It removes the entry once the client has signed in.
 func (s *Server) serve(socket net.Conn, listener string, entry *admission.Entry) {
 	defer func() { _ = socket.Close() }()
+	on := s.Settings().Listeners[listener]
 	p := &pendingClient{
-		server: s, deadline: time.Now().Add(admission.Timeout),
-		request: login.Request{ListenerName: listener, Listener: s.Settings().Listeners[listener], Address: socket.RemoteAddr().String()},
+		server: s, deadline: time.Now().Add(connectTimeout(on)),
+		request: login.Request{ListenerName: listener, Listener: on, Address: socket.RemoteAddr().String()},
 	}
 	_ = socket.SetDeadline(p.deadline)
-	stream, err := p.handshake(socket)
+	stream, secure, err := p.handshake(socket)
 	if err != nil {
 		p.logRefusal(err)
 		return
 	}
-	isWebSocket := p.request.Listener.Protocol == config.ProtocolWebSocket
+	isWebSocket := on.Protocol == config.ProtocolWebSocket
 	in := &reader{stream: stream, decoder: wire.Decoder{MaxSize: int(s.Settings().Limits.MaxPacketSize)}}
 	out := newWriter(s, socket, stream)
 	defer context.AfterFunc(s.stopped, func() { out.Send(hub.Reply{Close: true}) })()
@@ -108,6 +110,9 @@ func (s *Server) serve(socket net.Conn, listener string, entry *admission.Entry)
 		s.Pending.Remove(entry)
 		in.sender = open.sender
 		c := client{server: s, socket: socket, in: in, login: open, identity: open.current().Identity}
+		if secure != nil && rights.Of(c.identity, s.Settings().Roles).Type == config.ClientApplication {
+			secure.allowLarge()
+		}
 		cause := c.relay(connect)
 		s.logins.forget(open)
 		open.sender.Post(func(h *hub.Hub) { h.Close(open.sender.Conn(), cause) })

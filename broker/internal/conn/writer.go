@@ -35,6 +35,13 @@ func writeBuffers(size int) *sync.Pool {
 	return &smallWrites
 }
 
+func recycleWriteBuffer(buffer *[]byte) {
+	if cap(*buffer) <= pooledBytes {
+		*buffer = (*buffer)[:0]
+		writeBuffers(cap(*buffer)).Put(buffer)
+	}
+}
+
 // writer is a connection's hub.Link. It has a goroutine only while there is something to write.
 type writer struct {
 	server  *Server
@@ -128,10 +135,7 @@ func (w *writer) write(buffer *[]byte) {
 	}
 	_ = w.socket.SetWriteDeadline(time.Time{}) // the reader writes too: a pong, or new TLS keys
 	w.backlog.Add(-int64(len(*buffer)))
-	if cap(*buffer) <= pooledBytes {
-		*buffer = (*buffer)[:0]
-		writeBuffers(cap(*buffer)).Put(buffer)
-	}
+	recycleWriteBuffer(buffer)
 }
 
 // wait returns once a closing reply has been written.
