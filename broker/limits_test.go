@@ -199,9 +199,9 @@ func TestAReloadKeepsConnectionsAndABadOneChangesNothing(t *testing.T) {
 	after := c.publish("7/a/telemetry", "m")
 	err := s.Reload(func(o *broker.Options) {
 		allow(o, "#")
-		o.Channels["more"] = config.Channel{Type: config.ChannelAppend, Filter: "more"}
+		o.Channels["telemetry"] = config.Channel{Type: config.ChannelAppend, Filter: "#"}
 	})
-	if err == nil || !strings.Contains(err.Error(), "channels needs a restart") {
+	if err == nil || !strings.Contains(err.Error(), "changing the filter of the channel telemetry needs a restart") {
 		t.Errorf("got %v", err)
 	}
 	if still := c.publish("7/a/telemetry", "m"); before != 0 || after != 0x87 || still != 0x87 {

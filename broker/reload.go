@@ -10,14 +10,21 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/admission"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/conn"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/events"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/login"
 	"github.com/holdfast-mqtt/holdfast/internal/base/logging"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
+)
+
+const (
+	backlogPatience = 2 * time.Second
+	backlogPause    = 20 * time.Millisecond
 )
 
 // settings are the options in force, with what is built from them. A reload replaces them whole.
@@ -71,14 +78,19 @@ func (b *Broker) reload(ctx context.Context) (result model.Reloaded, err error) 
 	defer b.reloading.Unlock()
 	old := b.current()
 	next, err := b.reread(old)
+	if err == nil {
+		// The caller cannot cancel this: the hub might take the new rules while the connections kept the old.
+		err = b.applyToHub(context.WithoutCancel(ctx), next)
+		if err != nil {
+			next.clients.Providers.Close()
+		}
+	}
+	if errors.Is(err, events.ErrStopped) {
+		return result, err
+	}
 	if err != nil {
 		b.options.Logger.Error("the reload is refused, and nothing has changed", slog.Any("error", err), logging.Always())
 		return result, fmt.Errorf("nothing has changed: %w", err)
-	}
-	// The caller cannot cancel this: the hub might take the new rules while the connections kept the old.
-	if err := b.queue.Call(context.WithoutCancel(ctx), func(h *hub.Hub) { h.Reload(next.rules()) }); err != nil {
-		next.clients.Providers.Close()
-		return result, err
 	}
 	b.settings.Store(next)
 	old.clients.Providers.Close()
@@ -93,10 +105,29 @@ func (b *Broker) reload(ctx context.Context) (result model.Reloaded, err error) 
 		compare("the broker's tenants", old.Serves, next.Serves),
 		compare("drops", old.Drops, next.Drops),
 		compare("brokers", old.Peers, next.Peers),
+		compare("channels", old.Channels, next.Channels),
 		compare("routes", old.Routes, next.Routes),
 	)
 	b.options.Logger.Info("reloaded", "changed", result.Changed)
 	return result, nil
+}
+
+// applyToHub returns once the hub's part of a reload is durable. A route that is to be removed may only
+// have its last records on their way, so it gets a moment to store them.
+func (b *Broker) applyToHub(ctx context.Context, next *settings) error {
+	for deadline := time.Now().Add(backlogPatience); ; time.Sleep(backlogPause) {
+		_, err := events.Ask(ctx, b.queue, func(h *hub.Hub) (none struct{}, _ error) {
+			if err := h.Reconfigure(next.Channels, next.Routes); err != nil {
+				return none, err
+			}
+			h.Reload(next.rules())
+			return none, nil
+		})
+		backlog, hasBacklog := errors.AsType[*hub.BacklogError](err)
+		if !hasBacklog || !backlog.IsBeingStored || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 func (b *Broker) reread(old *settings) (*settings, error) {
@@ -108,8 +139,6 @@ func (b *Broker) reread(old *settings) (*settings, error) {
 		return nil, err
 	}
 	fixed := differing(
-		compare("channels", old.Channels, next.Channels),
-		compare("the routes' names or filters", routeFilters(old.Routes), routeFilters(next.Routes)),
 		compare("the admin address", old.Admin, next.Admin),
 		compare("the listeners' names or addresses", describeListeners(old.Listeners), describeListeners(next.Listeners)),
 	)
@@ -135,15 +164,6 @@ func differing(parts ...part) []string {
 		}
 	}
 	return names
-}
-
-// routeFilters is all that a broker uses of the routes. The rest is the workers'.
-func routeFilters(routes map[string]config.Route) map[string]string {
-	filters := map[string]string{}
-	for name, route := range routes {
-		filters[name] = route.Filter
-	}
-	return filters
 }
 
 func describeListeners(listeners map[string]config.Listener) (described []string) {

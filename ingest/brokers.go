@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/holdfast-mqtt/holdfast/internal/base/logging"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/dial"
@@ -133,7 +134,7 @@ func (s *subscriber) finishIfRemoved(err error) (finished bool) {
 	if s.removed && refused && !s.broker.External {
 		s.finished, s.problem = true, nil
 		s.worker.metrics.forget(s.broker.Name, s.route)
-		s.logger.Info("the route has left the configuration and the broker")
+		s.logger.Info("the route has left the configuration and the broker", logging.Ends(notSubscribed))
 	}
 	return s.finished
 }

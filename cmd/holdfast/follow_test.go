@@ -40,20 +40,18 @@ func TestUpTakesUpAChangedPolicyAndReloadSaysSo(t *testing.T) {
 
 func TestWorkersFollowARenamedRoute(t *testing.T) {
 	s := newSite(t).initialized()
-	broker := s.start("broker", "--name", "a").awaits("msg=ready")
+	s.start("broker", "--name", "a").awaits("msg=ready")
 	ingest, dedupe := s.start("ingest", "--name", "1"), s.start("dedupe", "--name", "1")
 	ingest.awaits("msg=subscribed")
 	dedupe.awaits("msg=ready")
 	s.configure("telemetry:\n    filter: +/+/telemetry/#\n    policy: strict", "renamed:\n    filter: +/+/telemetry/#\n    policy: lenient")
 	ingest.awaits(tookRoutes)
 	dedupe.awaits(tookRoutes)
-	s.start("reload", "--broker", "a").exits(exitFailure, "names or filters needs a restart", "Workers are not asked")
 
-	// The broker has the old route until it restarts, and would not start with a backlog for it.
+	// The broker has the old route until it reloads.
 	s.publishPlain("on the old route")
 	s.until("telemetry", "failed")
-	broker.stop()
-	s.start("broker", "--name", "a").awaits("msg=ready")
+	s.start("reload", "--broker", "a").exits(exitSuccess, "changed: routes", "Workers are not asked")
 	s.publishPlain("on the new route")
 	s.until(`"messages":1`, "status", "--json")
 	ingest.awaits("the route has left the configuration and the broker").stop()

@@ -18,9 +18,9 @@ func reloadCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reload",
 		Short: "Have the brokers read their configuration and certificates again",
-		Long: `Each broker reads its own files again, and applies roles, limits, tenants, sign-in
-settings and certificates without dropping a connection. One that finds a fault changes
-nothing, and says why. SIGHUP does the same for one process.
+		Long: `Each broker reads its own files again, and applies routes, new channels, roles, limits,
+tenants, sign-in settings and certificates while its clients stay connected. One that finds a
+fault changes nothing, and says why. SIGHUP does the same for one process.
 ` + workersNote,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-func (n *Node) newIngest(name string, database store.Store, log *slog.Logger) (worker, error) {
+func (n *Node) newIngest(loaded *config.Config, name string, database store.Store, log *slog.Logger) (worker, error) {
 	// The certificate is loaded for the first broker that needs it, which a reload may bring.
 	var secure workerTLS
 	brokersOf := func(c *config.Config) (brokers []ingest.Broker, err error) {
@@ -26,11 +26,11 @@ func (n *Node) newIngest(name string, database store.Store, log *slog.Logger) (w
 		}
 		return brokers, nil
 	}
-	brokers, err := brokersOf(n.in.Config)
+	brokers, err := brokersOf(loaded)
 	if err != nil {
 		return worker{}, err
 	}
-	w, err := ingest.New(ingest.Options{Name: name, Brokers: brokers, Routes: n.in.Routes, Store: database, Logger: log, Metrics: n.metrics})
+	w, err := ingest.New(ingest.Options{Name: name, Brokers: brokers, Routes: loaded.Routes, Store: database, Logger: log, Metrics: n.metrics})
 	setBrokers := func(c *config.Config) error {
 		brokers, err := brokersOf(c)
 		if err != nil {

@@ -176,7 +176,9 @@ func (n *Node) buildAll() error {
 	}
 	var roles []string
 	for _, worker := range workers {
-		roles = append(roles, worker.Name)
+		if worker.Name != string(Ingest) || !n.isIngestOnStandby() {
+			roles = append(roles, worker.Name)
+		}
 	}
 	// The brokers stop last, so that they hear ingest's final acknowledgements.
 	n.process.Group = service.Group{append(workers, consoles...), n.brokers}

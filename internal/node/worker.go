@@ -14,13 +14,9 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// newWorkers builds one of each worker that the configuration has a use for.
+// newWorkers builds one of each worker.
 func (n *Node) newWorkers(database store.Store) (workers []service.Part, _ error) {
-	roles := []Role{Dedupe, Heartbeat}
-	if len(n.in.Routes) > 0 {
-		roles = append(roles, Ingest)
-	}
-	for _, role := range roles {
+	for _, role := range []Role{Dedupe, Heartbeat, Ingest} {
 		part, err := n.newWorker(role, localWorker, database)
 		if err != nil {
 			return nil, err
@@ -34,7 +30,11 @@ func (n *Node) newWorker(role Role, name string, database store.Store) (_ servic
 	f := &follower{source: n.in.Source, reread: n.reread, routes: n.in.Routes, log: n.in.Log.With("role", string(role), "name", name)}
 	switch role {
 	case Ingest:
-		f.worker, err = n.newIngest(name, database, f.log)
+		if n.isIngestOnStandby() {
+			f.worker = n.newStandbyIngest(name, database, f.log)
+		} else {
+			f.worker, err = n.newIngest(n.in.Config, name, database, f.log)
+		}
 	case Dedupe:
 		f.worker, err = n.newDedupe(name, database, f.log)
 	case Heartbeat:
@@ -44,6 +44,8 @@ func (n *Node) newWorker(role Role, name string, database store.Store) (_ servic
 	}
 	return service.Part{Name: string(role), Role: f}, usage.Mark(err)
 }
+
+func (n *Node) isIngestOnStandby() bool { return n.options.Role == All && len(n.in.Routes) == 0 }
 
 // workerTLS is what a worker needs to connect to the brokers.
 type workerTLS struct {

@@ -39,7 +39,21 @@ func (t *channelTable) configure(readOnly bool) error {
 	return nil
 }
 
-func (t *channelTable) configureChannel(name string, rules config.Channel, readOnly bool) {
+// reconfigure is configure for a hub that runs, and whose channels all keep their types and filters.
+// It returns the new ones.
+func (t *channelTable) reconfigure() (added []*channelLog) {
+	for _, name := range slices.Sorted(maps.Keys(t.env.Channels)) {
+		rules := t.env.Channels[name]
+		if c := t.named(name); c.is(rules.Type) {
+			c.setRules(name, rules)
+		} else {
+			added = append(added, t.configureChannel(name, rules, false))
+		}
+	}
+	return added
+}
+
+func (t *channelTable) configureChannel(name string, rules config.Channel, readOnly bool) *channelLog {
 	i := slices.IndexFunc(t.all, func(c *channelLog) bool { return c.Channel.Name == name && c.hasType(rules.Type) })
 	var c *channelLog
 	if i < 0 {
@@ -50,6 +64,15 @@ func (t *channelTable) configureChannel(name string, rules config.Channel, readO
 			c.renewIdentity(t.env.batch, t.newIdentity())
 		}
 	}
+	c.setRules(name, rules)
+	if rules.Type == config.ChannelQueue {
+		workers := t.index.groupFor(groupKey{kind: journal.GroupWorkers, name: name})
+		t.consumers.placeIn(c, workers, true)
+	}
+	return c
+}
+
+func (c *channelLog) setRules(name string, rules config.Channel) {
 	state := ChannelState(name, rules)
 	state.FilterSince = c.End
 	if c.Channel != nil && c.Channel.Filter == state.Filter {
@@ -58,10 +81,6 @@ func (t *channelTable) configureChannel(name string, rules config.Channel, readO
 	c.Channel, c.rules = state, rules
 	c.retired = false
 	c.unsaved = true
-	if rules.Type == config.ChannelQueue {
-		workers := t.index.groupFor(groupKey{kind: journal.GroupWorkers, name: name})
-		t.consumers.placeIn(c, workers, true)
-	}
 }
 
 // newIdentity is never zero.
@@ -74,9 +93,9 @@ func (t *channelTable) configureRoutes() error {
 		wanted := t.env.Routes[name].Filter
 		in := t.covering(config.ChannelAppend, wanted)
 		if in == nil {
-			return fmt.Errorf("route %s does not lie within an append channel; add a channel with the filter %q", name, wanted)
+			return uncoveredRoute(name, wanted)
 		}
-		c := t.consumers.placeIn(in, t.index.groupFor(groupKey{kind: journal.GroupRoute, name: name}), false)
+		c := t.consumers.placeIn(in, t.index.groupFor(routeKey(name)), false)
 		c.asRoute().setFilter(wanted)
 		t.consumers.changed(c)
 		current[c] = true
@@ -90,6 +109,20 @@ func (t *channelTable) configureRoutes() error {
 		}
 	}
 	return nil
+}
+
+func routeKey(name string) groupKey { return groupKey{kind: journal.GroupRoute, name: name} }
+
+func uncoveredRoute(name, wanted string) error {
+	return fmt.Errorf("route %s does not lie within an append channel; add a channel with the filter %q", name, wanted)
+}
+
+// renameRoute gives a route that has no member another name. Its positions stay.
+func (t *channelTable) renameRoute(g *group, name string) {
+	delete(t.index.groups, g.key)
+	g.key = routeKey(name)
+	t.index.groups[g.key] = g
+	t.env.batch.PutGroup(&journal.GroupState{Serial: g.serial, Kind: g.key.kind, Name: name})
 }
 
 // retireRoute ends a route's consumers of the channels that it has left. One with a backlog stays
