@@ -137,7 +137,8 @@ func (s *script) run(step string) {
 	case "snapshot":
 		s.snapshot = s.disk.CrashClone(vfs.CrashCloneCfg{})
 	case "reload":
-		s.round(func() { s.hub.Reload(s.rules()) })
+		s.round(s.reload)
+		must(s.t, s.commit(true))
 	case "wait":
 		d, err := time.ParseDuration(rest)
 		must(s.t, err)
@@ -154,6 +155,14 @@ func (s *script) run(step string) {
 				s.client(split(s.t, command))
 			}
 		})
+	}
+}
+
+func (s *script) reload() {
+	err := s.hub.Reconfigure(s.config.Channels, s.config.Routes)
+	s.note(err)
+	if err == nil {
+		s.hub.Reload(s.rules())
 	}
 }
 
