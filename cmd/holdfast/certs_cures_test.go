@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -27,7 +28,12 @@ func (s site) runCure(of *child) {
 	if len(quoted) == 0 {
 		s.t.Fatalf("no command in %s", of)
 	}
-	s.withEnv("PATH="+filepath.Dir(binary)).startProgram("/bin/sh", "-c", quoted[len(quoted)-1][1]).exits(exitSuccess)
+	s.runLine(quoted[len(quoted)-1][1])
+}
+
+func (s site) runLine(line string) {
+	s.t.Helper()
+	s.withEnv("PATH="+filepath.Dir(binary)).startProgram("/bin/sh", "-c", line).exits(exitSuccess)
 }
 
 // resign has the folder's CA sign a certificate anew, with the changes that spoil makes.
@@ -83,7 +89,10 @@ func TestTheCommandThatARefusedStartGivesLetsTheBrokerStart(t *testing.T) {
 		"no PEM":         {func(s site) { s.write(filepath.Join(defaultDir, brokerFiles+".pem"), "text") }, "holds no certificate"},
 		"no key":         {func(s site) { s.remove(brokerFiles + ".key") }, "broker-a.key"},
 		"no certificate": {func(s site) { s.remove(brokerFiles + ".pem") }, "broker-a.pem"},
-		"no ca.pem":      {func(s site) { s.remove("pki/ca.pem") }, "ca.pem"},
+		"no configuration": {func(s site) {
+			s.remove("holdfast.yaml")
+		}, "holdfast.yaml"},
+		"no ca.pem": {func(s site) { s.remove("pki/ca.pem") }, "ca.pem"},
 		"RSA by name only": {func(s site) {
 			s.rename("pki/system/broker-b.pem", "pki/system/rsa-broker-a.pem")
 			s.rename("pki/system/broker-b.key", "pki/system/rsa-broker-a.key")
@@ -91,6 +100,7 @@ func TestTheCommandThatARefusedStartGivesLetsTheBrokerStart(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t).initialized()
+			s = s.withEnv(fmt.Sprint("HOLDFAST_PORT_OFFSET=", s.offset))
 			test.spoil(s)
 			s.runCure(s.start("broker", "--name", "a").exits(exitUsage, test.cause))
 			s.start("broker", "--name", "a").awaits("msg=ready").stop()
@@ -121,6 +131,49 @@ func TestTheCommandsThatARefusedRotationGivesWork(t *testing.T) {
 	s.runCure(s.start("certs", "rotate", "finish").exits(exitFailure, "still from the old CA"))
 	s.runCure(s.start("certs", "rotate", "start").exits(exitFailure, "not finished"))
 	s.ok("certs", "rotate", "start")
+}
+
+func TestAnExpiredCAIsReplacedAsTheErrorSays(t *testing.T) {
+	s := newSite(t).initialized()
+	for _, base := range []string{brokerFiles, "pki/ca"} {
+		s.resign(base, func(c *x509.Certificate) { c.NotAfter = time.Now().Add(-time.Hour) })
+	}
+	s.runCure(s.start("broker", "--name", "a").exits(exitUsage, "replace the CA"))
+	s.ok("certs", "rotate", "switch")
+	s.ok("certs", "renew", "--all")
+	s.start("broker", "--name", "a").awaits("msg=ready").stop()
+}
+
+func TestTheCommandsThatARefusedRevocationGivesWork(t *testing.T) {
+	s := newSite(t).initialized()
+	s.up()
+	refused := s.start("certs", "revoke", "admin", "--tenant", "system").exits(exitUsage, "would lock")
+	for _, quoted := range quotedCommand.FindAllStringSubmatch(refused.stderr.String(), -1) {
+		s.runLine(quoted[1])
+	}
+	want(t, "revoked", column(s.rows("certs", "list", "--state", "revoked"), "name"), "admin")
+}
+
+func TestTheCommandThatAStartWithABacklogGivesLetsItGo(t *testing.T) {
+	const alone = "brokers: {b: null}\nroles: {device: {publish: ['{tenant}/#']}}\n"
+	for name, test := range map[string]struct{ with, without, topic string }{
+		"route": {"", "routes: {telemetry: null}", "1/sensor-1/telemetry"},
+		"queue": {"channels: {jobs: {type: queue, filter: +/+/jobs}}", "", "1/sensor-1/jobs"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t).initialized()
+			with, without := s.write("with.yaml", alone+test.with), s.write("without.yaml", alone+test.without)
+			s = s.withEnv("HOLDFAST_CONFIG=" + with)
+			broker := s.start("broker").awaits("msg=ready")
+			s.asSensor("mosquitto_pub", "-t", test.topic, "-m", "waits").exits(exitSuccess)
+			broker.stop()
+			refused := s.start("broker", "--config", without).exits(exitFailure, "put it back")
+			broker = s.start("broker").awaits("msg=ready")
+			s.runCure(refused)
+			broker.stop()
+			s.start("broker", "--config", without).awaits("msg=ready").stop()
+		})
+	}
 }
 
 func TestACureForAnotherFolderSaysSo(t *testing.T) {

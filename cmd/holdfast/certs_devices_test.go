@@ -77,6 +77,19 @@ func TestTheLifeOfAnRSACertificate(t *testing.T) {
 	broker.stop()
 }
 
+func TestABackupHasTheRSACertificate(t *testing.T) {
+	s := newSite(t).initialized("--rsa")
+	up := s.up()
+	passphrase := s.write("passphrase", "correct horse battery")
+	s.ok("backup", "all.tar.zst", "--passphrase-file", passphrase)
+	up.stop()
+	files := pki.FilesOf(s.path("pki"), pki.Broker("a").RSA())
+	s.remove("pki/system/rsa-broker-a.pem")
+	s.remove("pki/system/rsa-broker-a.key")
+	s.ok("restore", "all.tar.zst", "--only", "files", "--passphrase-file", passphrase)
+	want(t, "restored with its key", pki.Describe(files).HasOwnKey(), true)
+}
+
 func TestStatusWarnsOfAnExpiringRSACertificate(t *testing.T) {
 	s := newSite(t).initialized()
 	s.ok("certs", "issue", "rsa-broker-a", "--tenant", "system", "--role", "broker")

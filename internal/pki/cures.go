@@ -6,14 +6,16 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
 
 const (
-	orOwnCA   = "or get a new certificate from your own CA"
-	fromItsCA = "get a new certificate from its CA"
+	rotateTheCA = `replace the CA, starting with "holdfast certs rotate start"`
+	fromItsCA   = "get a new certificate from its CA"
 )
 
 // IssueCommand is the command line that gives the identity a certificate, if it has none or a revoked one.
@@ -43,7 +45,7 @@ func shellWord(text string) string {
 // file's name, and keeps its subject, so it helps only where the two agree.
 func renewalAdvice(files Files, certificate *x509.Certificate) string {
 	if certificate.IsCA && files.Key == "" {
-		return `replace the CA, starting with "holdfast certs rotate start"`
+		return rotateTheCA
 	}
 	id, err := IdentityOf(certificate)
 	wanted, isSystem := systemIdentityAt(files)
@@ -53,7 +55,7 @@ func renewalAdvice(files Files, certificate *x509.Certificate) string {
 	case err != nil:
 		return fromItsCA
 	default:
-		return fmt.Sprintf(`run "%s", %s`, id.command("renew"), orOwnCA)
+		return adviseSigning(files, id.command("renew"))
 	}
 }
 
@@ -66,7 +68,20 @@ func replacementAdvice(files Files) string {
 	if id == (Identity{}) {
 		return fromItsCA
 	}
-	return fmt.Sprintf(`run "%s", %s`, id.ReplaceCommand(), orOwnCA)
+	return adviseSigning(files, id.ReplaceCommand())
+}
+
+// adviseSigning recommends a command that needs the CA, unless that has expired too.
+func adviseSigning(files Files, command string) string {
+	roots, err := ReadCertificates(files.CA)
+	if err == nil && !slices.ContainsFunc(roots, func(ca *x509.Certificate) bool { return time.Now().Before(ca.NotAfter) }) {
+		return rotateTheCA
+	}
+	where := ""
+	if !HasAuthorityKey(filepath.Dir(files.CA)) {
+		where = " where the CA's key is"
+	}
+	return fmt.Sprintf(`run "%s"%s, or get a new certificate from your own CA`, command, where)
 }
 
 // systemIdentityAt returns the role of Holdfast's own that reads these files, if one does.
