@@ -1,5 +1,6 @@
 // Package envelope reads what Holdfast needs to know about a message: its ID (i), tenant (t),
-// version (v), encoding (e) and creation time (c). docs/messages.md states the rules.
+// version (v), encoding (e) and creation time (c). docs/messages.md states the rules. A Reader does
+// the same for the payloads of devices that know nothing of Holdfast.
 package envelope
 
 import (
@@ -41,7 +42,9 @@ type Property struct {
 
 // Message is what could be read. A field that could not be read has its zero value.
 type Message struct {
-	ID     ID
+	ID ID
+	// TextID takes the place of ID if a Rule gives one that is neither a UUID nor a 64-bit integer.
+	TextID string
 	Tenant ID
 	// Version is the first v property, as sent.
 	Version string
@@ -51,6 +54,8 @@ type Message struct {
 	// CreatedNanos counts from 1970. Zero is a time too, so HasCreated says whether there is one.
 	CreatedNanos int64
 	HasCreated   bool
+	// CreatedOnArrival means that a Rule has taken the time from Publish.Received, so a resend gets another.
+	CreatedOnArrival bool
 	// Body is the payload after gunzip. If it was not packed, Body is the same memory.
 	Body []byte
 	// Format is set only if Body is a well-formed map within the limits.
@@ -83,13 +88,10 @@ func Read(properties []Property, contentType string, payload []byte) (Message, e
 	if !id.seen && m.Format != "" {
 		id.err = broken(MissingID, "neither the user properties nor the payload have an i; set the property i to a UUID or a 64-bit integer")
 	}
-	if !p.tenant.seen {
-		p.tenant.err = broken(MissingTenant, "the message has no user property t; set it to the tenant, an integer or a UUID, which is never read from the payload")
-	}
 	if !fields.created.seen && m.Format != "" {
 		fields.created.err = broken(MissingCreated, `the payload has no creation time; add the key c, in lower case, to its outermost map, such as "c": "2026-09-21T14:13:20Z"`)
 	}
-	if err := cmp.Or(id.err, p.tenant.err, p.encoding.err, encodingErr, payloadErr, fields.created.err); err != nil {
+	if err := cmp.Or(id.err, p.tenantError(), p.encoding.err, encodingErr, payloadErr, fields.created.err); err != nil {
 		return m, err
 	}
 	return m, nil

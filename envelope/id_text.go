@@ -59,13 +59,20 @@ func tenantID(where, text string) (ID, *Error) {
 // parseSpelling returns the zero ID for text that spells none.
 func parseSpelling(text string) ID {
 	text = strings.TrimSpace(text)
+	if id := parseUUID(text); !id.IsZero() {
+		return id
+	}
+	return parseInteger(text)
+}
+
+func parseUUID(text string) ID {
 	// uuid.Parse takes any two characters for braces, so it sees only the bare forms.
 	if bare := unwrapUUID(text); len(bare) == 32 || len(bare) == 36 {
 		if u, err := uuid.Parse(bare); err == nil {
 			return FromUUID(u)
 		}
 	}
-	return parseInteger(text)
+	return ID{}
 }
 
 func parseInteger(text string) ID {

@@ -31,6 +31,13 @@ func readProperties(properties []Property) (d declared) {
 	return d
 }
 
+func (d *declared) tenantError() *Error {
+	if !d.tenant.seen {
+		return broken(MissingTenant, "the message has no user property t; set it to the tenant, an integer or a UUID, which is never read from the payload")
+	}
+	return d.tenant.err
+}
+
 func encodingName(sent string) string {
 	trimmed := strings.TrimSpace(sent)
 	for _, name := range [...]string{Gzip, Identity, ""} {

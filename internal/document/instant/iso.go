@@ -10,8 +10,22 @@ import (
 // Temporal's [Europe/Paris], and the zone name and monotonic reading of Go's Time.String.
 var afterOffset = regexp.MustCompile(`^(?:(?:\[[!-Z^-z]+\])+|(?: [A-Za-z]{1,8}| [+-]\d{2,6})?(?: m=[+-]\d+\.\d+)?)$`)
 
-// fromISO reads ISO 8601 by hand because the variants multiply: time.Parse would need hundreds of layouts.
+// clockReading is a time since 1970. Unless it has an offset, it is counted as if its clock showed UTC.
+type clockReading struct {
+	seconds, nanos int64
+	hasOffset      bool
+}
+
 func fromISO(text string) (int64, error) {
+	reading, err := parseISO(text)
+	if err != nil {
+		return 0, err
+	}
+	return join(reading.seconds, reading.nanos)
+}
+
+// parseISO reads ISO 8601 by hand because the variants multiply: time.Parse would need hundreds of layouts.
+func parseISO(text string) (clockReading, error) {
 	s := scanner{rest: text}
 	year := s.field(4)
 	extended := s.accept("-") != 0
@@ -28,19 +42,19 @@ func fromISO(text string) (int64, error) {
 		s.failed = s.failed || fields < 3
 	}
 	if s.failed {
-		return 0, errText
+		return clockReading{}, errText
 	}
 	offset, err := parseZone(s.rest)
 	if err != nil {
-		return 0, err
+		return clockReading{}, err
 	}
 	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
 	endOfDay := clock == hms{24, 0, 0} && nanos == 0
 	// Unix time has no leap second: second 60 becomes the next minute's first.
 	if int(date.Month()) != month || date.Day() != day || !endOfDay && !clock.within(60) {
-		return 0, errCalendar
+		return clockReading{}, errCalendar
 	}
-	return join(date.Unix()+clock.seconds()-offset, int64(nanos))
+	return clockReading{seconds: date.Unix() + clock.seconds() - offset, nanos: int64(nanos), hasOffset: s.rest != ""}, nil
 }
 
 // hms is a time of day or an offset.

@@ -120,3 +120,6 @@ func skipQuoted(data []byte, start int) int {
 
 // IsJSONInteger reports whether a JSON number has neither a fraction nor an exponent.
 func IsJSONInteger(literal []byte) bool { return !bytes.ContainsAny(literal, ".eE") }
+
+// isJSONScalar is for data that opens no object or array.
+func isJSONScalar(data []byte) bool { return json.Valid(data) }

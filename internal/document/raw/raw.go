@@ -17,6 +17,8 @@ const (
 	MaxDepth = 64
 )
 
+const utf8Mark = "\xef\xbb\xbf"
+
 // ErrTooDeep reports more than MaxDepth levels.
 var ErrTooDeep = errors.New("it is nested more than 64 levels deep")
 
@@ -32,8 +34,8 @@ func (e *SyntaxError) Error() string { return fmt.Sprintf("%s at byte %d", e.Cau
 // opens a JSON object or array. No CBOR map begins like any of these.
 func Sniff(body []byte) (data []byte, isJSON bool) {
 	switch {
-	case bytes.HasPrefix(body, []byte("\xef\xbb\xbf")):
-		data = body[3:]
+	case bytes.HasPrefix(body, []byte(utf8Mark)):
+		data = body[len(utf8Mark):]
 	case bytes.HasPrefix(body, []byte("\xff\xfe")) && len(body)%2 == 0:
 		data = fromUTF16(body[2:], binary.LittleEndian)
 	case bytes.HasPrefix(body, []byte("\xfe\xff")) && len(body)%2 == 0:
