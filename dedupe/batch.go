@@ -38,6 +38,9 @@ func (w *Worker) process(ctx context.Context, lease *store.Lease, claimedAt time
 		w.metrics.abandoned.Inc()
 		cause := err.Error()
 		err = w.endLease(ctx, func(ctx context.Context) error { return w.store.Abandon(ctx, lease, cause) })
+	case errors.Is(err, errRulesChanged):
+		err = w.endLease(ctx, func(ctx context.Context) error { return w.store.Release(ctx, lease, 0) })
+		workErr = err
 	case errors.Is(err, errUnknownRoute):
 		var delay time.Duration
 		if _, ofRouteQueue := store.QueuedRoute(lease.WaitsFor); !ofRouteQueue {
@@ -108,10 +111,11 @@ func (w *Worker) storeBatch(ctx context.Context, lease *store.Lease, mayWrite fu
 		if err := mayWrite(); err != nil {
 			return counts, err
 		}
-		if err := w.store.AddFailures(ctx, failures); err != nil {
+		added, err := addFailures(ctx, w.store, failures)
+		if err != nil {
 			return counts, err
 		}
-		w.reportFailures(failures)
+		w.reportFailures(added)
 	}
 	if counts[canary] > 0 {
 		w.recordCanaries(ctx, lease, set)

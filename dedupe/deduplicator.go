@@ -3,6 +3,7 @@ package dedupe
 import (
 	"bytes"
 	"context"
+	"errors"
 	"sync/atomic"
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
@@ -25,17 +26,24 @@ const (
 // messageStore is what a deduplicator needs of a store.
 type messageStore interface {
 	rules.BodyEncoder
+	store.RuleRecorder
 	Purges(ctx context.Context) (purge.Set, error)
 	Places(ctx context.Context) (store.Places, error)
 	Lookup(ctx context.Context, keys []store.Key, visit func(store.Copy)) error
 	Insert(ctx context.Context, messages []store.Message) ([]store.Outcome, error)
+	Remove(ctx context.Context, place store.Place, keys []store.Key) (int, error)
 }
+
+// inserter writes a workset's pending messages, if it still may.
+type inserter func(context.Context, *workset) ([]store.Outcome, error)
 
 // deduplicator decides the outcome of messages, and stores those that are new.
 type deduplicator struct {
 	store messageStore
 	// queues is nil in a retry or a replay, where a slow place holds up nothing else.
 	queues *queues
+	// reading, if it is set, applies to every message in place of its route's read rule.
+	reading *config.Reading
 	// lookUpFirst counts down from lookUpFirstFor.
 	lookUpFirst atomic.Int64
 	locks       keyLocks
@@ -44,17 +52,48 @@ type deduplicator struct {
 
 func (d *deduplicator) expectDuplicates() { d.lookUpFirst.Store(lookUpFirstFor) }
 
-// decide gives every item an outcome, unless the store fails. It calls mayWrite before each insert, and
-// stops at its error.
+// decide gives every item an outcome, unless the store fails or the error is errRulesChanged. It calls mayWrite
+// before each insert, and stops at its error.
 func (d *deduplicator) decide(ctx context.Context, set *workset, routes map[string]config.Route, mayWrite func() error) error {
+	reader := rules.Reader{Routes: routes, Reading: d.reading, EncodeBody: d.store.EncodeBody}
+	guard, err := guardRules(ctx, d.store, &reader, set)
+	if err != nil {
+		return err
+	}
+	err = d.readAndStore(ctx, set, &reader, func(ctx context.Context, set *workset) ([]store.Outcome, error) {
+		if err := mayWrite(); err != nil {
+			return nil, err
+		}
+		return guard.insert(ctx, set)
+	})
+	// For a tenant's own place, an error only makes its messages wait.
+	if guard.changed.Load() {
+		return errRulesChanged
+	}
+	return err
+}
+
+// decideToTheEnd is decide for a caller whose routes stay the same.
+func (d *deduplicator) decideToTheEnd(ctx context.Context, set *workset, routes map[string]config.Route) error {
+	const attempts = 100
+	for range attempts {
+		if err := d.decide(ctx, set, routes, ctx.Err); !errors.Is(err, errRulesChanged) {
+			return err
+		}
+		set.reopen()
+	}
+	return errors.New("workers with other read rules leave this command no turn; give both the same configuration")
+}
+
+func (d *deduplicator) readAndStore(ctx context.Context, set *workset, reader *rules.Reader, insert inserter) error {
 	var item *item
-	reader := rules.Reader{Routes: routes, EncodeBody: d.store.EncodeBody, Reserve: func(tenant string, size int) bool {
+	reader.Reserve = func(tenant string, size int) bool {
 		taken := d.reserves.take(item.chargedTenant(tenant), size, item.ReceivedAt)
 		if taken {
 			item.reserved += size
 		}
 		return taken
-	}}
+	}
 	defer d.reserves.settle(set.items)
 	// The purges are read after the claim. So a purge has to wait only for the batches that were claimed
 	// before it was recorded.
@@ -71,10 +110,10 @@ func (d *deduplicator) decide(ctx context.Context, set *workset, routes map[stri
 			return err
 		}
 		item = &set.items[i]
-		if item.outcome == canary {
+		if item.outcome != undecided {
 			continue
 		}
-		message := item.read(&reader)
+		message := item.read(reader)
 		if item.outcome == waiting && len(purges) > 0 {
 			item.Tenant = inspector.Tenant(item.Arrival) // so that no purged message is written to the inbox again
 		}
@@ -86,7 +125,7 @@ func (d *deduplicator) decide(ctx context.Context, set *workset, routes map[stri
 		}
 		if bodies >= maxPendingBodies {
 			set.meter.endReading()
-			if err := d.fanOut(ctx, set, mayWrite); err != nil {
+			if err := d.fanOut(ctx, set, insert); err != nil {
 				return err
 			}
 			bodies = 0
@@ -94,22 +133,25 @@ func (d *deduplicator) decide(ctx context.Context, set *workset, routes map[stri
 		}
 	}
 	set.meter.endReading()
-	return d.fanOut(ctx, set, mayWrite)
+	return d.fanOut(ctx, set, insert)
 }
 
-func (d *deduplicator) storePending(ctx context.Context, set *workset, mayWrite func() error) error {
+func (d *deduplicator) storePending(ctx context.Context, set *workset, insert inserter) error {
+	if err := d.dropStoredAliases(ctx, set); err != nil {
+		return err
+	}
 	if d.lookUpFirst.Load() <= 0 {
 		if err := d.compareWithStored(ctx, set, (*item).needsLookup); err != nil {
 			return err
 		}
-		return d.insert(ctx, set, mayWrite)
+		return d.insert(ctx, set, insert)
 	}
 	d.lookUpFirst.Add(-int64(len(set.messages)))
 	lookFirst := func(set *workset) error {
 		if err := d.compareWithStored(ctx, set, everyItem); err != nil {
 			return err
 		}
-		return d.insert(ctx, set, mayWrite)
+		return d.insert(ctx, set, insert)
 	}
 	own := d.locks.acquire(set)
 	err := lookFirst(set)
@@ -123,13 +165,10 @@ func (d *deduplicator) storePending(ctx context.Context, set *workset, mayWrite 
 	return lookFirst(&own.later)
 }
 
-func (d *deduplicator) insert(ctx context.Context, set *workset, mayWrite func() error) error {
+func (d *deduplicator) insert(ctx context.Context, set *workset, insert inserter) error {
 	// A key can be taken at the insert and free at the look-up, if retention has just removed it.
 	for inserts := 0; len(set.messages) > 0 && inserts < maxInserts; inserts++ {
-		if err := mayWrite(); err != nil {
-			return err
-		}
-		outcomes, err := d.store.Insert(ctx, set.messages)
+		outcomes, err := insert(ctx, set)
 		if err != nil {
 			d.expectDuplicates()
 			return err

@@ -12,7 +12,7 @@ var errDiverted = errors.New("its place has been slow or broken of late")
 // fanOut stores the pending messages. Each tenant that has a place of its own gets a goroutine, so that a
 // slow place holds up no other. A message that such a place does not take in time gets the outcome
 // waiting, and causes no error.
-func (d *deduplicator) fanOut(ctx context.Context, set *workset, mayWrite func() error) error {
+func (d *deduplicator) fanOut(ctx context.Context, set *workset, insert inserter) error {
 	if len(set.messages) == 0 {
 		return nil
 	}
@@ -21,7 +21,7 @@ func (d *deduplicator) fanOut(ctx context.Context, set *workset, mayWrite func()
 		return err
 	}
 	if len(places.Tenants) == 0 || set.waitedForPlace {
-		return d.storePending(ctx, set, mayWrite)
+		return d.storePending(ctx, set, insert)
 	}
 	own := map[string]*workset{}
 	set.keepPending(func(i int) bool {
@@ -40,9 +40,9 @@ func (d *deduplicator) fanOut(ctx context.Context, set *workset, mayWrite func()
 	defer cancel()
 	var storing sync.WaitGroup
 	for tenant, part := range own {
-		storing.Go(func() { d.storeApart(limited, tenant, part, mayWrite) })
+		storing.Go(func() { d.storeApart(limited, tenant, part, insert) })
 	}
-	err = d.storePending(ctx, set, mayWrite)
+	err = d.storePending(ctx, set, insert)
 	if d.queues != nil {
 		defer time.AfterFunc(d.queues.timeout(len(own)), cancel).Stop()
 	}
@@ -50,12 +50,12 @@ func (d *deduplicator) fanOut(ctx context.Context, set *workset, mayWrite func()
 	return errors.Join(err, ctx.Err())
 }
 
-func (d *deduplicator) storeApart(ctx context.Context, tenant string, set *workset, mayWrite func() error) {
+func (d *deduplicator) storeApart(ctx context.Context, tenant string, set *workset, insert inserter) {
 	items := append([]*item(nil), set.owners...)
 	err := errDiverted
 	if d.queues == nil || !d.queues.diverts(tenant) {
-		err = d.storePending(ctx, set, mayWrite)
-		if err != nil && d.queues != nil {
+		err = d.storePending(ctx, set, insert)
+		if err != nil && d.queues != nil && !errors.Is(err, errRulesChanged) {
 			d.queues.divert(tenant)
 		}
 	}

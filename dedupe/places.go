@@ -14,11 +14,15 @@ import (
 // placesInterval is short enough that no batch has to read the record of places itself.
 const placesInterval = 500 * time.Millisecond
 
-// adoptPlaces records the configured places. It runs before the first batch, or a new tenant's first
+// adoptPlaces records the configured read rules and places. It runs before the first batch, or a new tenant's first
 // message would go to the shared place.
 func (w *Worker) adoptPlaces(ctx context.Context) error {
 	for running := true; running; running = store.Sleep(ctx, store.RetryInterval) {
-		err := w.store.AdoptPlaces(ctx, w.configured)
+		// The rules come first, while a store with no message can still be told from one whose messages had no rule.
+		_, err := w.routes.announce(ctx)
+		if err == nil {
+			err = w.store.AdoptPlaces(ctx, w.configured)
+		}
 		if err == nil || store.IsPermanent(err) {
 			return err
 		}

@@ -140,7 +140,7 @@ func TestRestoreKeepsEachMessageAtOnePosition(t *testing.T) {
 				restore(t, backedUp, db)
 				for _, replayed := range [][]store.Raw{rivals[3:], rivals} {
 					process(t, db, route, oneByOne(replayed)...)
-					if route == strict {
+					if route.Equal(strict) {
 						wantHeld(t, db, "after the restore", nil, allRivals)
 					} else {
 						wantHeld(t, db, "after the restore", allRivals, nil)

@@ -61,7 +61,7 @@ func eachWorkset(ctx context.Context, s failureLister, query store.FailedQuery, 
 			}
 			set.replaced[f.Position] = f
 		}
-		set.add(f.Arrival)
+		set.items = append(set.items, item{Failure: f})
 		bytes += f.Size()
 		if bytes < store.MaxBatchBytes && len(set.items) < store.MaxBatchMessages {
 			return nil
@@ -86,7 +86,12 @@ type retry struct {
 }
 
 func (r *retry) process(ctx context.Context, set *workset) error {
-	if err := r.deduplicator.decide(ctx, set, r.routes, ctx.Err); err != nil {
+	for i := range set.items {
+		// The route of that name may have other topics by now.
+		item := &set.items[i]
+		item.Route = cmp.Or(config.RouteOf(r.routes, item.Topic), item.Route)
+	}
+	if err := r.deduplicator.decideToTheEnd(ctx, set, r.routes); err != nil {
 		return err
 	}
 	var counts [outcomeCount]int

@@ -26,7 +26,7 @@ var errUnknownRoute = errors.New("the batch's route is not known yet")
 // saves its own. So a route that has been removed or renamed is still known, and so is a new one that
 // only another worker's configuration has.
 type routeTable struct {
-	store      store.RouteStore
+	store      routeStore
 	logger     *slog.Logger
 	configured atomic.Pointer[map[string]config.Route]
 	// unknown has the routes whose batches wait.
@@ -38,9 +38,16 @@ type routeTable struct {
 	saved map[string]config.Route
 	// savedAllAt is when save last began to save all routes.
 	savedAllAt time.Time
+	// announced are the routes whose rules this worker last put in force. Only announce uses it.
+	announced *map[string]config.Route
 }
 
-func newRouteTable(s store.RouteStore, logger *slog.Logger) *routeTable {
+type routeStore interface {
+	store.RouteStore
+	PutRulesInForce(ctx context.Context, routes ...config.Route) error
+}
+
+func newRouteTable(s routeStore, logger *slog.Logger) *routeTable {
 	t := &routeTable{store: s, logger: logger, saved: map[string]config.Route{}}
 	t.unknown.Store(new([]string))
 	return t
@@ -88,7 +95,8 @@ func (t *routeTable) checkKnown(ctx context.Context, name string) error {
 	if configured || err != nil {
 		return err
 	}
-	if outdated, _ := t.outdated.Load(name); outdated == route {
+	outdated, _ := t.outdated.Load(name)
+	if wrong, ok := outdated.(config.Route); ok && wrong.Equal(route) {
 		return errUnknownRoute
 	}
 	return nil
@@ -96,12 +104,16 @@ func (t *routeTable) checkKnown(ctx context.Context, name string) error {
 
 // save gives the store the routes that have changed since the last call, and now and then all of them.
 func (t *routeTable) save(ctx context.Context) error {
+	routes, err := t.announce(ctx)
+	if err != nil {
+		return err
+	}
 	if time.Since(t.savedAllAt) >= saveAgainAfter {
 		clear(t.saved)
 		t.savedAllAt = time.Now()
 	}
-	for name, route := range *t.configured.Load() {
-		if saved, known := t.saved[name]; known && saved == route {
+	for name, route := range routes {
+		if saved, known := t.saved[name]; known && saved.Equal(route) {
 			continue
 		}
 		if err := t.store.SaveRoute(ctx, name, route); err != nil {
@@ -110,6 +122,19 @@ func (t *routeTable) save(ctx context.Context) error {
 		t.saved[name] = route
 	}
 	return nil
+}
+
+// announce returns the configured routes, and puts their read rules in force if they are new. A batch would
+// do that too, but the history should say when the rules changed, and not when a message first needed them.
+func (t *routeTable) announce(ctx context.Context) (map[string]config.Route, error) {
+	routes := t.configured.Load()
+	if routes != t.announced {
+		if err := t.store.PutRulesInForce(ctx, slices.Collect(maps.Values(*routes))...); err != nil {
+			return nil, err
+		}
+		t.announced = routes
+	}
+	return *routes, nil
 }
 
 // withoutUnknown leaves out the queues that still wait for their routes, and reports those.

@@ -67,7 +67,7 @@ func TestARemovedRouteKeepsItsLastSettings(t *testing.T) {
 			first.SetRoutes(map[string]config.Route{"old": route})
 			testenv.Eventually(t, "the route to be saved", func() bool {
 				saved, found, err := db.SavedRoute(t.Context(), "old")
-				return err == nil && found && saved == route
+				return err == nil && found && saved.Equal(route)
 			})
 		}
 		stop()

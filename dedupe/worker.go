@@ -25,7 +25,7 @@ type Store interface {
 	store.RouteStore
 	inbox
 	messageStore
-	AddFailures(ctx context.Context, failures []store.Failure) error
+	failureStore
 	CanaryArrived(ctx context.Context, broker, route, token string) error
 	Configured(tenants store.Tenants) store.Places
 	AdoptPlaces(ctx context.Context, configured store.Places) error

@@ -37,6 +37,8 @@ type item struct {
 	outcome outcome
 	// keys are set if its key is made of its position in a log.
 	keys store.KeyPair
+	// aliases are what it may be stored as under earlier read rules.
+	aliases []rules.Alias
 	// waitsFor is the queue that takes it if it is waiting.
 	waitsFor string
 	// delay is the error, if any, that left it waiting.
@@ -63,6 +65,9 @@ func (i *item) read(reader *rules.Reader) (message store.Message) {
 	var verdict rules.Verdict
 	i.metered(i.sent-len(i.Payload)+mostUnpacked(i.Payload), func() int {
 		message, verdict = reader.Read(&i.Failure)
+		if verdict != rules.Unchecked {
+			i.aliases = reader.Aliases(&i.Arrival, &message)
+		}
 		return len(message.EncodedBody)
 	})
 	switch {
@@ -117,6 +122,18 @@ func (set *workset) empty() {
 	clear(set.items)
 	clear(set.replaced)
 	set.items, set.meter, set.waitedForPlace = set.items[:0], nil, false
+}
+
+// reopen undoes an attempt to decide the items, but for those that it has stored.
+func (set *workset) reopen() {
+	set.keepPending(func(int) bool { return false })
+	for i := range set.items {
+		if old := &set.items[i]; old.outcome == stored {
+			old.reserved = 0
+		} else {
+			*old = item{Failure: old.Failure}
+		}
+	}
 }
 
 func (set *workset) add(arrival store.Arrival) {

@@ -35,6 +35,12 @@ routes:
   telemetry:
     filter: +/+/telemetry/#
     policy: strict               # or lenient: store a message even if it breaks a rule
+    read:                        # for devices that send no i and c; the first rule that matches applies
+      # - {match: +/+/telemetry/stock/tele/+/SENSOR, id: content, created: /Time, zone: Europe/Tallinn, decode: true}
+      - match: +/+/telemetry/stock/#
+        id: none                 # each publish is a message; or a pointer such as /msgId, or content
+        created: received        # or a pointer such as /ts
+        decode: true             # store the payload as body too, for queries
 
 roles:
   device:

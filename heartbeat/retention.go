@@ -26,7 +26,10 @@ func (w *Worker) applyRetention(ctx context.Context, now time.Time) error {
 	}
 	err := w.store.ForgetWorkers(ctx, forgetAfter)
 	if err == nil {
-		err = w.apply(ctx, w.options.failureRules(), now, "failed")
+		err = w.apply(ctx, w.options.failureRules(store.Place{}), now, "failed")
+	}
+	if err == nil {
+		err = w.apply(ctx, w.options.failureRules(store.Dismissed()), now, "dismissed")
 	}
 	if w.options.DeletesMessages() {
 		err = errors.Join(err, w.pruneMessages(ctx, now))

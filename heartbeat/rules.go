@@ -26,12 +26,13 @@ func (o *Options) DeletesMessages() bool {
 	return o.Keep > 0
 }
 
-func (o *Options) failureRules() []rule {
+// failureRules is for failed, or for the dismissals.
+func (o *Options) failureRules(place store.Place) []rule {
 	own := map[string]time.Duration{}
 	for name, tenant := range o.Tenants {
 		own[name] = tenant.KeepFailed
 	}
-	return sharedRules(store.Place{}, o.KeepFailed, own)
+	return sharedRules(place, o.KeepFailed, own)
 }
 
 // messageRules returns the rules for stored messages. It deletes nothing of a tenant that has a place of

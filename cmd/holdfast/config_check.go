@@ -10,8 +10,8 @@ import (
 )
 
 func configCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "config", Short: "Check the configuration", Args: cobra.NoArgs}
-	cmd.AddCommand(&cobra.Command{
+	cmd := &cobra.Command{Use: "config", Short: "Check the configuration, and try it on a message", Args: cobra.NoArgs}
+	cmd.AddCommand(configTryCommand(a), &cobra.Command{
 		Use:   "check",
 		Short: "Report every fault of the configuration, and warn of what is unlikely to be meant",
 		Args:  cobra.NoArgs,

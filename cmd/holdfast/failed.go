@@ -15,13 +15,19 @@ import (
 func failedCommand(a *app) *cobra.Command {
 	var list listFlags
 	var query store.FailedQuery
+	var dismissed bool
 	cmd := &cobra.Command{
 		Use:   "failed",
 		Short: "List the messages that could not be stored, each with its cause and cure",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			query.Limit = list.limit
-			return a.withStore(func(_ *installation.Installation, database store.Store) error {
+			return a.withQuery(cmd, &query.Query, func(_ *installation.Installation, database store.Store) error {
+				if dismissed {
+					return streamRows(cmd, list, "dismissed messages", func(rows *table.List) error {
+						return database.Dismissals(cmd.Context(), query, func(d store.Dismissal) error { return rows.Add(listing.Dismissal(d)) })
+					})
+				}
 				return streamRows(cmd, list, "failed messages", func(rows *table.List) error {
 					return database.Failed(cmd.Context(), query, func(f store.Failure) error { return rows.Add(listing.Failure(f)) })
 				})
@@ -30,7 +36,8 @@ func failedCommand(a *app) *cobra.Command {
 	}
 	list.register(cmd)
 	failedQueryFlags(cmd, &query)
-	cmd.AddCommand(failedRetryCommand(a))
+	cmd.Flags().BoolVar(&dismissed, "dismissed", false, "list what has been dismissed instead, and by whom; times go by the dismissal")
+	cmd.AddCommand(failedRetryCommand(a), failedDismissCommand(a))
 	return cmd
 }
 

@@ -22,7 +22,7 @@ func failedRetryCommand(a *app) *cobra.Command {
 An entry goes only once messages has its message, so this can be interrupted and repeated.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withStore(func(in *installation.Installation, database store.Store) error {
+			return a.withQuery(cmd, &query.Query, func(in *installation.Installation, database store.Store) error {
 				if err := database.Check(cmd.Context()); err != nil {
 					return err
 				}

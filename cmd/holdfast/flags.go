@@ -49,9 +49,12 @@ func parseTenant(text string) (string, error) {
 	return id.String(), err
 }
 
-func parseID(text string) (string, error) {
-	id, err := envelope.ParseID(text)
-	return id.String(), err
+// notEmpty keeps an unset shell variable from meaning "all".
+func notEmpty(text string) error {
+	if text == "" {
+		return errors.New("it is empty")
+	}
+	return nil
 }
 
 func parseTime(text string) (time.Time, error) { return listing.ParseTime(text, time.Now()) }

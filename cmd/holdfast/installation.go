@@ -7,6 +7,8 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/ops/credentials"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/installation"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/usage"
+	"github.com/holdfast-mqtt/holdfast/internal/rules"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -31,6 +33,19 @@ func (a *app) withStore(use func(*installation.Installation, store.Store) error)
 		if err != nil {
 			return err
 		}
+		return use(in, database)
+	})
+}
+
+// withQuery is withStore for a command with queryFlags. What counts as an ID depends on the read rules, so it
+// is checked only here.
+func (a *app) withQuery(cmd *cobra.Command, query *store.Query, use func(*installation.Installation, store.Store) error) error {
+	return a.withStore(func(in *installation.Installation, database store.Store) error {
+		id, err := rules.SpellID(cmd.Context(), database, in.Routes, query.Tenant, query.ID)
+		if err != nil {
+			return usage.Errorf(`invalid argument %.100q for "--id" flag: %v`, query.ID, err)
+		}
+		query.ID = id
 		return use(in, database)
 	})
 }

@@ -61,7 +61,7 @@ func streamRows(cmd *cobra.Command, l listFlags, what string, fill func(*table.L
 // --since and --until refer to.
 func queryFlags(cmd *cobra.Command, query *store.Query, when string) {
 	parsedFlag(cmd, &query.Tenant, "tenant", parseTenant, "only this `tenant`")
-	parsedFlag(cmd, &query.ID, "id", parseID, "only this message `ID`")
+	parsedFlag(cmd, &query.ID, "id", checked(notEmpty), "only this message `ID`")
 	parsedFlag(cmd, &query.Topic, "topic", checked(filter.Check), "only topics that match this MQTT `filter`")
 	parsedFlag(cmd, &query.Since, "since", parseTime, "only what "+when+" from this `time` on: RFC 3339, a date, or a duration ago")
 	parsedFlag(cmd, &query.Until, "until", parseTime, "only what "+when+" before this `time`")

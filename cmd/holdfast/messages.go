@@ -26,7 +26,7 @@ func messagesCommand(a *app) *cobra.Command {
 				return usage.Errorf("--follow has no end, and --until sets one; leave one out")
 			}
 			query.Limit = list.limit
-			return a.withStore(func(_ *installation.Installation, database store.Store) error {
+			return a.withQuery(cmd, &query, func(_ *installation.Installation, database store.Store) error {
 				return streamRows(cmd, list, "messages", func(rows *table.List) error {
 					if !follow {
 						return database.Messages(cmd.Context(), query, func(m store.Message) error { return rows.Add(listing.Message(m)) })
@@ -41,5 +41,6 @@ func messagesCommand(a *app) *cobra.Command {
 	list.register(cmd)
 	queryFlags(cmd, &query, "was stored")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on with each new message, until interrupted")
+	cmd.AddCommand(messagesDecodeCommand(a))
 	return cmd
 }

@@ -91,6 +91,12 @@ func ForUser(ctx context.Context, name string) context.Context {
 	return context.WithValue(ctx, userKey{}, name)
 }
 
+// UserOf returns the name that ForUser was given, if any.
+func UserOf(ctx context.Context) string {
+	name, _ := ctx.Value(userKey{}).(string)
+	return name
+}
+
 func post[A, Q any](ctx context.Context, c *Client, path string, question Q) (result A, err error) {
 	body, err := json.Marshal(question)
 	if err != nil {
@@ -105,7 +111,7 @@ func call[A any](ctx context.Context, c *Client, method, path string, body []byt
 		return result, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	if user, ok := ctx.Value(userKey{}).(string); ok {
+	if user := UserOf(ctx); user != "" {
 		request.Header.Set(HeaderUser, url.QueryEscape(user))
 	}
 	response, err := c.http.Do(request)

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,7 +17,7 @@ import (
 const (
 	PathLogs    = "/v1/logs"           // GET ?since=&until=: []Log
 	PathRecords = "/v1/records"        // GET ?log=&from=&until=&route=: Page, oldest first
-	PathSearch  = "/v1/records/search" // GET ?log=&from=&until=&tenant=&id=: Page, newest first
+	PathSearch  = "/v1/records/search" // GET ?log=&from=&until=&tenant=&id=&rule=: Page, newest first
 )
 
 // Logs describes the append channels.
@@ -41,10 +42,15 @@ func (c *Client) Search(ctx context.Context, query model.RecordQuery) (model.Pag
 }
 
 func recordValues(q model.RecordQuery) url.Values {
-	return url.Values{
+	values := url.Values{
 		"log": {q.Log}, "from": {strconv.FormatUint(q.From, 10)}, "until": {strconv.FormatUint(q.Until, 10)},
 		"route": {q.Route}, "tenant": {q.Tenant}, "id": {q.ID},
 	}
+	for _, rule := range q.Rules {
+		text, _ := json.Marshal(rule) // strings always can be
+		values.Add("rule", string(text))
+	}
+	return values
 }
 
 // ParseRecordQuery reads a URL's parameters. Without from and until, the range is the whole log.
@@ -52,6 +58,16 @@ func ParseRecordQuery(values url.Values) (model.RecordQuery, error) {
 	q := model.RecordQuery{Log: values.Get("log"), Route: values.Get("route"), Tenant: values.Get("tenant"), ID: values.Get("id")}
 	if q.Log == "" {
 		return q, errors.New("log is missing; give one of the identities that " + PathLogs + " lists")
+	}
+	if len(values["rule"]) > model.MaxIDRules {
+		return q, fmt.Errorf("there are over %d rules; give fewer", model.MaxIDRules)
+	}
+	for _, text := range values["rule"] {
+		var rule model.IDRule
+		if err := json.Unmarshal([]byte(text), &rule); err != nil {
+			return q, fmt.Errorf(`rule is %.60q; give a read rule as JSON, such as {"match":"#","id":"/msgId"}`, text)
+		}
+		q.Rules = append(q.Rules, rule)
 	}
 	offset := func(name string, absent uint64) (uint64, error) {
 		if values.Get(name) == "" {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -19,6 +20,7 @@ func (c checker) checkRoutes() {
 	}
 	c.checkDisjoint("routes", filters, "a message is stored by one route")
 	for _, name := range sortedKeys(c.Routes) {
+		c.checkReadRules(name)
 		if key := "routes." + name; !c.isFaulty(key + ".filter") {
 			c.checkTenantLevel(key+".tenant_level", c.Routes[name])
 			if c.Routes[name].TenantLevel == 0 && len(c.OwnBrokerNames()) < len(c.Brokers) {
@@ -34,7 +36,7 @@ func (c checker) checkRoutes() {
 		c.checkRouteChannel(name)
 	}
 	for _, name := range sortedKeys(c.Channels) {
-		if channel := c.Channels[name]; channel.Type == ChannelAppend && channel.Ack == AckStored && !coveredByRoutes(channel.Filter, c.Routes) {
+		if channel := c.Channels[name]; channel.Type == ChannelAppend && channel.Ack == AckStored && !coveredByAny(channel.Filter, slices.Collect(maps.Values(filters))) {
 			c.add("channels."+name+".ack", "routes do not cover all of %q, so some publishers would wait for ever; give a route that filter, or write ack: disk", channel.Filter)
 		}
 	}
@@ -101,19 +103,4 @@ func (c checker) checkRouteChannel(route string) {
 		return
 	}
 	c.add("routes."+route+".filter", "%q does not lie within one append channel, so its messages would not wait for ingest; add a channel with this filter, or widen one", text)
-}
-
-// coveredByRoutes reports whether the routes together select every topic of wanted. No finite
-// set of words covers a +, so only a # can be shared out: a/# is a and a/+/#.
-func coveredByRoutes(wanted string, routes map[string]Route) bool {
-	for _, route := range routes {
-		if filter.Covers(route.Filter, wanted) {
-			return true
-		}
-	}
-	stem, ok := strings.CutSuffix(wanted, "#")
-	if !ok || strings.Count(wanted, "/") >= filter.MaxLevels {
-		return false
-	}
-	return (stem == "" || coveredByRoutes(strings.TrimSuffix(stem, "/"), routes)) && coveredByRoutes(stem+"+/#", routes)
 }

@@ -92,6 +92,10 @@ func (d decoder) decodeList(n *node, key string, target reflect.Value) {
 	case scalarNode:
 		items = []*node{n}
 	case mapNode:
+		if target.Type() == reflect.TypeFor[ReadRules]() {
+			d.add(key, "this needs a list of rules; start each with a dash, as in \"- match: +/+/telemetry/#\"")
+			return
+		}
 		d.add(key, "this needs a list, such as [\"one\", \"two\"]; put a value that starts with { in quotes")
 		return
 	default:

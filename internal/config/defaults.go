@@ -38,6 +38,7 @@ func fillDefaults(c *Config, r *report) {
 	}
 	for name, route := range c.Routes {
 		route.Policy = cmp.Or(route.Policy, PolicyStrict)
+		fillReadRules(name, route, r)
 		c.Routes[name] = route
 	}
 	for name, role := range c.Roles {

@@ -54,7 +54,9 @@ func TestInitialConfiguration(t *testing.T) {
 		Channels: map[string]config.Channel{"telemetry": {
 			Type: "append", Filter: "+/+/telemetry/#", Retention: config.Retention{Age: 168 * time.Hour, Bytes: 10 << 30}, Ack: "disk",
 		}},
-		Routes: map[string]config.Route{"telemetry": {Filter: "+/+/telemetry/#", Policy: "strict"}},
+		Routes: map[string]config.Route{"telemetry": {Filter: "+/+/telemetry/#", Policy: "strict", Read: config.ReadRules{
+			{Match: "+/+/telemetry/stock/#", ID: "none", Created: "received", Decode: true},
+		}}},
 		Roles: map[string]config.Role{
 			"device":      {Type: "device", Publish: []string{"{tenant}/{name}/telemetry/#"}, Subscribe: []string{"{tenant}/{name}/commands/#"}, OnRefusal: "disconnect"},
 			"application": {Type: "application", Publish: []string{"{tenant}/#"}, Subscribe: []string{"{tenant}/#"}, OnRefusal: "disconnect"},

@@ -15,17 +15,11 @@ func (p *parser) addSyntaxError(err error, text []byte) {
 	cause := yamlErrorPrefix.ReplaceAllString(err.Error(), "")
 	lines := bytes.SplitAfter(text, []byte("\n"))
 	number := faultyLine(lines, err)
-	// A no-break space after a key's colon fails only at the next key, which may follow blank lines.
-	if previous := previousContentLine(lines, number); previous > 0 && previous < number-1 && bytes.Contains(lines[previous-1], []byte(":\u00a0")) {
-		number = previous
-	}
 	line := string(lines[number-1])
 	cure := "check the indentation, put a space after each colon, and put a value in quotes if it starts with one of {[*&@% or has \": \""
 	switch {
 	case strings.Contains(line[:len(line)-len(strings.TrimLeft(line, " \t"))], "\t"):
 		cure = "indent with spaces, not tabs"
-	case strings.ContainsRune(line, '\u00a0'), number > 1 && bytes.ContainsRune(lines[number-2], '\u00a0'):
-		cure = "this line or the one before has a no-break space, as text copied from a web page can; type a plain space in its place"
 	case strings.HasPrefix(line, "```"):
 		cure = "remove the lines with ```, which come from Markdown"
 	case strings.Contains(cause, "unknown anchor"):
@@ -36,14 +30,25 @@ func (p *parser) addSyntaxError(err error, text []byte) {
 	p.addAt(Position{p.file, number}, "", "not valid YAML (%s); %s", cause, cure)
 }
 
-// previousContentLine returns the last line before number that is not blank, or 0.
-func previousContentLine(lines [][]byte, number int) int {
-	for number--; number > 0; number-- {
-		if len(bytes.TrimSpace(lines[number-1])) > 0 {
-			break
+var (
+	quotedOrComment = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^']*'|(?:^|[ \t])#.*`)
+	// misplacedSpace is a no-break space where YAML needs a plain one: in the indentation, or beside a colon or a comma.
+	misplacedSpace = regexp.MustCompile(`(?:^[ \t-]*|[:,])[\x{a0}\x{202f}]|[\x{a0}\x{202f}] *[:#]`)
+)
+
+// checkSpaces reports each line with a misplaced no-break space. The parser takes one for a letter, and so
+// fails on a later line, or reads another key.
+func (p *parser) checkSpaces(text []byte) (clean bool) {
+	clean = true
+	number := 0
+	for line := range bytes.Lines(text) {
+		number++
+		if misplacedSpace.Match(quotedOrComment.ReplaceAll(line, []byte("x"))) {
+			p.addAt(Position{p.file, number}, "", "this line has a no-break space, as text copied from a web page can; type a plain space in its place")
+			clean = false
 		}
 	}
-	return number
+	return clean
 }
 
 // faultyLine finds the line of a syntax error. The library's own number is often where the enclosing block

@@ -71,6 +71,9 @@ type parser struct {
 // parse returns nil if the file is not YAML.
 func parse(file string, text []byte, r *report) *node {
 	p := &parser{report: r, file: file}
+	if !p.checkSpaces(text) {
+		return nil
+	}
 	root := &node{kind: mapNode, position: Position{file, 1}}
 	decoder := yaml.NewDecoder(bytes.NewReader(maskVariables(text)))
 	for seen := false; ; {

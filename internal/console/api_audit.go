@@ -29,7 +29,8 @@ func (c *Console) auditSources() (audit.Sources, error) {
 }
 
 func (c *Console) trace(ctx context.Context, f *filters) (audit.Trail, error) {
-	query := audit.Query{Tenant: take(f, "tenant", parseTenant), ID: take(f, "id", parseID)}
+	query := audit.Query{Tenant: take(f, "tenant", parseTenant)}
+	query.ID = c.takeID(ctx, f, query.Tenant)
 	query.Since, query.Until = f.period()
 	if err := f.check(); err != nil {
 		return audit.Trail{}, err

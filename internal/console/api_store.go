@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,9 +12,11 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/dedupe"
 	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/admin"
 	"github.com/holdfast-mqtt/holdfast/internal/document"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/filter"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
+	"github.com/holdfast-mqtt/holdfast/internal/rules"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -23,6 +26,8 @@ const maxShownBytes = 32 << 10
 // shown is a document with its payload for people.
 type shown[D any] struct {
 	Document D `json:"document"`
+	// ProposedRule is a read rule, in YAML, under which a failed message would be stored.
+	ProposedRule string `json:"proposedRule,omitempty"`
 	shownPayload
 }
 
@@ -50,17 +55,23 @@ func show(payload []byte) (start []byte, _ shownPayload) {
 	return append(start, payload[:min(len(payload), maxShownBytes)]...), s
 }
 
-func storeQuery(f *filters) store.Query {
-	query := store.Query{
-		Tenant: take(f, "tenant", parseTenant), ID: take(f, "id", parseID),
-		Topic: take(f, "topic", func(text string) (string, error) { return text, filter.Check(text) }),
-	}
+// takeID reads the filter id. What counts as an ID depends on the read rules.
+func (c *Console) takeID(ctx context.Context, f *filters, tenant string) string {
+	return take(f, "id", func(text string) (string, error) {
+		return rules.SpellID(ctx, c.Store, c.Config.Routes, tenant, cmp.Or(strings.TrimSpace(text), text))
+	})
+}
+
+func (c *Console) storeQuery(ctx context.Context, f *filters) store.Query {
+	query := store.Query{Tenant: take(f, "tenant", parseTenant)}
+	query.ID = c.takeID(ctx, f, query.Tenant)
+	query.Topic = take(f, "topic", func(text string) (string, error) { return text, filter.Check(text) })
 	query.Since, query.Until = f.period()
 	return query
 }
 
-func failedQuery(f *filters) store.FailedQuery {
-	return store.FailedQuery{Query: storeQuery(f), Reason: take(f, "reason", oneOf(store.Reasons()...)), Position: take(f, "entry", store.ParsePosition)}
+func (c *Console) failedQuery(ctx context.Context, f *filters) store.FailedQuery {
+	return store.FailedQuery{Query: c.storeQuery(ctx, f), Reason: take(f, "reason", oneOf(store.Reasons()...)), Position: take(f, "entry", store.ParsePosition)}
 }
 
 func fromDatabase(err error) error {
@@ -71,7 +82,7 @@ func fromDatabase(err error) error {
 }
 
 func (c *Console) messages(ctx context.Context, f *filters) (answer list[shown[listing.Message]], _ error) {
-	query, limit := storeQuery(f), f.limit()
+	query, limit := c.storeQuery(ctx, f), f.limit()
 	if err := f.check(); err != nil {
 		return answer, err
 	}
@@ -80,14 +91,14 @@ func (c *Console) messages(ctx context.Context, f *filters) (answer list[shown[l
 		var payload shownPayload
 		m.Payload, payload = show(m.Payload)
 		m.Body = nil
-		answer.Items = append(answer.Items, shown[listing.Message]{listing.Message(m), payload})
+		answer.Items = append(answer.Items, shown[listing.Message]{Document: listing.Message(m), shownPayload: payload})
 		return nil
 	})
 	return latestOf(answer.Items, limit, nil), fromDatabase(err)
 }
 
 func (c *Console) failed(ctx context.Context, f *filters) (answer list[shown[listing.Failure]], _ error) {
-	query, limit := failedQuery(f), f.limit()
+	query, limit := c.failedQuery(ctx, f), f.limit()
 	if err := f.check(); err != nil {
 		return answer, err
 	}
@@ -95,32 +106,32 @@ func (c *Console) failed(ctx context.Context, f *filters) (answer list[shown[lis
 	err := c.Store.Failed(ctx, query, func(entry store.Failure) error {
 		var payload shownPayload
 		entry.Payload, payload = show(entry.Payload)
-		answer.Items = append(answer.Items, shown[listing.Failure]{listing.Failure(entry), payload})
+		answer.Items = append(answer.Items, shown[listing.Failure]{listing.Failure(entry), rules.ProposedRule(entry.Detail), payload})
 		return nil
 	})
 	return latestOf(answer.Items, limit, nil), fromDatabase(err)
 }
 
-// retryRequest selects entries by the same parameters as their list.
-type retryRequest struct {
+// selection picks entries of failed by the same parameters as their list.
+type selection struct {
 	query   store.FailedQuery
 	written string
 }
 
-func (r retryRequest) LogValue() slog.Value { return slog.StringValue(r.written) }
+func (r selection) LogValue() slog.Value { return slog.StringValue(r.written) }
 
-func readRetry(r *http.Request) (retryRequest, error) {
+func (c *Console) readSelection(r *http.Request) (selection, error) {
 	// A filter that was put into the body by mistake must not come to mean "all".
 	if _, err := readBody[struct{}](r); err != nil {
-		return retryRequest{}, fmt.Errorf("%w; the filters go into the URL", err)
+		return selection{}, fmt.Errorf("%w; the filters go into the URL", err)
 	}
 	f := filtersOf(r)
 	for name, values := range f.unread {
 		if slices.Contains(values, "") {
-			f.blame(name, errors.New("it is empty; give a value, or leave it out to retry all"))
+			f.blame(name, errors.New("it is empty; give a value, or leave it out to select all"))
 		}
 	}
-	asked := retryRequest{failedQuery(f), r.URL.RawQuery}
+	asked := selection{c.failedQuery(r.Context(), f), r.URL.RawQuery}
 	return asked, f.check()
 }
 
@@ -130,7 +141,7 @@ type retryAnswer struct {
 	Failed     int `json:"failed"`
 }
 
-func (c *Console) retry(ctx context.Context, asked retryRequest) (retryAnswer, error) {
+func (c *Console) retry(ctx context.Context, asked selection) (retryAnswer, error) {
 	current, err := c.currentConfig()
 	if err != nil {
 		return retryAnswer{}, err
@@ -140,4 +151,16 @@ func (c *Console) retry(ctx context.Context, asked retryRequest) (retryAnswer, e
 		err = fmt.Errorf("the retry stopped after %d entries, and can be repeated: %w", done.Stored+done.Duplicates+done.Failed, fromDatabase(err))
 	}
 	return retryAnswer(done), err
+}
+
+type dismissAnswer struct {
+	Dismissed int `json:"dismissed"`
+}
+
+func (c *Console) dismiss(ctx context.Context, asked selection) (dismissAnswer, error) {
+	count, err := dedupe.Dismiss(ctx, c.Store, asked.query, admin.UserOf(ctx))
+	if err != nil {
+		err = fmt.Errorf("the dismissal stopped after %d entries, and can be repeated: %w", count, fromDatabase(err))
+	}
+	return dismissAnswer{count}, err
 }

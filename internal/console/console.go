@@ -40,6 +40,7 @@ type Store interface {
 	status.Database
 	audit.Store
 	dedupe.RetryStore
+	dedupe.DismissStore
 	Messages(ctx context.Context, query store.Query, visit func(store.Message) error) error
 	Failed(ctx context.Context, query store.FailedQuery, visit func(store.Failure) error) error
 }

@@ -107,11 +107,6 @@ func oneOf[T ~string](choices ...T) func(string) (T, error) {
 	}
 }
 
-func parseID(text string) (string, error) {
-	id, err := envelope.ParseID(strings.TrimSpace(text))
-	return id.String(), err
-}
-
 func parseTenant(text string) (string, error) {
 	id, err := envelope.ParseTenant(strings.TrimSpace(text))
 	return id.String(), err

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/envelope"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/filter"
 )
 
@@ -95,4 +96,15 @@ type RecordQuery struct {
 	Range
 	Route      string
 	Tenant, ID string
+	// Rules say where else than in i a record may have the ID.
+	Rules []IDRule
+}
+
+// MaxIDRules bounds a query's Rules, each of which may cost a reading of every record.
+const MaxIDRules = 200
+
+// IDRule is a read rule for the topics of a filter.
+type IDRule struct {
+	Match string
+	envelope.Rule
 }

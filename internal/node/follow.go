@@ -89,7 +89,7 @@ func (f *follower) takeBrokers(loaded *config.Config) error {
 }
 
 func (f *follower) takeRoutes(loaded *config.Config) error {
-	if maps.Equal(f.routes, loaded.Routes) {
+	if maps.EqualFunc(f.routes, loaded.Routes, config.Route.Equal) {
 		return nil
 	}
 	if err := f.setRoutes(loaded.Routes); err != nil {

@@ -2,6 +2,8 @@ package rules
 
 import (
 	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/document"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -15,13 +17,34 @@ const (
 const outOfProportion = "the decoded payload is over 64 times the size of the message, and its tenant has sent too many of those lately; " +
 	"decode it when reading, or send it without gzip"
 
+// anyPayload is a reading that takes any payload, and gives it the body that every rule would.
+var anyPayload = config.Reading{Rule: envelope.Rule{ID: envelope.IDNone, Created: envelope.CreatedReceived}, HasRule: true}
+
+// AddBody is decode for a stored message. It reports whether today's routes give the message's topic a body.
+func (r *Reader) AddBody(m *store.Message) (wanted bool) {
+	arrival := m.Arrival()
+	how := r.treatmentOf(&arrival)
+	if !how.decode {
+		return false
+	}
+	if how.reading.HasRule {
+		how.reading = anyPayload
+	}
+	m.BodyOmitted = ""
+	read, _ := r.envelopes.read(&arrival, how.reading) // neither reading can fail
+	r.decode(m, arrival.Size(), &read)
+	return true
+}
+
 // decode adds the decoded payload to a document, or says why it cannot. The message is stored in either case.
-func (r *Reader) decode(m *store.Message, raw *store.Raw, read envelope.Message) {
-	if read.Format == "" {
+func (r *Reader) decode(m *store.Message, size int, read *parsed) {
+	if r.EncodeBody == nil {
+		return
+	}
+	if read.Format == "" && (!read.reading.HasRule || read.Body == nil && len(m.Payload) > 0) {
 		m.BodyOmitted = "the payload is no CBOR map or JSON object within the limits"
 		return
 	}
-	size := raw.Size()
 	// The unpacked size is asked for first, which spares the work on a body that would be left out.
 	covered := max(bodyRatio*size, smallBody)
 	if !r.draw(m.Tenant, len(read.Body)-covered) {
@@ -29,7 +52,7 @@ func (r *Reader) decode(m *store.Message, raw *store.Raw, read envelope.Message)
 		return
 	}
 	covered = max(covered, len(read.Body))
-	switch body, err := r.EncodeBody(read.Body); {
+	switch body, err := r.encodeBody(read); {
 	case err != nil:
 		m.BodyOmitted = err.Error()
 	case size+len(body) > store.MaxDocumentBytes:
@@ -39,6 +62,17 @@ func (r *Reader) decode(m *store.Message, raw *store.Raw, read envelope.Message)
 	default:
 		m.EncodedBody = body
 	}
+}
+
+func (r *Reader) encodeBody(read *parsed) ([]byte, error) {
+	if !read.reading.HasRule {
+		return r.EncodeBody(read.Body)
+	}
+	asMap, err := document.AsMap(read.Body)
+	if err != nil {
+		return nil, err
+	}
+	return r.EncodeBody(asMap)
 }
 
 func (r *Reader) draw(tenant string, bytes int) bool {

@@ -7,35 +7,40 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// document returns what messages holds for the entry, but for its decoded payload.
-func document(entry *store.Failure, read envelope.Message) store.Message {
+// documentOf returns what messages holds for the arrival, but for its decoded payload.
+func documentOf(arrival *store.Arrival, read *parsed) store.Message {
 	m := store.Message{
-		Tenant: entry.Tenant, ID: entry.ID, Topic: entry.Topic, Payload: entry.Payload,
-		CreatedNanos: read.CreatedNanos, HasCreated: read.HasCreated, ReceivedAt: entry.ReceivedAt,
-		Version: read.Version, Encoding: read.Encoding, ContentType: entry.ContentType, Client: entry.Client,
-		ResponseTopic: entry.ResponseTopic, CorrelationData: entry.CorrelationData, PayloadFormat: entry.PayloadFormat,
-		Source: entry.Source,
+		Tenant: read.tenant, ID: read.id, Topic: arrival.Topic, Payload: arrival.Payload,
+		CreatedNanos: read.CreatedNanos, HasCreated: read.HasCreated, ReceivedAt: arrival.ReceivedAt,
+		Version: read.Version, Encoding: read.Encoding, ContentType: arrival.ContentType, Client: arrival.Client,
+		ResponseTopic: arrival.ResponseTopic, CorrelationData: arrival.CorrelationData, PayloadFormat: arrival.PayloadFormat,
+		Source: arrival.Source,
 	}
-	for _, p := range entry.Properties {
-		if !hasField(&m, p) {
+	for _, p := range arrival.Properties {
+		if !read.hasFieldFor(p) {
 			m.Properties = append(m.Properties, p)
 		}
 	}
-	m.Key = store.KeyOf(&m, entry.Position)
+	// A time that cannot be read still tells two readings apart, as a part of the payload.
+	if read.CreatedOnArrival || read.broken != nil && read.broken.Reason == envelope.BadCreated {
+		m.Key = store.KeyOfPayload(&m, arrival.Position, read.Body)
+	} else {
+		m.Key = store.KeyOf(&m, arrival.Position)
+	}
 	return m
 }
 
-// hasField reports whether one of the message's own fields says what the property does.
-func hasField(m *store.Message, p store.Property) bool {
+// hasFieldFor reports whether one of the document's own fields says what the property does.
+func (read *parsed) hasFieldFor(p store.Property) bool {
 	switch p.Name {
 	case envelope.PropertyID:
-		return m.ID != ""
+		return read.id != "" && read.reading.Rule.ID == ""
 	case envelope.PropertyTenant:
-		return m.Tenant != ""
+		return read.tenant != ""
 	case envelope.PropertyVersion:
-		return p.Value == m.Version
+		return p.Value == read.Version
 	case envelope.PropertyEncoding:
-		return strings.EqualFold(strings.TrimSpace(p.Value), m.Encoding)
+		return strings.EqualFold(strings.TrimSpace(p.Value), read.Encoding)
 	}
 	return false
 }

@@ -3,7 +3,6 @@
 package rules
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -25,46 +24,73 @@ const (
 	Unchecked
 )
 
-// Reader applies the envelope's rules and the routes' policies. It is for one goroutine at a time.
+// Reader applies the envelope's rules, and the routes' read rules and policies. It is for one goroutine at a time.
 type Reader struct {
 	Routes map[string]config.Route
-	// EncodeBody turns an unpacked payload into the store's form. Only a route that decodes needs it.
+	// History has the store's read rules. It may be empty if they have always been those of Routes.
+	History store.RuleHistory
+	// Reading, if it is set, applies to every message in place of its route's rule.
+	Reading *config.Reading
+	// EncodeBody turns an unpacked payload into the store's form. Without it, no message gets a body.
 	EncodeBody func(unpacked []byte) ([]byte, error)
 	// Reserve, if it is set, says whether a tenant may store so many bytes of a body that is out of proportion
 	// to its message.
 	Reserve func(tenant string, bytes int) bool
 
-	properties []envelope.Property
-	// Most messages have the tenant of the one before, so its text is kept.
-	tenant     envelope.ID
-	tenantText string
+	envelopes envelopeReader
+	// lastReading is that of the message that was read last.
+	lastReading config.Reading
+}
+
+// treatment is all that the configuration says of one message.
+type treatment struct {
+	route      config.Route
+	routeKnown bool
+	reading    config.Reading
+	decode     bool
 }
 
 // Read returns the document of the entry's message, even if that breaks a rule. It sets the entry's
 // Tenant and ID, and also its Reason and Detail unless the message is accepted.
 func (r *Reader) Read(entry *store.Failure) (store.Message, Verdict) {
-	route, known := r.routeOf(&entry.Arrival)
-	return r.read(entry, route, known)
+	how := r.treatmentOf(&entry.Arrival)
+	return r.read(entry, &how)
 }
 
-func (r *Reader) read(entry *store.Failure, route config.Route, routeKnown bool) (_ store.Message, verdict Verdict) {
+func (r *Reader) treatmentOf(arrival *store.Arrival) (how treatment) {
+	how.route, how.routeKnown = r.RouteOf(arrival)
+	how.decode = how.route.Decode
+	if r.Reading != nil {
+		how.reading = *r.Reading
+		return how
+	}
+	if rule := how.route.Read.For(arrival.Topic); rule != nil {
+		how.reading, how.decode = rule.Reading(), rule.Decode
+	}
+	// A message whose route has gone, or has another filter by now, keeps the last rule that its topic had.
+	if len(r.History) > 0 && !filter.Match(how.route.Filter, arrival.Topic) {
+		for era := range r.History.Eras(arrival.Topic) {
+			how.reading = era.Reading
+			break
+		}
+	}
+	return how
+}
+
+func (r *Reader) read(entry *store.Failure, how *treatment) (_ store.Message, verdict Verdict) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			verdict = giveUp(entry, fmt.Sprintf("reading it crashed, which is a bug in Holdfast (%.200v)", cause))
 		}
 	}()
-	r.properties = r.properties[:0]
-	for _, p := range entry.Properties {
-		r.properties = append(r.properties, envelope.Property(p))
+	r.lastReading = how.reading
+	read, err := r.envelopes.read(&entry.Arrival, how.reading)
+	if err != nil {
+		return store.Message{}, giveUp(entry, "its read rule cannot be applied: "+err.Error())
 	}
-	read, err := envelope.Read(r.properties, entry.ContentType, entry.Payload)
-	broken, _ := errors.AsType[*envelope.Error](err)
-	if read.Tenant != r.tenant {
-		r.tenant, r.tenantText = read.Tenant, read.Tenant.String()
-	}
-	entry.Tenant, entry.ID = r.tenantText, read.ID.String()
+	entry.Tenant, entry.ID = read.tenant, read.id
 
-	message := document(entry, read)
+	message, route := documentOf(&entry.Arrival, &read), &how.route
 	switch owner := topicTenant(entry.Topic, route.TenantLevel); {
 	case route.TenantLevel > 0 && !read.Tenant.IsZero() && read.Tenant != owner:
 		verdict = reject(entry, store.ReasonBadTenant, fmt.Sprintf("the user property t names tenant %s, but level %d of the topic does not; "+
@@ -73,12 +99,12 @@ func (r *Reader) read(entry *store.Failure, route config.Route, routeKnown bool)
 	case entry.OriginalSize > 0:
 		verdict = reject(entry, store.ReasonTooLarge, fmt.Sprintf("the message has about %d bytes, and the store holds %d MiB at most, so only its beginning is kept; "+
 			"split it into several messages, and lower the broker's packet size limit", entry.OriginalSize, store.MaxMessageBytes>>20))
-	case broken != nil && route.Policy != config.PolicyLenient:
-		verdict = reject(entry, store.Reason(broken.Reason), broken.Detail)
-	case !routeKnown && entry.Source.Log == "":
+	case read.broken != nil && route.Policy != config.PolicyLenient:
+		verdict = reject(entry, store.Reason(read.broken.Reason), read.broken.Detail+advice(&entry.Arrival, route, &read))
+	case !how.routeKnown && entry.Source.Log == "":
 		verdict = giveUp(entry, fmt.Sprintf("its route %q is not in the configuration, so its tenant cannot be checked", entry.Route))
-	case route.Decode:
-		r.decode(&message, &entry.Raw, read)
+	case how.decode:
+		r.decode(&message, entry.Size(), &read)
 	}
 	return message, verdict
 }
@@ -93,18 +119,13 @@ func giveUp(entry *store.Failure, cause string) Verdict {
 	return Unchecked
 }
 
-// routeOf finds a message's route by its name, or else by the topic, since a route may have been
-// renamed. Routes do not overlap, so at most one matches.
-func (r *Reader) routeOf(arrival *store.Arrival) (_ config.Route, known bool) {
+// RouteOf finds a message's route by its name, or else by the topic, since a route may have been renamed.
+func (r *Reader) RouteOf(arrival *store.Arrival) (_ config.Route, known bool) {
 	if route, named := r.Routes[arrival.Route]; named {
 		return route, true
 	}
-	for _, route := range r.Routes {
-		if filter.Match(route.Filter, arrival.Topic) {
-			return route, true
-		}
-	}
-	return config.Route{}, false
+	route, known := r.Routes[config.RouteOf(r.Routes, arrival.Topic)]
+	return route, known
 }
 
 // topicTenant returns the tenant at a level of the topic, if there is one.

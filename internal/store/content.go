@@ -118,6 +118,9 @@ func (m *Message) Arrival() Arrival {
 		{envelope.PropertyID, m.ID}, {envelope.PropertyTenant, m.Tenant},
 		{envelope.PropertyVersion, m.Version}, {envelope.PropertyEncoding, m.Encoding},
 	}
+	if id, _ := envelope.ParseID(m.ID); id.String() != m.ID {
+		read = read[1:] // only a read rule gives such an ID, and it finds it again
+	}
 	read = slices.DeleteFunc(read, func(p Property) bool { return p.Value == "" || slices.Contains(m.Properties, p) })
 	return Arrival{
 		Position: m.ownPosition(), Source: m.Source, Client: m.Client, ReceivedAt: m.ReceivedAt,

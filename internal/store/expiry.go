@@ -4,12 +4,12 @@ import "time"
 
 // Expiry selects what retention deletes.
 type Expiry struct {
-	// Place has the messages. The zero Place means the entries of failed.
+	// Place has the messages. The zero Place means the entries of failed, and Dismissed the dismissals.
 	Place Place
 	// Only, unless it is empty, has the only tenants that are meant. Except has those that are not.
 	Only, Except []string
-	// Since is inclusive and Before exclusive. They go by storedAt or failedAt. Since saves
-	// passing over other tenants' documents again and again.
+	// Since is inclusive and Before exclusive. They go by storedAt, failedAt or dismissedAt.
+	// Since saves passing over other tenants' documents again and again.
 	Since, Before time.Time
 }
 

@@ -14,10 +14,13 @@ import (
 // Key is a message's duplicate key. It holds bytes, not text.
 //
 //	key:      name(tenant) name(ID) rest
-//	name:     0 (none) | 1 int64 (negative) | 2 uint64 | 3 UUID
+//	name:     0 (none) | 1 int64 (negative) | 2 uint64 | 3 UUID | 4 SHA-256(text)[:8]
 //	rest:     nothing                              after a UUID
 //	          3 SHA-256(topic)[:16] createdNanos   after an integer, with a creation time
+//	          3 SHA-256(head)[:16] createdNanos    after text, with a creation time
+//	          4 SHA-256(head payload)[:24]         after either, with no time of the sender's: see KeyOfPayload
 //	          position                             otherwise
+//	head:     length(ID) ID length(topic) topic
 //	position: 1 log offset digest | 2 batch index  (25 bytes)
 //	digest:   0, or for a second message at that log and offset the Digest of its content
 //
@@ -33,12 +36,14 @@ const (
 	nameNegative
 	nameUnsigned
 	nameUUID
+	nameText
 )
 
 const (
 	restLog byte = iota + 1
 	restBatch
 	restCounter
+	restPayload
 
 	restSize   = 25
 	maxKeySize = 2*17 + restSize
@@ -48,7 +53,7 @@ const (
 // stored spellings.
 func KeyOf(m *Message, position Position) Key {
 	key, _ := appendName(make([]byte, 0, maxKeySize), m.Tenant)
-	key, kind := appendName(key, m.ID)
+	key, kind := appendID(key, m.ID)
 	switch {
 	case kind == nameUUID:
 	case kind == nameNone || !m.HasCreated:
@@ -56,17 +61,47 @@ func KeyOf(m *Message, position Position) Key {
 		first := position.first()
 		key = append(key, first[:]...)
 	default:
-		topic := sha256.Sum256([]byte(m.Topic))
-		key = append(append(key, restCounter), topic[:16]...)
+		named := []byte(m.Topic)
+		if kind == nameText {
+			named = keyHead(m)
+		}
+		sum := sha256.Sum256(named)
+		key = append(append(key, restCounter), sum[:16]...)
 		key = binary.BigEndian.AppendUint64(key, uint64(m.CreatedNanos))
 	}
 	return Key(key)
 }
 
+// KeyOfPayload is KeyOf for a message whose copies need not have one creation time. They are known by their
+// ID, their topic and their unpacked payload.
+func KeyOfPayload(m *Message, position Position, unpacked []byte) Key {
+	key, _ := appendName(make([]byte, 0, maxKeySize), m.Tenant)
+	key, kind := appendID(key, m.ID)
+	if kind == nameNone || kind == nameUUID {
+		return KeyOf(m, position)
+	}
+	hash := sha256.New()
+	hash.Write(keyHead(m))
+	hash.Write(unpacked)
+	return Key(append(append(key, restPayload), hash.Sum(nil)[:restSize-1]...))
+}
+
+func keyHead(m *Message) []byte {
+	head := make([]byte, 0, 8+len(m.ID)+len(m.Topic))
+	head = append(binary.BigEndian.AppendUint32(head, uint32(len(m.ID))), m.ID...)
+	return append(binary.BigEndian.AppendUint32(head, uint32(len(m.Topic))), m.Topic...)
+}
+
+// IsOfPosition reports whether the key names one arrival, so that no copy of its message has it.
+func (k Key) IsOfPosition() bool {
+	rest := k.withoutName().withoutName()
+	return len(rest) == restSize && (rest[0] == restLog || rest[0] == restBatch)
+}
+
 // KeyRange returns the first and last key that a message with this tenant and ID can have.
 func KeyRange(tenant, id string) (first, last Key) {
 	prefix, _ := appendName(nil, tenant)
-	prefix, kind := appendName(prefix, id)
+	prefix, kind := appendID(prefix, id)
 	if kind == nameUUID {
 		return Key(prefix), Key(prefix)
 	}
@@ -109,6 +144,17 @@ func (k Key) withoutName() Key {
 		return k[min(1+16, len(k)):]
 	}
 	return k[min(1+8, len(k)):]
+}
+
+// appendID is appendName for an ID, which can be any text. Text such as 007 is not the integer that it spells.
+func appendID(key []byte, id string) (_ []byte, kind byte) {
+	named, kind := appendName(key, id)
+	isPadded := len(id) > 1 && (id[0] == '0' || id[:2] == "-0")
+	if id == "" || kind == nameUUID || kind != nameNone && !isPadded {
+		return named, kind
+	}
+	sum := sha256.Sum256([]byte(id))
+	return append(append(key, nameText), sum[:8]...), nameText
 }
 
 func appendName(key []byte, name string) (_ []byte, kind byte) {

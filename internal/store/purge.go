@@ -17,7 +17,7 @@ type Purger interface {
 	Purges(ctx context.Context) (purge.Set, error)
 	// AddPurges merges purges into the record, and returns nil once that is durable.
 	AddPurges(ctx context.Context, purges ...purge.Purge) error
-	// Subjects visits a tenant's documents in a place, or all entries of failed. Visit may call Remove.
+	// Subjects visits a tenant's documents in a place, or all entries of failed or of Dismissed. Visit may call Remove.
 	Subjects(ctx context.Context, place Place, tenant string, visit func(Key, purge.Subject) error) error
 	// Remove deletes documents durably, and counts those that were there.
 	Remove(ctx context.Context, place Place, keys []Key) (int, error)

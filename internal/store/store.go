@@ -19,6 +19,9 @@ type Store interface {
 	Reader
 	Registry
 	RouteStore
+	RuleRecorder
+	BodyAdder
+	Dismisser
 	CanaryStore
 	Placer
 	Auditor
@@ -79,6 +82,13 @@ type Writer interface {
 	DeleteFailures(ctx context.Context, positions []Position) error
 	// Prune deletes the oldest of the documents that have expired, up to limit.
 	Prune(ctx context.Context, expiry Expiry, limit int) (Pruned, error)
+}
+
+// BodyAdder completes messages that were stored without their decoded payloads.
+type BodyAdder interface {
+	// AddBodies gives each message's EncodedBody, or else its BodyOmitted, to the document of the place that has
+	// its key and payload, and no body yet. It counts the bodies that it has added.
+	AddBodies(ctx context.Context, place Place, messages []Message) (added int, err error)
 }
 
 // Reader serves the commands. Lists are streamed, oldest first; an error from visit ends the list

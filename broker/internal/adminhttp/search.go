@@ -1,6 +1,7 @@
 package adminhttp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -10,28 +11,54 @@ import (
 	"github.com/holdfast-mqtt/holdfast/envelope"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
+	"github.com/holdfast-mqtt/holdfast/internal/mqtt/filter"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
 
 // recordSearch is a query for one message. Its Tenant is canonical, as a publisher's is.
 type recordSearch struct {
 	model.RecordQuery
-	id envelope.ID
+	// id is zero if the ID is text that only a read rule can give.
+	id      envelope.ID
+	readers []*envelope.Reader
 }
 
 func readSearch(r *http.Request) (recordSearch, error) {
 	query, err := admin.ParseRecordQuery(r.URL.Query())
 	tenant, tenantErr := envelope.ParseTenant(query.Tenant)
 	id, idErr := envelope.ParseID(query.ID)
+	if len(query.Rules) > 0 && query.ID != "" && id.String() != query.ID {
+		id, idErr = envelope.ID{}, nil
+	}
 	query.Tenant, query.Route = tenant.String(), ""
-	return recordSearch{query, id}, errors.Join(err, tenantErr, idErr)
+	search := recordSearch{RecordQuery: query, id: id}
+	for _, rule := range query.Rules {
+		reader, ruleErr := envelope.NewReader(rule.Rule)
+		search.readers = append(search.readers, reader)
+		err = cmp.Or(err, ruleErr, filter.Check(rule.Match))
+	}
+	return search, errors.Join(err, tenantErr, idErr)
 }
 
 func (s *server) searchRecords(ctx context.Context, search recordSearch, _ string) (model.Page, error) {
 	return s.readPage(ctx, search.RecordQuery, true, func(_ *hub.Reading, record *journal.Record) bool {
 		// On a channel, the property t is always the publisher's tenant.
-		return record.Publisher.Tenant == search.Tenant && hasID(record, search.id)
+		return record.Publisher.Tenant == search.Tenant && (!search.id.IsZero() && hasID(record, search.id) || search.findsByRule(record))
 	})
+}
+
+func (search *recordSearch) findsByRule(r *journal.Record) bool {
+	for i, reader := range search.readers {
+		if !filter.Match(search.Rules[i].Match, r.Topic) {
+			continue
+		}
+		// No ID depends on the properties or on the time of arrival.
+		read, _ := reader.Read(envelope.Publish{Topic: r.Topic, Payload: r.Payload}) // it reads what it can
+		if cmp.Or(read.TextID, read.ID.String()) == search.ID {
+			return true
+		}
+	}
+	return false
 }
 
 // hasID opens the payload only where no property gives an ID. A message with two such properties matches either.

@@ -106,3 +106,22 @@ func Overlap(a, b string) bool {
 func hidesSystem(filter, other string) bool {
 	return strings.HasPrefix(other, "$") && filter != "" && (filter[0] == '+' || filter[0] == '#')
 }
+
+// Intersect returns the filter of the topics that two overlapping filters both select.
+func Intersect(a, b string) string {
+	x, y := strings.Split(a, "/"), strings.Split(b, "/")
+	var both []string
+	for i := range max(len(x), len(y)) {
+		switch {
+		case i < len(x) && x[i] == "#":
+			return strings.Join(append(both, y[i:]...), "/")
+		case i < len(y) && y[i] == "#":
+			return strings.Join(append(both, x[i:]...), "/")
+		case x[i] == "+":
+			both = append(both, y[i])
+		default:
+			both = append(both, x[i])
+		}
+	}
+	return strings.Join(both, "/")
+}

@@ -56,6 +56,9 @@ func (a *auditor) run(ctx context.Context) (Report, error) {
 	if err := a.loadPurges(ctx); err != nil {
 		return a.report, needsStore(err)
 	}
+	if err := a.loadRules(ctx); err != nil {
+		return a.report, needsStore(err)
+	}
 	// The end of every log is read before the first look at the store, so that one scan of the inbox
 	// serves them all.
 	for _, of := range a.listRouteLogs(ctx) {
@@ -129,7 +132,7 @@ func (a *auditor) listRouteLogs(ctx context.Context) (routeLogs []routeLog) {
 		own := a.routeLogsOf(journal, answers[i].Value)
 		for _, route := range slices.Sorted(maps.Keys(a.Config.Routes)) {
 			if a.covers(route) && !slices.ContainsFunc(own, func(of routeLog) bool { return of.cursor.Name == route }) {
-				a.problem("broker %s has no route %s; restart it with this configuration", journal.Broker(), route)
+				a.problem("broker %s has no route %s; give it this configuration, and run \"holdfast reload\"", journal.Broker(), route)
 			}
 		}
 		routeLogs = append(routeLogs, own...)

@@ -137,7 +137,7 @@ func TestARouteThatABrokerLacksIsAProblem(t *testing.T) {
 	p.Config.Routes = map[string]config.Route{"telemetry": {Filter: "+/+/telemetry/flow"}, "heat": {Filter: "+/+/telemetry/heat"}}
 	p.a.Restart(func(o *broker.Options) { o.Routes = p.Config.Routes })
 	report, _ := p.audit(Options{})
-	want(t, "problems", report.Problems, []string{"broker b has no route heat; restart it with this configuration"})
+	want(t, "problems", report.Problems, []string{`broker b has no route heat; give it this configuration, and run "holdfast reload"`})
 	report, _ = p.audit(Options{Route: "telemetry"})
 	want(t, "another route balances", report.Balanced, true)
 }

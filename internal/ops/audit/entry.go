@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/rules"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -18,10 +19,14 @@ type entry struct {
 	// cursor is its route as of the start, and nil if no route selects it or no broker has shown it.
 	cursor *model.RouteCursor
 
-	key store.Key
-	// keys are set if its key in messages is made of its position.
-	keys store.KeyPair
-	// group is the same for the copies of one message. Only a trace sets it.
+	// today is what it is stored as under today's read rules, and aliases what it may be under earlier ones.
+	// known is the one of these that has been found, or else today.
+	today   rules.Alias
+	aliases []rules.Alias
+	known   *rules.Alias
+	// revision is that of the history of the rules that it was identified by.
+	revision string
+	// group is the same for the copies of one message.
 	group      store.Key
 	tenant, id string
 	createdAt  time.Time
@@ -32,9 +37,7 @@ type entry struct {
 	// conflicts means that its key belongs to a message with other content.
 	conflicts bool
 
-	// document is what should be stored.
-	document store.Message
-	hadBody  bool
+	hadBody bool
 	// altered is a stored document that seems to be this message but differs from it. It counts only if no
 	// unchanged document is found.
 	altered *alteration
@@ -48,17 +51,20 @@ type alteration struct {
 	place  store.Place
 	stored store.Message
 	detail string
+	// reading is the one that a document in messages was stored under.
+	reading config.Reading
 }
 
 // identity is the same for two arrivals only if they are the same message at the same position.
 func identity(position store.Position, content store.Content) store.Key {
-	return cmp.Or(position.Pair(content).Second, position.Key())
+	return position.Identity(content).Key()
 }
 
-// messageKeys yields the keys under which it can be stored in messages.
-func (e *entry) messageKeys(yield func(store.Key) bool) {
-	if yield(e.key) && !e.keys.IsZero() {
-		yield(e.keys.Second)
+// documents yields all that it can be stored as.
+func (e *entry) documents(yield func(*rules.Alias) bool) {
+	more := yield(&e.today)
+	for i := 0; i < len(e.aliases) && more; i++ {
+		more = yield(&e.aliases[i])
 	}
 }
 
@@ -88,11 +94,27 @@ func recorded(broker, channel string, cursor *model.RouteCursor, r *model.Record
 	return e
 }
 
-func (e *entry) identify(inspector *rules.Inspector) {
-	e.document = inspector.Document(e.Arrival)
-	document := &e.document
-	e.key, e.tenant, e.id, e.createdAt = document.Key, document.Tenant, document.ID, document.CreatedAt()
-	e.keys = e.key.Pair(e.Content())
+// identifier works out the keys of entries. It is for one goroutine at a time.
+type identifier struct {
+	rules.Inspector
+	// revision is that of the Inspector's History.
+	revision string
+}
+
+func (i *identifier) use(view store.RuleView) { i.History, i.revision = view.History, view.Revision }
+
+func (i *identifier) identify(e *entry) {
+	e.today, e.aliases = i.Documents(e.Arrival)
+	e.revision = i.revision
+	e.take(&e.today)
+}
+
+// take describes the entry by one of its documents.
+func (e *entry) take(known *rules.Alias) {
+	document := &known.Document
+	e.known, e.tenant, e.id, e.createdAt = known, document.Tenant, document.ID, document.CreatedAt()
+	// Two messages at one position share their first key.
+	e.group = cmp.Or(known.Keys.Second, document.Key)
 }
 
 func (e *entry) decided() bool { return e.state != "" }

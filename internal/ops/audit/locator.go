@@ -25,6 +25,8 @@ const (
 type locatorStore interface {
 	batchLister
 	rules.BodyEncoder
+	CurrentRules(ctx context.Context) (store.RuleView, error)
+	LookupDismissals(ctx context.Context, positions []store.Position, visit func(store.Dismissal)) error
 	Purges(ctx context.Context) (purge.Set, error)
 	Places(ctx context.Context) (store.Places, error)
 	Lookup(ctx context.Context, keys []store.Key, visit func(store.Copy)) error
@@ -33,14 +35,14 @@ type locatorStore interface {
 }
 
 // locator finds out where each entry is, and gives it that state. It searches in the order in which
-// messages move: the brokers' cursors, which were read before it starts, then the inbox, failed and
-// messages. No stage lets go of a message until the next has it, so one that moves during the search is
+// messages move: the brokers' cursors, which were read before it starts, then the inbox, failed, the
+// dismissals and messages. No stage lets go of a message until the next has it, so one that moves during the search is
 // still found.
 type locator struct {
-	config    *config.Config
-	store     locatorStore
-	inbox     inbox
-	inspector rules.Inspector
+	config     *config.Config
+	store      locatorStore
+	inbox      inbox
+	identifier identifier
 	// comparesContents is set in a verification, which compares each stored copy with its record.
 	comparesContents bool
 	// knownPurges include those that only a broker has recorded.
@@ -50,7 +52,17 @@ type locator struct {
 }
 
 func newLocator(sources Sources) *locator {
-	return &locator{config: sources.Config, store: sources.Store, inbox: inbox{store: sources.Store}}
+	l := &locator{config: sources.Config, store: sources.Store, inbox: inbox{store: sources.Store}}
+	l.identifier.Routes = sources.Config.Routes
+	return l
+}
+
+func (l *locator) loadRules(ctx context.Context) error {
+	view, err := l.store.CurrentRules(ctx)
+	if err == nil {
+		l.identifier.use(view)
+	}
+	return err
 }
 
 // decide can be repeated after an error.
@@ -89,13 +101,23 @@ func (l *locator) decide(ctx context.Context, entries []*entry) error {
 }
 
 func (l *locator) followFlow(ctx context.Context, open *[]*entry) error {
+	if len(*open) == 0 {
+		return nil
+	}
 	if err := l.lookInFailed(ctx, open); err != nil {
+		return err
+	}
+	if err := l.lookInDismissed(ctx, open); err != nil {
 		return err
 	}
 	if err := l.findPurged(ctx, open); err != nil {
 		return err
 	}
 	decideEach(open, l.findOnItsWay)
+	// What has moved on since the start may be stored under a rule that is newer than that.
+	if err := l.loadRules(ctx); err != nil {
+		return err
+	}
 	if err := l.lookInMessages(ctx, open); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-mqtt/holdfast/internal/rules"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -37,9 +38,10 @@ func matchByPosition(keys store.KeyPair, content store.Content, stored *store.Co
 	return unrelated
 }
 
-func (e *entry) matchInMessages(stored *store.Copy) match {
-	if !e.keys.IsZero() {
-		return matchByPosition(e.keys, e.Content(), stored)
+// matchInMessages is for a document that has one of the keys of as.
+func (e *entry) matchInMessages(as *rules.Alias, stored *store.Copy) match {
+	if !as.Keys.IsZero() {
+		return matchByPosition(as.Keys, e.Content(), stored)
 	}
 	sameArrival := e.hasSource(stored) && e.Content().ArrivedWith(stored.Content())
 	switch {
@@ -47,6 +49,8 @@ func (e *entry) matchInMessages(stored *store.Copy) match {
 		return own
 	case sameArrival:
 		return similar
+	case !as.CoversCopies:
+		return unrelated
 	case e.Content().Conflict(stored.Content()) == "":
 		return resent
 	}
@@ -60,15 +64,24 @@ func (e *entry) hasSource(stored *store.Copy) bool {
 // owners finds entries by the keys that they can have.
 type owners struct {
 	keys    []store.Key
-	entries map[store.Key][]*entry
+	entries map[store.Key][]owner
+}
+
+// owner is an entry and, for a key of messages, the document that has the key.
+type owner struct {
+	*entry
+	as *rules.Alias
 }
 
 func newOwners(room int) owners {
-	return owners{make([]store.Key, 0, room), make(map[store.Key][]*entry, room)}
+	return owners{make([]store.Key, 0, room), make(map[store.Key][]owner, room)}
 }
 
-func (o *owners) add(key store.Key, e *entry) {
+func (o *owners) add(key store.Key, e owner) {
 	others := o.entries[key]
+	if len(others) > 0 && others[len(others)-1].entry == e.entry {
+		return // two of its rules give one key
+	}
 	if others == nil {
 		o.keys = append(o.keys, key)
 	}
@@ -78,8 +91,13 @@ func (o *owners) add(key store.Key, e *entry) {
 func (l *locator) lookInMessages(ctx context.Context, open *[]*entry) (err error) {
 	sought := newOwners(len(*open))
 	for _, e := range *open {
-		for key := range e.messageKeys {
-			sought.add(key, e)
+		if e.revision != l.identifier.revision {
+			l.identifier.identify(e)
+		}
+		for as := range e.documents {
+			for key := range as.StoreKeys {
+				sought.add(key, owner{e, as})
+			}
 		}
 	}
 	if l.comparesContents {
@@ -87,7 +105,7 @@ func (l *locator) lookInMessages(ctx context.Context, open *[]*entry) (err error
 	} else {
 		err = l.store.Lookup(ctx, sought.keys, func(stored store.Copy) {
 			for _, e := range sought.entries[stored.Key] {
-				e.noteMatch(e.matchInMessages(&stored))
+				e.noteMatch(e.matchInMessages(e.as, &stored))
 			}
 		})
 	}
@@ -96,15 +114,16 @@ func (l *locator) lookInMessages(ctx context.Context, open *[]*entry) (err error
 }
 
 // noteMatch notes a document in messages.
-func (e *entry) noteMatch(found match) {
-	switch found {
-	case own:
+func (e owner) noteMatch(found match) {
+	switch {
+	case found == own:
 		e.state, e.detail = Stored, ""
-	case resent:
+		e.take(e.as)
+	case found == resent && e.state != Stored:
 		e.state = Duplicate
-	case conflicting, similar:
-		e.conflicts = e.keys.IsZero()
-	case unrelated:
+		e.take(e.as)
+	case found == conflicting || found == similar:
+		e.conflicts = e.conflicts || e.as.Keys.IsZero()
 	}
 }
 
@@ -117,7 +136,8 @@ func (l *locator) examineMessages(ctx context.Context, sought owners) error {
 	for place, keys := range places.Spread(sought.keys) {
 		err := l.store.Examine(ctx, place, keys, func(stored store.Copy, document store.Document) {
 			for _, e := range sought.entries[stored.Key] {
-				if !e.decided() {
+				// It may be a copy under one rule, and have a document of its own under another.
+				if !e.decided() || e.state == Duplicate {
 					l.examineMessage(e, place, &stored, document)
 				}
 			}
@@ -129,8 +149,8 @@ func (l *locator) examineMessages(ctx context.Context, sought owners) error {
 	return nil
 }
 
-func (l *locator) examineMessage(e *entry, place store.Place, stored *store.Copy, document store.Document) {
-	found := e.matchInMessages(stored)
+func (l *locator) examineMessage(e owner, place store.Place, stored *store.Copy, document store.Document) {
+	found := e.matchInMessages(e.as, stored)
 	e.noteMatch(found)
 	if found == resent && e.hasSource(stored) {
 		l.otherTimes++
@@ -139,30 +159,53 @@ func (l *locator) examineMessage(e *entry, place store.Place, stored *store.Copy
 		return
 	}
 	e.hadBody = document.HasBody()
-	if e.hadBody {
-		e.document = l.inspector.Decoded(e.Arrival, l.store)
-	}
-	fields := document.Differences(&e.document)
+	fields := l.differences(e, document)
 	if len(fields) == 0 {
 		return
 	}
 	e.noteDifferences(place, "its document", document, fields)
+	e.altered.reading = e.known.Reading
 	// A message at the same position may only look like this one, which then has its other key.
-	if found == own || stored.Key != e.keys.First {
+	if found == own || stored.Key != e.as.Keys.First {
 		e.state, e.detail = Altered, e.altered.detail
 	}
 }
 
+// differences names the fields in which a document is not the entry's. Several rules can give it one key and
+// different fields, and it is enough that one of them gives these.
+func (l *locator) differences(e owner, document store.Document) (fewest []string) {
+	var body []byte
+	if e.hadBody {
+		body = l.identifier.Body(e.Arrival, l.store)
+	}
+	for as := range e.documents {
+		if as.Document.Key != e.as.Document.Key {
+			continue
+		}
+		as.Document.EncodedBody = body
+		fields := document.Differences(&as.Document)
+		as.Document.EncodedBody = nil
+		if fewest == nil || len(fields) < len(fewest) {
+			fewest = fields
+			e.take(as)
+		}
+		if len(fields) == 0 {
+			break
+		}
+	}
+	return fewest
+}
+
 func (e *entry) noteDifferences(place store.Place, what string, document store.Document, fields []string) {
-	e.altered = &alteration{place, document.Message(), what + " differs from the broker's record in " + strings.Join(fields, ", ")}
+	e.altered = &alteration{place: place, stored: document.Message(), detail: what + " differs from the broker's record in " + strings.Join(fields, ", ")}
 }
 
 func (l *locator) lookInFailed(ctx context.Context, open *[]*entry) error {
 	sought := newOwners(len(*open))
 	for _, e := range *open {
-		sought.add(e.Position.Key(), e)
+		sought.add(e.Position.Key(), owner{entry: e})
 		if second := e.Position.Pair(e.failedContent()).Second; second != "" {
-			sought.add(second, e)
+			sought.add(second, owner{entry: e})
 		}
 	}
 	positions := make([]store.Position, len(sought.keys))
@@ -177,7 +220,7 @@ func (l *locator) lookInFailed(ctx context.Context, open *[]*entry) error {
 	err = l.store.Examine(ctx, store.Place{}, slices.Collect(maps.Keys(verdicts)), func(stored store.Copy, document store.Document) {
 		for _, e := range sought.entries[stored.Key] {
 			if !e.decided() {
-				l.examineFailure(e, verdicts[stored.Key], &stored, document)
+				l.examineFailure(e.entry, verdicts[stored.Key], &stored, document)
 			}
 		}
 	})

@@ -104,6 +104,8 @@ func (s State) inWords() string {
 		return "is waiting in the inbox"
 	case Waiting:
 		return "is waiting in a broker"
+	case Dismissed:
+		return "failed, and was dismissed"
 	case Discarded:
 		return "was discarded"
 	case Removed:

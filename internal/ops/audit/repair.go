@@ -72,14 +72,17 @@ func (a *auditor) rewrite(ctx context.Context, broken []*entry) error {
 		return err
 	}
 	// What was in messages goes back there as it was, whatever today's rules say.
-	type treatment struct{ accepted, decoded bool }
+	type treatment struct {
+		accepted, decoded bool
+		reading           config.Reading
+	}
 	arrivals, altered := map[treatment][]store.Arrival{}, map[store.Place][]store.Key{}
 	for _, e := range broken {
 		var how treatment
 		if e.state == Altered {
 			place := e.altered.place
 			if place != (store.Place{}) {
-				how = treatment{true, e.hadBody}
+				how = treatment{true, e.hadBody || a.Config.Routes[e.Route].Decodes(e.Topic), e.altered.reading}
 			}
 			altered[place] = append(altered[place], e.altered.stored.Key)
 		}
@@ -94,19 +97,15 @@ func (a *auditor) rewrite(ctx context.Context, broken []*entry) error {
 		}
 	}
 	// The altered go first, or a missing duplicate would take the key.
-	for _, how := range []treatment{{true, true}, {true, false}, {}} {
-		if len(arrivals[how]) == 0 {
+	for how, own := range arrivals {
+		if !how.accepted {
 			continue
 		}
-		routes := a.Config.Routes
-		if name := broken[0].Route; how.accepted {
-			routes = map[string]config.Route{name: {Policy: config.PolicyLenient, Decode: how.decoded || routes[name].Decode}}
-		}
-		if err := dedupe.Replay(ctx, a.Store, routes, arrivals[how]); err != nil {
+		if err := dedupe.PutBack(ctx, a.Store, how.reading, how.decoded, own); err != nil {
 			return err
 		}
 	}
-	return nil
+	return dedupe.Replay(ctx, a.Store, a.Config.Routes, arrivals[treatment{}])
 }
 
 // keepReplaced copies to failed each altered document that may be another message than its record.
@@ -137,9 +136,9 @@ func replacedCure(old *store.Message) string {
 
 // clearStoredFailures only notes an error, since a needless entry in failed loses nothing.
 func (a *auditor) clearStoredFailures(ctx context.Context) {
-	cleared, err := dedupe.ClearStored(ctx, a.Store)
+	cleared, err := dedupe.ClearStored(ctx, a.Store, a.Config.Routes)
 	if cleared > 0 {
-		a.note("removed %d entries from failed whose messages are stored", cleared)
+		a.note("removed %d entries from failed whose messages are stored or dismissed", cleared)
 	}
 	if err != nil {
 		a.note(`failed may still have entries whose messages are stored; "holdfast failed retry" removes them: %v`, err)

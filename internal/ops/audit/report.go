@@ -61,6 +61,8 @@ type Sums struct {
 	Repaired uint64 `json:"repaired,omitempty"`
 	// InInbox is the part of Waiting that has left its broker.
 	InInbox uint64 `json:"inInbox"`
+	// Dismissed is the part of Discarded that failed, and was cleared from there.
+	Dismissed uint64 `json:"dismissed,omitempty"`
 }
 
 func (s *Sums) count(state State) {
@@ -79,6 +81,9 @@ func (s *Sums) count(state State) {
 		s.Waiting++
 	case Discarded:
 		s.Discarded++
+	case Dismissed:
+		s.Discarded++
+		s.Dismissed++
 	case Purged:
 		s.Purged++
 	case Altered:

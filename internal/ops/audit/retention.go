@@ -2,7 +2,10 @@ package audit
 
 import (
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/rules"
 )
 
 // maxClockSkew is how far a broker's clock may be ahead of the database's and of this host's.
@@ -11,7 +14,8 @@ const maxClockSkew = time.Minute
 // findRemoved decides an entry that is nowhere, if today's configuration lets heartbeat remove it.
 // Retention leaves no trace, so age is the only evidence.
 func (l *locator) findRemoved(e *entry, now time.Time) {
-	failure, fails := l.inspector.Failure(e.Arrival, l.config.Routes[e.Route])
+	failure, fails := l.identifier.Failure(e.Arrival)
+	failedBefore := slices.ContainsFunc(e.aliases, func(a rules.Alias) bool { return a.Broken })
 	keep, keepFailed := l.config.Store.Keep, l.config.Store.KeepFailed
 	section := "store"
 	if own, listed := l.config.Tenants[failure.Tenant]; listed {
@@ -19,7 +23,7 @@ func (l *locator) findRemoved(e *entry, now time.Time) {
 	}
 	switch {
 	case e.altered != nil:
-	case (fails || e.conflicts) && outlived(e.ReceivedAt, keepFailed, now):
+	case (fails || failedBefore || e.conflicts) && outlived(e.ReceivedAt, keepFailed, now):
 		e.state, e.detail = Removed, fmt.Sprintf("it failed, and is older than %s.keep_failed", section)
 	case fails:
 	case outlived(e.ReceivedAt, keep, now):

@@ -69,7 +69,8 @@ func TestWhatRetentionExcuses(t *testing.T) {
 		e := &entry{conflicts: c.conflicts, Arrival: store.Arrival{Route: c.route, ReceivedAt: now.Add(-c.arrived), Raw: store.Raw{
 			Topic: topic, Payload: fmt.Appendf(nil, `{%s"c":%d}`, c.id, now.Add(-c.created).Unix()), Properties: []store.Property{{Name: "t", Value: c.tenant}},
 		}}}
-		e.identify(&l.inspector)
+		l.identifier.Routes = l.config.Routes
+		l.identifier.identify(e)
 		l.findRemoved(e, now)
 		if (e.state == Removed) != c.removed {
 			t.Errorf("%s: the state is %q", name, e.state)

@@ -24,9 +24,10 @@ func (a *auditor) auditRoute(ctx context.Context, of routeLog) error {
 	// The broker reads the next page while the store looks up this one.
 	reading, stopReading := context.WithCancel(ctx)
 	pages := make(chan recordPage)
+	own := identifier{rules.Inspector{Routes: a.Config.Routes, History: a.identifier.History}, a.identifier.revision}
 	go func() {
 		defer close(pages)
-		of.read(reading, pages)
+		of.read(reading, &own, pages)
 	}()
 	defer func() {
 		stopReading()
@@ -64,8 +65,7 @@ func (a *auditor) auditRoute(ctx context.Context, of routeLog) error {
 }
 
 // read sends pages until the end of the records or an error. Its receiver must take them all.
-func (of routeLog) read(ctx context.Context, pages chan<- recordPage) {
-	var inspector rules.Inspector
+func (of routeLog) read(ctx context.Context, identifier *identifier, pages chan<- recordPage) {
 	query := model.RecordQuery{Log: of.log.Log, Range: of.log.Range, Route: of.cursor.Name}
 	for query.Len() > 0 {
 		page, err := of.journal.Records(ctx, query)
@@ -85,7 +85,7 @@ func (of routeLog) read(ctx context.Context, pages chan<- recordPage) {
 			// A seek back since the start can have given the route records that the cursor knows nothing of.
 			if r := &records[i]; of.cursor.Selects(r.Topic, r.Offset) {
 				room[i] = recorded(of.journal.Broker(), of.log.Channel, of.cursor, r)
-				room[i].identify(&inspector)
+				identifier.identify(&room[i])
 				s.entries = append(s.entries, &room[i])
 			}
 		}

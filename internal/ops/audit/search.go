@@ -15,6 +15,7 @@ import (
 type search struct {
 	journal  fleet.Journal
 	query    Query
+	rules    []model.IDRule
 	deadline time.Time
 	// spans do not overlap. They are searched in turns, a page at a time, so that a short one near a
 	// likely time finishes first.
@@ -112,7 +113,7 @@ func (s *search) takeTurns(ctx context.Context) error {
 }
 
 func (s *search) step(ctx context.Context, rest *span) error {
-	page, err := s.journal.Search(ctx, model.RecordQuery{Log: rest.log.Log, Range: rest.Range, Tenant: s.query.Tenant, ID: s.query.ID})
+	page, err := s.journal.Search(ctx, model.RecordQuery{Log: rest.log.Log, Range: rest.Range, Tenant: s.query.Tenant, ID: s.query.ID, Rules: s.rules})
 	if err != nil {
 		return err
 	}

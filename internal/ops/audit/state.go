@@ -41,6 +41,7 @@ const (
 	Stored    State = "stored"
 	Duplicate State = "duplicate" // another copy is stored
 	Failed    State = "failed"
+	Dismissed State = "dismissed" // it failed, and an operator has cleared its entry
 	InInbox   State = "inbox"
 	Waiting   State = "waiting" // in its broker
 	Discarded State = "discarded"

@@ -44,6 +44,9 @@ func sweep(ctx context.Context, s sweepStore, purges purge.Set) (deleted Deleted
 	if err := sweepPlace(ctx, s, store.Place{}, "", purges, &deleted.Failed); err != nil {
 		return deleted, err
 	}
+	if err := sweepPlace(ctx, s, store.Dismissed(), "", purges, new(int)); err != nil {
+		return deleted, err
+	}
 	places, err := s.SettlePlaces(ctx)
 	if err != nil {
 		return deleted, err

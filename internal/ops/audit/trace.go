@@ -12,7 +12,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/rules"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -48,7 +50,7 @@ func newTracer(sources Sources, query Query) *tracer {
 // Trace finds the copies of the messages with one tenant and ID, and says where each is now. It answers
 // with what it has when a broker or the store does not. An error is a QueryError, or the context's.
 func Trace(ctx context.Context, sources Sources, query Query) (Trail, error) {
-	query, err := query.checked()
+	query, err := query.checked(ctx, sources)
 	if err != nil {
 		return Trail{}, QueryError(err.Error())
 	}
@@ -63,10 +65,13 @@ func Trace(ctx context.Context, sources Sources, query Query) (Trail, error) {
 	return t.trail, ctx.Err()
 }
 
-func (q Query) checked() (Query, error) {
+func (q Query) checked(ctx context.Context, sources Sources) (Query, error) {
 	tenant, tenantErr := envelope.ParseTenant(q.Tenant)
-	id, idErr := envelope.ParseID(q.ID)
-	q.Tenant, q.ID = tenant.String(), id.String()
+	id, idErr := rules.SpellID(ctx, sources.Store, sources.Config.Routes, tenant.String(), q.ID)
+	if q.ID == "" {
+		_, idErr = envelope.ParseID(q.ID)
+	}
+	q.Tenant, q.ID = tenant.String(), id
 	q.Timeout = cmp.Or(q.Timeout, DefaultTimeout)
 	if !q.Until.IsZero() && !q.Since.Before(q.Until) {
 		return q, errors.New("since is not before until, so nothing can match; a duration counts back from now")
@@ -84,13 +89,14 @@ func (t *tracer) searchBrokers(ctx context.Context) {
 		return
 	}
 	likely := t.likelyTimes(ctx)
+	idRules := t.idRules()
 	limit := t.query.Timeout + cmp.Or(t.query.grace, searchGrace)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not answer within %s; check it, or raise --timeout", limit))
 	defer cancel()
 	searches := make([]search, len(journals))
 	var searching sync.WaitGroup
 	for i, journal := range journals {
-		searches[i] = search{journal: journal, query: t.query, deadline: time.Now().Add(t.query.Timeout)}
+		searches[i] = search{journal: journal, query: t.query, rules: idRules, deadline: time.Now().Add(t.query.Timeout)}
 		searching.Go(func() { searches[i].run(ctx, likely) })
 	}
 	searching.Wait()
@@ -111,6 +117,7 @@ func (t *tracer) likelyTimes(ctx context.Context) (times []time.Time) {
 	ctx, cancel := context.WithTimeout(ctx, max(hintTimeout, t.query.Timeout/3))
 	defer cancel()
 	// A store that is away is reported by the later look.
+	_ = t.loadRules(ctx)
 	_ = t.store.Messages(ctx, store.Query{Tenant: t.query.Tenant, ID: t.query.ID, Limit: maxHints}, func(m store.Message) error {
 		times = append(times, m.ReceivedAt)
 		return nil
@@ -123,17 +130,40 @@ func (t *tracer) likelyTimes(ctx context.Context) (times []time.Time) {
 }
 
 func (t *tracer) add(e *entry) {
-	e.identify(&t.inspector)
+	t.identifier.identify(e)
+	if as := t.withQueriedID(e); as != nil {
+		e.take(as)
+	}
 	e.tenant, e.id = t.query.Tenant, t.query.ID
-	// Two messages at one position share their first key.
-	e.group = cmp.Or(e.keys.Second, e.key)
 	t.entries = append(t.entries, e)
 	t.known[identity(e.Position, e.failedContent())] = e
 }
 
+// withQueriedID returns the entry's first document that has the ID, or nil.
+func (t *tracer) withQueriedID(e *entry) *rules.Alias {
+	for as := range e.documents {
+		if as.Document.ID == t.query.ID {
+			return as
+		}
+	}
+	return nil
+}
+
+// idRules tell a broker where else than in i to look for the ID.
+func (t *tracer) idRules() (all []model.IDRule) {
+	known := rules.IDRules(t.config.Routes, t.identifier.History)
+	if len(known) > model.MaxIDRules {
+		t.trail.Notes = append(t.trail.Notes, fmt.Sprintf("the journals are searched by only %d of the %d read rules that give IDs", model.MaxIDRules, len(known)))
+	}
+	for _, rule := range known[:min(len(known), model.MaxIDRules)] {
+		all = append(all, model.IDRule{Match: rule.Match, Rule: rule.Reading().Rule})
+	}
+	return all
+}
+
 // gather groups the copies by their keys.
 func (t *tracer) gather() {
-	furthestFirst := []State{Stored, Duplicate, InInbox, Waiting, Failed, Unknown, Missing, Discarded, Purged, PossiblyRemoved, Removed, Unrouted}
+	furthestFirst := []State{Stored, Duplicate, InInbox, Waiting, Failed, Dismissed, Unknown, Missing, Discarded, Purged, PossiblyRemoved, Removed, Unrouted}
 	slices.SortStableFunc(t.entries, func(a, b *entry) int {
 		// The records of one round of a broker have one time.
 		return cmp.Or(a.ReceivedAt.Compare(b.ReceivedAt), cmp.Compare(a.Source.Offset, b.Source.Offset))

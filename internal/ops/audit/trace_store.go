@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/rules"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -18,7 +19,7 @@ const storeTimeout = 8 * time.Second
 // traceStore is what a trace needs of a store. None of it writes.
 type traceStore interface {
 	locatorStore
-	Messages(ctx context.Context, query store.Query, visit func(store.Message) error) error
+	rules.IDStore
 	Failed(ctx context.Context, query store.FailedQuery, visit func(store.Failure) error) error
 }
 
@@ -52,13 +53,16 @@ func (t *tracer) look(ctx context.Context, where string, look func(context.Conte
 }
 
 func (t *tracer) decideCopies(ctx context.Context) error {
+	if err := t.loadRules(ctx); err != nil {
+		return err
+	}
 	var added int
 	t.inbox.timeout = t.query.Timeout
 	t.inbox.visit = func(a store.Arrival) {
 		if t.known[identity(a.Position, a.Content())] != nil || !t.query.covers(a.ReceivedAt) {
 			return
 		}
-		if t.inspector.Tenant(a) == t.query.Tenant && t.inspector.Document(a).ID == t.query.ID {
+		if t.identifier.Tenant(a) == t.query.Tenant && t.hasQueriedID(a) {
 			added++
 			if added <= maxCopies {
 				t.add(&entry{Arrival: detached(a)})
@@ -80,6 +84,12 @@ func (t *tracer) decideCopies(ctx context.Context) error {
 		t.trail.Problems = append(t.trail.Problems, t.inbox.unreadable.Error())
 	}
 	return err
+}
+
+func (t *tracer) hasQueriedID(a store.Arrival) bool {
+	e := entry{Arrival: a}
+	t.identifier.identify(&e)
+	return t.withQueriedID(&e) != nil
 }
 
 // detached copies a message, so that it does not keep its whole batch in memory.

@@ -12,6 +12,7 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 	"github.com/google/uuid"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
 )
@@ -188,11 +189,12 @@ func TestATrailIsBounded(t *testing.T) {
 }
 
 func TestBadQueries(t *testing.T) {
+	sources := Sources{Config: &config.Config{}, Store: storetest.New(t, "sqlite")}
 	now := time.Now()
 	for words, query := range map[string]Query{
 		"the message ID": {Tenant: "1", ID: "x"}, "the tenant": {ID: "1"}, "since is not before": {Tenant: "1", ID: "1", Since: now, Until: now},
 	} {
-		_, err := Trace(t.Context(), Sources{}, query)
+		_, err := Trace(t.Context(), sources, query)
 		want(t, words, errors.As(err, new(QueryError)), true)
 		wantWords(t, err, words)
 	}

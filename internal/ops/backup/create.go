@@ -194,7 +194,7 @@ func (m *Manifest) mark(ctx context.Context, brokers *fleet.Fleet) error {
 
 // isMessages tells a part with stored messages from one that workers fill in any database.
 func isMessages(part string) bool {
-	return part != "inbox" && part != "meta" && part != "subscriptions"
+	return part != "inbox" && part != "meta" && part != "subscriptions" && part != store.Dismissed().Collection
 }
 
 // Announce tells the brokers of a backup, which they show as metrics.

@@ -21,7 +21,7 @@ import (
 func (r *restoration) replay(ctx context.Context) (problems error) {
 	if len(r.in.OwnBrokerNames()) == 0 {
 		// Without brokers there is no repair, which would clear these entries.
-		_, err := dedupe.ClearStored(ctx, r.sources.Store)
+		_, err := dedupe.ClearStored(ctx, r.sources.Store, r.in.Routes)
 		return errors.Join(err, r.nameGaps(ctx))
 	}
 	var serving errgroup.Group

@@ -43,6 +43,8 @@ type record struct {
 	Attempts     int          `bson:"attempts"`
 	FailedAt     time.Time    `bson:"failedAt"`
 	OriginalSize int          `bson:"originalSize"`
+
+	Dismissal dismissalFields `bson:",inline"`
 }
 
 func decodeRecord(document bson.Raw) (r record, err error) {

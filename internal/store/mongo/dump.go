@@ -16,7 +16,7 @@ import (
 // A part of a dump is one collection's documents, one after the other. These collections come first and
 // the messages last. That is the order in which messages move, so one that moves meanwhile is in at least
 // one part.
-var dumpedFirst = []string{"inbox", "failed", "meta", "subscriptions"}
+var dumpedFirst = []string{"inbox", "failed", store.Dismissed().Collection, "meta", "subscriptions"}
 
 // Kind implements store.Dumper.
 func (s *Store) Kind() string { return "mongodb" }
@@ -27,7 +27,15 @@ func (s *Store) Dump(ctx context.Context, _ string, add func(string, func(io.Wri
 		return add(place.String(), func(to io.Writer) (store.Tally, error) { return s.dumpPlace(ctx, place, to) })
 	}
 	for _, name := range dumpedFirst {
-		if err := dump(store.Place{Collection: name}); err != nil {
+		place := store.Place{Collection: name}
+		wanted, err := true, error(nil)
+		if place == store.Dismissed() {
+			wanted, err = s.dumpsDismissals(ctx)
+		}
+		if wanted {
+			err = dump(place)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -94,11 +102,7 @@ func (s *Store) Occupied(ctx context.Context) (occupied bool, err error) {
 		return false, err
 	}
 	for _, place := range slices.Concat(places.For(""), []store.Place{failedPlace, inboxPlace}) {
-		err := s.conn.read(ctx, func(ctx context.Context, db *database) error {
-			count, err := db.at(place).CountDocuments(ctx, bson.D{}, options.Count().SetLimit(1))
-			occupied = count > 0
-			return err
-		})
+		occupied, err := s.conn.hasDocuments(ctx, place)
 		if err != nil || occupied {
 			return occupied, err
 		}

@@ -51,6 +51,9 @@ func (s *Store) Load(ctx context.Context, part string, from io.Reader, purges pu
 		return "", err
 	}
 	load := loader{store: s, into: place}
+	if place == metaPlace {
+		return "", load.loadMeta(ctx, from)
+	}
 	if place != failedPlace && slices.Contains(dumpedFirst, part) {
 		return "", load.loadAsItIs(ctx, from)
 	}
@@ -97,11 +100,7 @@ type loader struct {
 // loadAsItIs is for collections in which a key that is taken means the same document.
 func (l loader) loadAsItIs(ctx context.Context, from io.Reader) error {
 	return eachChunk(from, func(documents []bson.Raw) error {
-		err := withRetries(ctx, func() error { return firstRefusal(l.insertWhole(ctx, documents)) })
-		for i := 0; i < len(documents) && l.into == metaPlace && err == nil; i++ {
-			err = l.mergeRecord(ctx, documents[i])
-		}
-		return err
+		return withRetries(ctx, func() error { return firstRefusal(l.insertWhole(ctx, documents)) })
 	})
 }
 

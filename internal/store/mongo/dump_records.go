@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 
@@ -13,6 +14,33 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/model/purge"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
+
+// loadMeta adds the records that the database lacks, and merges the others.
+func (l loader) loadMeta(ctx context.Context, from io.Reader) error {
+	var dumpedRules string
+	err := eachChunk(from, func(documents []bson.Raw) error {
+		documents = slices.DeleteFunc(documents, func(document bson.Raw) bool {
+			id, _ := document.Lookup("_id").StringValueOK()
+			if id == rulesRecord {
+				dumpedRules, _ = document.Lookup("list").StringValueOK()
+			}
+			return id == rulesRecord
+		})
+		err := withRetries(ctx, func() error { return firstRefusal(l.insertWhole(ctx, documents)) })
+		for i := 0; i < len(documents) && err == nil; i++ {
+			err = l.mergeRecord(ctx, documents[i])
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	history, err := store.ParseRuleHistory(dumpedRules)
+	if err != nil {
+		return err
+	}
+	return l.store.AddEarlierRules(ctx, history)
+}
 
 // mergeRecord joins a dumped document of meta with the one that the database has already.
 func (l loader) mergeRecord(ctx context.Context, document bson.Raw) error {

@@ -48,7 +48,7 @@ func (b backend) SavePlaces(ctx context.Context, places store.Places) (saved boo
 
 // saveRevision replaces a document of meta by a record of about so many bytes, unless another
 // process has changed it since the old revision.
-func saveRevision[Revision int64 | string, Record store.Places | purgeRecord](ctx context.Context, conn *connection, id string, old Revision, record Record, bytes int) (saved bool, err error) {
+func saveRevision[Revision int64 | string, Record store.Places | listRecord](ctx context.Context, conn *connection, id string, old Revision, record Record, bytes int) (saved bool, err error) {
 	err = conn.write(ctx, bytes, func(ctx context.Context, db *database) error {
 		_, err := db.meta.ReplaceOne(ctx, append(doc("_id", id), doc("revision", old)...), record, options.Replace().SetUpsert(true))
 		saved = err == nil

@@ -14,9 +14,12 @@ const longestSearch = time.Hour
 
 // Prune implements store.Writer.
 func (s *Store) Prune(ctx context.Context, e store.Expiry, limit int) (pruned store.Pruned, err error) {
-	l := failureList
-	if !e.InFailed() {
-		l = list{[]store.Place{e.Place}, storedAt}
+	l, counter := list{[]store.Place{e.Place}, storedAt}, "messages"
+	switch {
+	case e.InFailed():
+		l, counter = failureList, "failed"
+	case e.Place == store.Dismissed():
+		l, counter = dismissalList, "dismissed"
 	}
 	expired := l.filter(store.Query{Since: e.Since, Until: e.Before}, "")
 	search := ctx
@@ -33,7 +36,7 @@ func (s *Store) Prune(ctx context.Context, e store.Expiry, limit int) (pruned st
 	var oldest []reference
 	err = s.conn.read(search, func(ctx context.Context, db *database) (err error) {
 		oldest, err = l.references(ctx, db, l.places[0], expired, oldestFirst, limit)
-		return err
+		return unlessHidden(e.Place, err)
 	})
 	if err != nil || len(oldest) == 0 {
 		return pruned, err
@@ -46,10 +49,6 @@ func (s *Store) Prune(ctx context.Context, e store.Expiry, limit int) (pruned st
 	pruned.Deleted, err = s.conn.remove(ctx, l.places[0], keys, doc(l.time, doc("$lt", e.Before))...)
 	if err != nil {
 		return pruned, err
-	}
-	counter := "messages"
-	if e.InFailed() {
-		counter = "failed"
 	}
 	return pruned, s.conn.write(ctx, 0, func(ctx context.Context, db *database) error {
 		_, err := db.counters.UpdateByID(ctx, "pruned", doc("$inc", doc(counter, int64(pruned.Deleted))), options.UpdateOne().SetUpsert(true))

@@ -12,33 +12,37 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// purgeRecord is the document purges in meta.
-type purgeRecord struct {
+// listRecord is a document in meta that holds a list as JSON.
+type listRecord struct {
 	Revision string `bson:"revision"`
 	List     string `bson:"list"`
 }
 
 // LoadPurges implements store.PurgeBackend.
 func (b backend) LoadPurges(ctx context.Context, known string) (revision, list string, err error) {
+	return b.loadList(ctx, "purges", known)
+}
+
+func (b backend) loadList(ctx context.Context, id, known string) (revision, list string, err error) {
 	unlessKnown := doc("$cond", bson.A{doc("$eq", bson.A{"$revision", doc("$literal", known)}), "", "$list"})
 	fields := options.FindOne().SetProjection(append(doc("revision", 1), doc("list", unlessKnown)...))
-	var r purgeRecord
+	var r listRecord
 	err = b.conn.read(ctx, func(ctx context.Context, db *database) error {
-		return orNone(db.meta.FindOne(ctx, doc("_id", "purges"), fields).Decode(&r))
+		return orNone(db.meta.FindOne(ctx, doc("_id", id), fields).Decode(&r))
 	})
 	return r.Revision, r.List, err
 }
 
 // SavePurges implements store.PurgeBackend.
 func (b backend) SavePurges(ctx context.Context, old, revision, list string) (saved bool, err error) {
-	return saveRevision(ctx, b.conn, "purges", old, purgeRecord{revision, list}, len(list))
+	return saveRevision(ctx, b.conn, "purges", old, listRecord{revision, list}, len(list))
 }
 
 // Subjects implements store.Purger.
 func (s *Store) Subjects(ctx context.Context, place store.Place, tenant string, visit func(store.Key, purge.Subject) error) error {
 	filters := []bson.D{{}}
 	place = cmp.Or(place, failedPlace)
-	if place != failedPlace {
+	if place != failedPlace && place != store.Dismissed() {
 		filters = nil
 		for _, span := range store.TenantSpans(tenant) {
 			filters = append(filters, doc("_id", append(doc("$gte", []byte(span.First)), doc("$lte", []byte(span.Last))...)))
@@ -48,12 +52,13 @@ func (s *Store) Subjects(ctx context.Context, place store.Place, tenant string, 
 	subjects := options.Find().SetProjection(fields).SetBatchSize(maxCommandDocuments)
 	for _, filter := range filters {
 		err := s.conn.scan(ctx, func(ctx context.Context, db *database) error {
-			return forbidden(place, db.eachSoon(ctx, db.at(place), filter, subjects, func(document bson.Raw) error {
+			err := db.eachSoon(ctx, db.at(place), filter, subjects, func(document bson.Raw) error {
 				if err := visit(keyOf(document), subjectOf(document)); err != nil {
 					return visitError{err}
 				}
 				return nil
-			}))
+			})
+			return forbidden(place, unlessHidden(place, err))
 		})
 		if err != nil {
 			return err

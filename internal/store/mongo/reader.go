@@ -52,10 +52,14 @@ func (s *Store) Messages(ctx context.Context, query store.Query, visit func(stor
 
 // Failed implements store.Reader.
 func (s *Store) Failed(ctx context.Context, query store.FailedQuery, visit func(store.Failure) error) error {
+	return s.listFailed(ctx, failureList, query, decoding((*record).failure, visit))
+}
+
+func (s *Store) listFailed(ctx context.Context, l list, query store.FailedQuery, visit func(bson.Raw) error) error {
 	if err := query.Check(); err != nil {
 		return err
 	}
-	filter := failureList.filter(query.Query, "")
+	filter := l.filter(query.Query, "")
 	if query.Reason != "" {
 		filter = append(filter, doc("reason", query.Reason)...)
 	}
@@ -63,7 +67,7 @@ func (s *Store) Failed(ctx context.Context, query store.FailedQuery, visit func(
 		filter = append(filter, doc("_id", query.Position[:])...)
 	}
 	return s.conn.scan(ctx, func(ctx context.Context, db *database) error {
-		return failureList.each(ctx, db, filter, query.Limit, decoding((*record).failure, visit))
+		return l.each(ctx, db, filter, query.Limit, visit)
 	})
 }
 

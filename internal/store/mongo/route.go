@@ -11,10 +11,11 @@ import (
 
 // routeRecord is a document in meta.
 type routeRecord struct {
-	Filter      string        `bson:"filter"`
-	Policy      config.Policy `bson:"policy"`
-	Decode      bool          `bson:"decode"`
-	TenantLevel int           `bson:"tenantLevel"`
+	Filter      string           `bson:"filter"`
+	Policy      config.Policy    `bson:"policy"`
+	Decode      bool             `bson:"decode"`
+	TenantLevel int              `bson:"tenantLevel"`
+	Read        config.ReadRules `bson:"read,omitempty"`
 }
 
 func routeNamed(name string) bson.D { return doc("_id", "route/"+name) }

@@ -7,6 +7,7 @@ import "github.com/holdfast-mqtt/holdfast/internal/store"
 type Store struct {
 	*store.Router
 	*store.PurgeRecord
+	*store.RuleRecord
 	conn    *connection
 	backend backend
 	claimer claimer
@@ -27,6 +28,7 @@ func Open(url string) (*Store, error) {
 	s := &Store{conn: conn, backend: backend{conn}, claimer: claimer{cluster: &conn.cluster}}
 	s.Router = store.NewRouter(s.backend, address.database)
 	s.PurgeRecord = store.NewPurgeRecord(s.backend)
+	s.RuleRecord = store.NewRuleRecord(s.backend)
 	return s, nil
 }
 

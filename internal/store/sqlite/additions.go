@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"strings"
 
 	sqlite3 "modernc.org/sqlite/lib"
 )
@@ -27,7 +28,37 @@ var additions = []addition{{
 }, {
 	present:   `SELECT EXISTS (SELECT 1 FROM pragma_table_info('inboxContent') WHERE name = 'checksum')`,
 	statement: `ALTER TABLE inboxContent ADD COLUMN checksum INTEGER`,
+}, {
+	present: `SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'holdfast:rules')`,
+	statement: `CREATE TABLE "holdfast:rules" (revision TEXT NOT NULL, list TEXT NOT NULL) STRICT;
+		INSERT INTO "holdfast:rules" VALUES ('', '')`,
+}, {
+	present:   `SELECT EXISTS (SELECT 1 FROM pragma_table_info('holdfast:routes') WHERE name = 'read')`,
+	statement: `ALTER TABLE "holdfast:routes" ADD COLUMN read TEXT`,
+}, {
+	present: `SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'holdfast:dismissed')`,
+	statement: `CREATE TABLE "holdfast:dismissed" (
+		seq         INTEGER PRIMARY KEY AUTOINCREMENT,
+		_id         BLOB NOT NULL UNIQUE,
+		tenant      TEXT,
+		id          TEXT,
+		topic       TEXT NOT NULL,
+		client      TEXT,
+		reason      TEXT NOT NULL,
+		receivedAt  INTEGER NOT NULL,
+		dismissedBy TEXT NOT NULL,
+		dismissedAt INTEGER NOT NULL
+	) STRICT;
+	CREATE INDEX "holdfast:dismissed_dismissedAt" ON "holdfast:dismissed" (dismissedAt)`,
 }}
+
+// unlessAbsent takes an addition's table for empty in a read-only file that lacks it.
+func unlessAbsent(err error) error {
+	if err != nil && strings.Contains(err.Error(), "no such table: holdfast:") {
+		return nil
+	}
+	return err
+}
 
 // add takes the write lock only if the file lacks the addition.
 func (f *dbFile) add(ctx context.Context, a addition) error {

@@ -14,7 +14,9 @@ import (
 func (s *Store) Prune(ctx context.Context, e store.Expiry, limit int) (pruned store.Pruned, err error) {
 	span := store.Query{Since: e.Since, Until: e.Before}
 	rows := failureTable.selection(span, "failed")
-	if !e.InFailed() {
+	if e.Place == store.Dismissed() {
+		rows = dismissalTable.selection(span, e.Place.Collection)
+	} else if !e.InFailed() {
 		tables, err := s.file.existing(ctx, e.Place)
 		if len(tables) == 0 {
 			return pruned, err
@@ -61,7 +63,7 @@ func (f *dbFile) remove(ctx context.Context, table, condition, list string) (int
 	}
 	err := f.write(ctx, durable, func(tx *sql.Tx) (err error) {
 		removed, err = affected(tx.Exec(`DELETE FROM `+quoted(table)+` WHERE `+condition, list))
-		if err == nil {
+		if err == nil && table != store.Dismissed().Collection {
 			_, err = tx.Exec(`UPDATE counters SET `+counter+` = `+counter+` + ?`, removed)
 		}
 		return err

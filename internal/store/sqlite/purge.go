@@ -18,18 +18,16 @@ func (b backend) LoadPurges(ctx context.Context, known string) (revision, list s
 
 // SavePurges implements store.PurgeBackend.
 func (b backend) SavePurges(ctx context.Context, old, revision, list string) (saved bool, err error) {
-	err = b.file.write(ctx, durable, func(tx *sql.Tx) error {
-		changed, err := affected(tx.Exec(`UPDATE purges SET revision = ?, list = ? WHERE revision = ?`, revision, list, old))
-		saved = changed > 0
-		return err
-	})
-	return saved, err
+	return b.saveList(ctx, "purges", old, revision, list)
 }
 
 // tableAt returns a place's table, or failed for the zero Place. It is empty if there is none.
 func (f *dbFile) tableAt(ctx context.Context, place store.Place) (string, error) {
 	if place == (store.Place{}) {
 		return "failed", nil
+	}
+	if place == store.Dismissed() {
+		return place.Collection, nil
 	}
 	tables, err := f.existing(ctx, place)
 	if len(tables) == 0 {
@@ -45,7 +43,7 @@ func (s *Store) Subjects(ctx context.Context, place store.Place, tenant string, 
 		return err
 	}
 	spans := store.TenantSpans(tenant)
-	if table == "failed" {
+	if table == "failed" || place == store.Dismissed() {
 		spans = []store.Span{{First: "\x00", Last: store.Key(strings.Repeat("\xff", len(store.Position{})))}}
 	}
 	// SQLite does not sort keys by length first, so the spans overlap. One range from the lowest start to

@@ -77,7 +77,10 @@ func (s *Store) catchUp(ctx context.Context, query store.Query, seen int64, visi
 
 // Failed implements store.Reader.
 func (s *Store) Failed(ctx context.Context, query store.FailedQuery, visit func(store.Failure) error) error {
-	rows := failureTable.selection(query.Query, "failed")
+	return listFailed(ctx, s.file, failureTable.selection(query.Query, "failed"), query, scanFailure, visit)
+}
+
+func listFailed[T any](ctx context.Context, file *dbFile, rows selection, query store.FailedQuery, scan func(*sql.Rows) (row[T], error), visit func(T) error) error {
 	if query.Reason != "" {
 		rows = rows.and("reason = ?", string(query.Reason))
 	}
@@ -85,10 +88,10 @@ func (s *Store) Failed(ctx context.Context, query store.FailedQuery, visit func(
 		rows = rows.and("_id = ?", query.Position[:])
 	}
 	var head int64
-	if err := s.file.query(ctx, `SELECT max(seq) FROM failed`, nil, into(orZero(&head))); err != nil {
+	if err := file.query(ctx, `SELECT max(seq) FROM `+quoted(rows.names[0]), nil, into(orZero(&head))); err != nil {
 		return err
 	}
-	return list(ctx, s.file, rows, head, query.Query, scanFailure, visit)
+	return list(ctx, file, rows, head, query.Query, scan, visit)
 }
 
 func scanMessage(rows *sql.Rows) (r row[store.Message], err error) {

@@ -7,6 +7,7 @@ import "github.com/holdfast-mqtt/holdfast/internal/store"
 type Store struct {
 	*store.Router
 	*store.PurgeRecord
+	*store.RuleRecord
 	file *dbFile
 }
 
@@ -18,7 +19,8 @@ func Open(path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{Router: store.NewRouter(backend{file}, ""), PurgeRecord: store.NewPurgeRecord(backend{file}), file: file}, nil
+	b := backend{file}
+	return &Store{Router: store.NewRouter(b, ""), PurgeRecord: store.NewPurgeRecord(b), RuleRecord: store.NewRuleRecord(b), file: file}, nil
 }
 
 // Close implements store.Store.

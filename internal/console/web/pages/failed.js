@@ -19,17 +19,37 @@ function retry(page, what, filter) {
     h('p.muted', null, 'An entry goes only once its message is stored, so a retry loses nothing.'));
 }
 
+function dismiss(page, what, filter) {
+  const act = async () => {
+    const done = await post(address('failed/dismiss', filter));
+    return notice('good', `${count(done.dismissed)} dismissed.`);
+  };
+  change(page, { title: 'Dismiss', verb: 'Dismiss', isDangerous: true, act },
+    h('p', null, `This clears ${what} without storing it. The payload is deleted.`),
+    h('p.muted', null, 'A short record stays, with your name, so that the audit still balances.'));
+}
+
+function proposal(rule) {
+  return h('div', null,
+    h('p', null, 'If the device cannot be changed, a read rule tells Holdfast where its ID and time are. Put this one first under the route\'s ',
+      h('code', null, 'read'), ' in holdfast.yaml, check it with ', h('code', null, 'holdfast config try'), ', and retry.'),
+    h('pre.payload', { tabindex: 0 }, `- ${rule}`));
+}
+
 function details(page, row) {
   const f = row.document;
   dialog('Failed message',
     notice('warn', f.detail),
+    row.proposedRule && proposal(row.proposedRule),
     facts(null, [
       ['Reason', words(f.reason)], ['Attempts', f.attempts], ['ID', name(f.id)], ['Tenant', name(f.tenant)], ['Topic', name(f.topic)], ['Route', f.route],
       ['Publisher', f.client && name(f.client)], ['Received', exactTime(f.receivedAt)], ['Failed', exactTime(f.failedAt)], ['From', source(f.source)],
       ['Content type', f.contentType],
     ]),
     payloadDetails(row),
-    h('div.actions', null, traceButton(f), page.mayChange && button('Retry…', () => retry(page, 'this message', { entry: f._id }), { class: 'primary' })));
+    h('div.actions', null, traceButton(f),
+      page.mayChange && button('Dismiss…', () => dismiss(page, 'this message', { entry: f._id })),
+      page.mayChange && button('Retry…', () => retry(page, 'this message', { entry: f._id }), { class: 'primary' })));
 }
 
 export default function failed(page) {
@@ -48,10 +68,11 @@ export default function failed(page) {
       : empty('Nothing has failed', 'A message that breaks a rule is kept here whole, with the cause and the cure.');
     return card(null, answer.items.length ? table(columns, answer.items, { open: (row) => details(page, row) }) : none, more(page, answer));
   });
-  const retryAll = () => retry(page, 'every entry that matches the filter, also those beyond this list,', page.pick('tenant', 'id', 'topic', 'since', 'until', 'reason', 'entry'));
+  const forAll = (label, act) => page.mayChange && button(label, () =>
+    act(page, 'every entry that matches the filter, also those beyond this list,', page.pick('tenant', 'id', 'topic', 'since', 'until', 'reason', 'entry')));
   const reasons = [['', 'Any'], ...page.session.failureReasons.map((reason) => [reason, words(reason)])];
   return [
-    heading('Failed', 'Acknowledged messages that could not be stored, each with its cause.', page.mayChange && button('Retry all…', retryAll), refresh(page)),
+    heading('Failed', 'Acknowledged messages that could not be stored, each with its cause.', forAll('Retry all…', retry), forAll('Dismiss all…', dismiss), refresh(page)),
     filterForm(page, [field('Reason', select('reason', page.value('reason'), reasons)), storeFilters(page)]),
     list,
   ];

@@ -10,6 +10,7 @@ const states = {
   failed: ['warn', 'It could not be stored, and is kept in Failed.'],
   inbox: ['warn', 'It is in the inbox, and waits for dedupe.'],
   waiting: ['warn', 'It is safe in a broker, and waits for ingest.'],
+  dismissed: ['warn', 'It failed, and an administrator cleared its entry.'],
   discarded: ['bad', 'An administrator moved its route past it.'],
   purged: ['plain', 'An operator has purged it.'],
   removed: ['plain', "The store's retention has removed it."],
