@@ -16,7 +16,7 @@ func TestWrongConfigurations(t *testing.T) {
 		{"store:\n  keep: 0\n  url: sqlite:x\n keep_failed: 0\nlimits: {}", ":4", "indentation"},
 		{"roles:\n  r:\n    type: device\n    publish: [{tenant}/#]\n", ":4", "quotes"},
 		{"store: {}\n---\nstore: {}", ":3", "second YAML document"},
-		{"version:\u00a01\nstore: {}", ":2", "no-break space"},
+		{"version:\u00a01\nstore: {}", ":1", "no-break space"},
 		{"version:\u00a01\n\nstore: {}", ":1", "no-break space"},
 		{"```yaml\nstore: {}\n```", ":1", "from Markdown"},
 		{"just words", ":1", "not a configuration"},
