@@ -86,8 +86,6 @@ type Hub struct {
 	connector     *connector
 	overdraft     *overdraft
 
-	// mounts are the roles' subscribe mounts, under which the sessions' subscriptions are filed.
-	mounts        map[string]string
 	savedCounters journal.Counters
 	lastUpkeep    time.Time
 }
@@ -110,10 +108,8 @@ func (h *Hub) Handle(c *Conn, p *wire.Packet) {
 	case wire.TypePuback, wire.TypePubrec, wire.TypePubcomp:
 		h.flows.acknowledged(c, p)
 	case wire.TypeSubscribe:
-		h.followMounts()
 		h.subscriptions.subscribe(c, p)
 	case wire.TypeUnsubscribe:
-		h.followMounts()
 		h.subscriptions.unsubscribe(c, p)
 	case wire.TypePingreq:
 		h.output.write(c, c.encoder.Pingresp(h.output.buffer(c)))

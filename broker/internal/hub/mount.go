@@ -120,22 +120,3 @@ func (t *subscriptions) remount(s *session) {
 	}
 	t.footprints.update(s)
 }
-
-// followMounts remounts every session, if a reload has changed a role's mount since the last call.
-func (h *Hub) followMounts() {
-	changed := len(h.mounts) != len(h.env.Roles)
-	for name, mount := range h.mounts {
-		role, exists := h.env.Roles[name]
-		changed = changed || !exists || role.Mount.Subscribe != mount
-	}
-	if !changed {
-		return
-	}
-	h.mounts = map[string]string{}
-	for name, role := range h.env.Roles {
-		h.mounts[name] = role.Mount.Subscribe
-	}
-	for _, s := range h.sessions.byKey {
-		h.subscriptions.remount(s)
-	}
-}

@@ -41,7 +41,9 @@ func (h *Hub) restore(saved *journal.Snapshot, readOnly bool) error {
 		}
 		h.subscriptions.restore(s, state)
 	}
-	h.followMounts()
+	for _, s := range h.sessions.byKey {
+		h.subscriptions.remount(s)
+	}
 	for _, g := range h.index.groups {
 		h.index.removeIfEmpty(g)
 	}

@@ -44,7 +44,6 @@ func (h *Hub) End() (Round, error) {
 	if h.env.err != nil {
 		return Round{}, h.env.err
 	}
-	h.followMounts()
 	h.lifecycle.fireTimers()
 	takeTurns(h.env, &h.output.resuming, h.resume)
 	h.delivery.feedDue()

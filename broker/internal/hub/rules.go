@@ -31,6 +31,7 @@ func (h *Hub) Reload(rules Rules) {
 		fixed := s.rights.Type // until the next CONNECT
 		s.rights = rights.Of(s.identity(), rules.Roles)
 		s.rights.Type = fixed
+		h.subscriptions.remount(s)
 	}
 	for _, s := range h.sessions.byKey {
 		if c := s.conn; c != nil && !config.Serves(rules.Serves, s.key.Tenant) {
