@@ -68,7 +68,7 @@ func TestVariablesStandForFlags(t *testing.T) {
 	s.withEnv("HOLDFAST_LIMIT=many").start("certs", "list").exits(exitUsage, "HOLDFAST_LIMIT")
 
 	files := s.write("one.yaml", "brokers: {b: null}") + string(os.PathListSeparator) + s.write("two.yaml", "roles: {application: null}")
-	s.withEnv("HOLDFAST_CONFIG="+files).start("config", "check").exits(0, "brokers: 1", "roles: 1")
+	s.withEnv("HOLDFAST_CONFIG="+files).start("config", "check").exits(0, "brokers: 1", "roles: 2")
 }
 
 func TestConfigCheck(t *testing.T) {
