@@ -71,7 +71,7 @@ The exit status is 1 if a message is refused, missing, repeated or altered.`,
 	flags.IntVar(&plan.InFlight, "in-flight", plan.InFlight, "the `number` of open flows for each publisher")
 	flags.IntVar(&plan.Rate, "rate", 0, "a fixed `number` of publishes a second in all (default: as many as the brokers take)")
 	parsedFlag(cmd, &plan.Duplicates, "duplicates", parseShare, "the `share` of publishes that repeat a recent message, such as 1%")
-	flags.StringVar((*string)(&plan.IDs), "ids", string(plan.IDs), "the `kind` of ID: uuid7, uuid4 or integer")
+	flags.StringVar((*string)(&plan.IDs), "ids", string(plan.IDs), "the `kind` of ID: uuid7, uuid4, integer, or text in JSON under a read rule")
 	parsedFlag(cmd, &plan.Topic, "topic", checked(filter.CheckTopic), "the `topic`, with {tenant} and {name}")
 	flags.StringVar(&plan.Role, "role", plan.Role, "the publishers' `role`")
 	parsedFlag(cmd, &target.Patience, "timeout", parseTimeout, "the longest `time` for which storing may stand still")

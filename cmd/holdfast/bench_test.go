@@ -75,9 +75,11 @@ func TestBenchRefusesAWrongPlan(t *testing.T) {
 		"--rate is -1":              {"--rate", "-1"},
 		"--duplicates is 5":         {"--duplicates", "5"},
 		"--duplicates is NaN":       {"--duplicates", "nan"},
-		"uuid7, uuid4 or integer":   {"--ids", "v7"},
+		"uuid4, integer or text":    {"--ids", "v7"},
 		"needs {tenant} and {name}": {"--topic", "1/sensor-1/telemetry"},
 		"over a tenth":              {"--size", "16KiB"},
+		"id: /msgId, created: /ts":  {"--ids", "text"},
+		"give another --topic":      {"--topic", "{tenant}/{name}/telemetry/stock/x"},
 		"no route reads":            {"--topic", "{tenant}/{name}/other"},
 		`no role "pump"`:            {"--role", "pump"},
 	} {
@@ -85,4 +87,12 @@ func TestBenchRefusesAWrongPlan(t *testing.T) {
 	}
 	storetest.Must(t, os.Remove(s.path("pki/ca.key")))
 	s.start("bench").exits(exitUsage, "where the CA's key is")
+}
+
+func TestBenchSendsJSONUnderAReadRule(t *testing.T) {
+	s := newSite(t).initialized()
+	s.addRule("{match: +/+/telemetry, id: /msgId, created: /ts}")
+	up := s.up()
+	s.start("bench", "--ids", "text", "--publishers", "2", "--messages", "200", "--duplicates", "10%", "--json").exits(0, `"missing":0`, `"repeated":0`, `"altered":0`)
+	up.stop()
 }

@@ -41,6 +41,7 @@ func BenchmarkSpeed(b *testing.B) {
 	}{
 		{"baseline", baseline},
 		{"workload", withMemory("memory")},
+		{"read-rule", holdfast("routes: {telemetry: {read: [{id: /msgId, created: /ts}]}}", "--ids", "text")},
 		{"ceiling", ceiling},
 		{"few-duplicates", holdfast("", "--duplicates", "1%")},
 		{"half-duplicates", holdfast("", "--duplicates", "50%")},
@@ -103,6 +104,7 @@ func (s series) judge(b *testing.B) {
 		{"The broker alone against Mosquitto alone", "relay-holdfast", "relay-mosquitto", 3},
 		{"To 1,000 subscribers at QoS 0, against Mosquitto", "fan0-holdfast", "fan0-mosquitto", 1},
 		{"To 1,000 subscribers at QoS 1, against Mosquitto", "fan1-holdfast", "fan1-mosquitto", 1},
+		{"JSON under a read rule against the workload", "read-rule", "workload", 0.9},
 		{"1% duplicates against the workload", "few-duplicates", "workload", 0.85},
 		{"50% duplicates against the workload", "half-duplicates", "workload", 0.85},
 		{"5,000 publishers against the workload", "many-publishers", "workload", 0.5},

@@ -6,17 +6,20 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/holdfast-mqtt/holdfast/test/history"
 )
 
 func TestLongCrashesLoseAndDoubleNothing(t *testing.T) {
 	t.Parallel()
-	const messages, killsEach, devices = 100_000, 5, 12
-	f := newFixture(t, "")
+	const messages, killsEach, devices, stockDevices = 100_000, 5, 12, 4
+	f := newFixture(t, stockRule)
 	targets := []target{f.databaseTarget()}
 	for _, n := range slices.Concat(f.brokers, f.StartWorkers("1", "2")) {
 		targets = append(targets, f.targetOf(n))
 	}
 	f.connect(devices, nil)
+	stock := f.startStockDevices(stockDevices)
 	schedule := slices.Repeat(targets, killsEach)
 	f.random.Shuffle(len(schedule), func(i, j int) { schedule[i], schedule[j] = schedule[j], schedule[i] })
 
@@ -30,14 +33,21 @@ func TestLongCrashesLoseAndDoubleNothing(t *testing.T) {
 	}
 	f.traffic.Publish(t.Context(), messages-f.traffic.History.Len(), 0)
 
-	stored := f.wantAllStoredOnce()
+	stock.stop()
+	all := f.settle()
+	ofStock, stored := apart(all)
+	history.Check(t, f.traffic.History, stored, append(history.Promise(), history.AllAcknowledged)...)
+	history.Check(t, &stock.history, ofStock, append(history.Promise(), history.AllAcknowledged)...)
+	if stock.resent.Load() == 0 {
+		t.Error("no stock device sent a reading again, so none tested id: content")
+	}
 	if f.acknowledged() != messages || len(stored.Messages) != messages {
 		t.Errorf("%d are acknowledged and %d stored, want %d", f.acknowledged(), len(stored.Messages), messages)
 	}
-	f.wantBalancedBooks(stored)
+	f.wantBalancedBooks(all)
 	// With no copies, no kill fell between storing a message and saying so.
 	copies := f.Status().Store.Duplicates
-	t.Logf("%d kills caused %d copies", len(schedule), copies)
+	t.Logf("%d kills caused %d copies; stock devices sent %d readings again", len(schedule), copies, stock.resent.Load())
 	if copies == 0 {
 		t.Error("the kills caused no copy, so they tested no repeat")
 	}

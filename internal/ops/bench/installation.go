@@ -9,9 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model/purge"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/audit"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/installation"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/load"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/publish"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 )
@@ -34,6 +36,9 @@ func (t *Target) Prepare(in *installation.Installation, plan Plan, broker string
 	case !in.IsRouted(plan.TopicOf("bench")):
 		return fmt.Errorf("no route reads %q, so nothing would be stored; give a routed --topic", plan.TopicOf("bench"))
 	}
+	if err := plan.checkRule(in.Routes); err != nil {
+		return err
+	}
 	urls, err := publish.BrokersFor(Tenant, in.Brokers, names)
 	if err != nil {
 		return err
@@ -51,6 +56,19 @@ func (t *Target) Prepare(in *installation.Installation, plan Plan, broker string
 	}
 	t.Certificate = func(name string) (*tls.Config, error) {
 		return authority.Transient(pki.Identity{Tenant: Tenant, Name: name, Role: plan.Role}, certificateLifetime)
+	}
+	return nil
+}
+
+// checkRule makes sure that the store gives the messages the IDs by which the run looks for them.
+func (p Plan) checkRule(routes map[string]config.Route) error {
+	topic := p.TopicOf("bench")
+	rule := routes[config.RouteOf(routes, topic)].Read.For(topic).Reading().Rule
+	switch {
+	case p.IDs == load.Text && (rule.ID != load.TextIDPointer || rule.Created != load.TextTimePointer || rule.Unit != ""):
+		return fmt.Errorf(`--ids text needs this first in the route's "read": {match: "%s/#", id: %s, created: %s}`, Tenant, load.TextIDPointer, load.TextTimePointer)
+	case p.IDs != load.Text && (rule.ID != "" || rule.Created != ""):
+		return fmt.Errorf("a read rule gives the messages on %q other IDs or times than their i and c; give another --topic", topic)
 	}
 	return nil
 }

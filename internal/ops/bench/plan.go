@@ -56,7 +56,7 @@ func (p Plan) Check() error {
 	problems := []error{
 		within("publishers", p.Publishers, 1, maxPublishers),
 		within("messages", p.Messages, max(p.Publishers, 1), maxMessages),
-		within("size", p.Size, load.MinPayloadBytes, load.MaxPayloadBytes),
+		within("size", p.Size, p.IDs.MinBytes(), load.MaxPayloadBytes),
 		within("qos", p.QoS, 0, 2),
 		within("in-flight", p.InFlight, 1, math.MaxUint16),
 		within("rate", p.Rate, 0, maxMessages),
@@ -64,8 +64,8 @@ func (p Plan) Check() error {
 	if !(p.Duplicates >= 0 && p.Duplicates < 1) {
 		problems = append(problems, fmt.Errorf("--duplicates is %g; give a share below the whole, such as 0.01 or 1%%", p.Duplicates))
 	}
-	if p.IDs != load.UUIDv7 && p.IDs != load.UUIDv4 && p.IDs != load.Integer {
-		problems = append(problems, fmt.Errorf("--ids is %q; give %s, %s or %s", p.IDs, load.UUIDv7, load.UUIDv4, load.Integer))
+	if p.IDs != load.UUIDv7 && p.IDs != load.UUIDv4 && p.IDs != load.Integer && p.IDs != load.Text {
+		problems = append(problems, fmt.Errorf("--ids is %q; give %s, %s, %s or %s", p.IDs, load.UUIDv7, load.UUIDv4, load.Integer, load.Text))
 	}
 	if !strings.Contains(p.Topic, "{tenant}") || !strings.Contains(p.Topic, "{name}") {
 		problems = append(problems, fmt.Errorf("--topic is %q; it needs {tenant} and {name}, which keep the run apart from real devices", p.Topic))

@@ -23,7 +23,17 @@ const (
 	UUIDv7  IDKind = "uuid7"
 	UUIDv4  IDKind = "uuid4"
 	Integer IDKind = "integer"
+	// Text is for the JSON of a stock device.
+	Text IDKind = "text"
 )
+
+// MinBytes is the smallest payload with such an ID.
+func (k IDKind) MinBytes() int {
+	if k == Text {
+		return minStockBytes
+	}
+	return MinPayloadBytes
+}
 
 // The payload is {"c": 1001({1: seconds, -9: nanoseconds}), "n": number, "i": ID, "d": h'…'}, with
 // fixed widths. Its last field is random, so it cannot be compressed, and follows from the number.
@@ -48,12 +58,13 @@ type Message struct {
 	Number       int
 	CreatedNanos int64
 	uuid         uuid.UUID
+	idPrefix     string
 }
 
 // ID is in its stored spelling.
 func (m Message) ID() string {
 	if m.uuid == uuid.Nil {
-		return strconv.Itoa(firstInteger + m.Number)
+		return m.idPrefix + strconv.Itoa(firstInteger+m.Number)
 	}
 	return m.uuid.String()
 }
@@ -67,6 +78,9 @@ type template struct {
 }
 
 func newTemplate(stream Stream) *template {
+	if stream.IDs == Text {
+		return newStockTemplate(stream)
+	}
 	idField, placeholder := uuidField, strings.Repeat("x", len(uuid.Nil.String()))
 	if stream.IDs == Integer {
 		idField, placeholder = integerField, strings.Repeat("x", len(strconv.Itoa(firstInteger)))
@@ -75,21 +89,27 @@ func newTemplate(stream Stream) *template {
 	payload := append([]byte(head), make([]byte, stream.PayloadBytes-len(head))...)
 	binary.BigEndian.PutUint32(payload[len(head)-4:], uint32(len(payload)-len(head)))
 	const week, version = 7 * 24 * 3600, "65536"
-	packet := appendPacket(nil, &packets.Publish{Topic: stream.Topic, QoS: stream.QoS, PacketID: 1, Payload: payload, Properties: &packets.Properties{
+	t := templateOf(stream, payload, &packets.Properties{
 		MessageExpiry: new(uint32(week)),
 		User: []packets.User{
 			{Key: envelope.PropertyID, Value: placeholder},
 			{Key: envelope.PropertyVersion, Value: version},
 			{Key: envelope.PropertyTenant, Value: stream.Tenant},
 		},
-	}})
+	})
+	beforePayload := t.packet[:len(t.packet)-len(payload)]
+	t.idText = t.packet[bytes.LastIndex(beforePayload, []byte(placeholder)):]
+	t.id, t.data = t.payload[len(payloadHead)+strings.IndexByte(idField, '-'):], t.payload[len(head):]
+	return t
+}
+
+func templateOf(stream Stream, payload []byte, properties *packets.Properties) *template {
+	packet := appendPacket(nil, &packets.Publish{Topic: stream.Topic, QoS: stream.QoS, PacketID: 1, Payload: payload, Properties: properties})
 	_, lengthBytes := binary.Uvarint(packet[1:])
-	afterTopic := packet[1+lengthBytes+2+len(stream.Topic):]
 	t := &template{
-		packet: packet, packetID: afterTopic, idText: afterTopic[bytes.Index(afterTopic, []byte(placeholder)):],
+		packet: packet, packetID: packet[1+lengthBytes+2+len(stream.Topic):],
 		payload: packet[len(packet)-len(payload):], kind: stream.IDs, seed: stream.Seed,
 	}
-	t.id, t.data = t.payload[len(payloadHead)+strings.IndexByte(idField, '-'):], t.payload[len(head):]
 	if stream.QoS == 0 {
 		t.packetID = make([]byte, 2) // the packet has none
 	}
@@ -98,7 +118,10 @@ func newTemplate(stream Stream) *template {
 
 func (t *template) newMessage(number int, created time.Time) Message {
 	m := Message{Number: number, CreatedNanos: created.UnixNano()}
-	if t.kind == Integer {
+	if t.kind == Text {
+		m.idPrefix = textIDPrefix
+	}
+	if t.kind == Integer || t.kind == Text {
 		return m
 	}
 	const versionBits, variantBits = 0xf << 12, 3 << 62
@@ -115,6 +138,10 @@ func (t *template) newMessage(number int, created time.Time) Message {
 // fill writes a message into the packet. The same message always gets the same bytes.
 func (t *template) fill(m Message, packetID uint16) []byte {
 	binary.BigEndian.PutUint16(t.packetID, packetID)
+	if t.kind == Text {
+		t.fillStock(m)
+		return t.packet
+	}
 	if id := m.uuid[:]; t.kind == Integer {
 		strconv.AppendInt(t.idText[:0], int64(firstInteger+m.Number), 10)
 		binary.BigEndian.PutUint64(t.id, uint64(firstInteger+m.Number))
@@ -148,6 +175,9 @@ func fillData(data []byte, seed uint64, number int) {
 func (s Stream) Recognise(payload []byte) (number int, intact bool) {
 	if len(payload) != s.PayloadBytes {
 		return 0, false
+	}
+	if s.IDs == Text {
+		return s.recogniseStock(payload)
 	}
 	dataAt := MinPayloadBytes
 	if s.IDs == Integer {

@@ -49,8 +49,8 @@ func (s Stream) check(maximumQoS byte) error {
 	switch {
 	case s.QoS > maximumQoS:
 		return fmt.Errorf("the QoS is %d; with this broker, give from 0 to %d", s.QoS, maximumQoS)
-	case s.PayloadBytes < MinPayloadBytes || s.PayloadBytes > MaxPayloadBytes:
-		return fmt.Errorf("the payload has %d bytes; give from %d to %d", s.PayloadBytes, MinPayloadBytes, MaxPayloadBytes)
+	case s.PayloadBytes < s.IDs.MinBytes() || s.PayloadBytes > MaxPayloadBytes:
+		return fmt.Errorf("the payload has %d bytes; give from %d to %d", s.PayloadBytes, s.IDs.MinBytes(), MaxPayloadBytes)
 	case s.InFlight < 1 || s.InFlight > math.MaxUint16:
 		return fmt.Errorf("%d messages may be in flight; allow from 1 to %d", s.InFlight, math.MaxUint16)
 	}
