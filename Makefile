@@ -62,6 +62,7 @@ FUZZTIME ?= 10m
 fuzz:
 	go test -run '^$$' -fuzz FuzzDecode -fuzztime $(FUZZTIME) ./internal/mqtt/wire
 	go test -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) ./envelope
+	go test -run '^$$' -fuzz FuzzRule -fuzztime $(FUZZTIME) ./envelope
 	go test -run '^$$' -fuzz FuzzPublish -fuzztime $(FUZZTIME) ./ingest
 
 demo:

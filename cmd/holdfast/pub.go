@@ -44,7 +44,7 @@ its ID and creation time.`,
 	}
 	parsedFlag(cmd, &tenant, "tenant", parseTenant, "the publisher's `tenant`; needed where several certificates could publish")
 	cmd.Flags().StringVar(&name, "name", "", "the `name` of the publisher's certificate; likewise")
-	parsedFlag(cmd, &options.Topic, "topic", checked(filter.CheckTopic), "the `topic` (default: TENANT/NAME/telemetry)")
+	parsedFlag(cmd, &options.Topic, "topic", checked(filter.CheckTopic), "the `topic` (default: TENANT/NAME/telemetry, or telemetry under a mount)")
 	parsedFlag(cmd, &options.ID, "id", envelope.ParseID, "the `ID` of a single message (default: a new UUID)")
 	parsedFlag(cmd, &options.Timeout, "timeout", parseTimeout, "the longest `time` to wait for the next acknowledgement")
 	brokerFlag(cmd, &broker)
@@ -64,12 +64,14 @@ func pubInput(cmd *cobra.Command, args []string) io.Reader {
 }
 
 func printSent(cmd *cobra.Command, in *installation.Installation, asJSON bool) func(publish.Sent) error {
-	var printed bool
+	warned := map[publish.Concern]bool{}
 	return func(sent publish.Sent) error {
-		if !printed && !in.IsRouted(sent.Topic) {
-			tell(cmd.ErrOrStderr(), "warning: no route reads %q, so what goes there is not stored", sent.Topic)
+		for concern, warning := range sent.Warnings(in.Routes) {
+			if !warned[concern] {
+				tell(cmd.ErrOrStderr(), "warning: %s", warning)
+			}
+			warned[concern] = true
 		}
-		printed = true
 		if asJSON {
 			return table.WriteJSON(cmd.OutOrStdout(), sent)
 		}

@@ -16,6 +16,7 @@ const (
 	LongProperty
 	PrefixedProperty
 	JSON
+	Early
 
 	HabitCount
 )
@@ -37,6 +38,7 @@ var Conventions = [HabitCount]Advice{
 	LongProperty:     {"long_property", "Keep user property names to three characters, since they travel with every message."},
 	PrefixedProperty: {"x_property", "Drop the X- from user property names."},
 	JSON:             {"json", "Send CBOR, which is smaller and holds times and UUIDs exactly."},
+	Early:            {"early_created", "Send c as ISO 8601 text or as seconds since 1970, by a clock that is set. If c is no such time, give the topic a read rule."},
 }
 
 // Habits is a set of habits.

@@ -60,12 +60,15 @@ type Sent struct {
 	Line  int    `json:"line"`
 	// NoSubscribers means that the broker had no one to give it to.
 	NoSubscribers bool `json:"noSubscribers,omitempty"`
+	// EarlyCreated is its c, if that is too early to be meant.
+	EarlyCreated time.Time `json:"-"`
 }
 
 // submission is a piece that has been offered to the outbox. It has a receipt, or an error.
 type submission struct {
 	piece
-	receipt *client.Receipt
+	receipt      *client.Receipt
+	earlyCreated time.Time
 }
 
 type publisher struct {

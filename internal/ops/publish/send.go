@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/client"
 	"github.com/holdfast-mqtt/holdfast/internal/document"
+	"github.com/holdfast-mqtt/holdfast/internal/model/traffic"
 )
 
 // send reports whether it got to the end of the input.
@@ -46,6 +47,9 @@ func (p publisher) submit(ctx context.Context, batch []submission) {
 		if s.err == nil {
 			messages = append(messages, client.Message{Topic: p.Topic, Body: body, ID: p.ID, Gzip: p.Gzip})
 			owners = append(owners, s)
+		}
+		if created, isEarly := traffic.EarlyCreated(body); isEarly {
+			s.earlyCreated = created
 		}
 		s.json = nil
 	}
@@ -91,7 +95,7 @@ func (p publisher) collect(submissions <-chan submission) (tally, error) {
 			continue
 		}
 		t.acknowledged++
-		sent := Sent{ID: s.receipt.ID(), Topic: p.Mount + s.receipt.Topic(), Line: s.first, NoSubscribers: s.receipt.NoSubscribers()}
+		sent := Sent{ID: s.receipt.ID(), Topic: p.Mount + s.receipt.Topic(), Line: s.first, NoSubscribers: s.receipt.NoSubscribers(), EarlyCreated: s.earlyCreated}
 		if sent.NoSubscribers {
 			t.unheard++
 			t.firstUnheardLine = cmp.Or(t.firstUnheardLine, sent.Line)

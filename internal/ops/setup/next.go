@@ -77,5 +77,8 @@ func isStored(loaded *config.Config, id pki.Identity) bool {
 	topic, own := id.Tenant+"/"+id.Name+"/telemetry", strings.NewReplacer("{tenant}", id.Tenant, "{name}", id.Name)
 	matches := func(rule string) bool { return filter.Match(own.Replace(rule), topic) }
 	role := loaded.Roles[id.Role]
+	if role.Mount.Publish != "" {
+		topic = own.Replace(role.Mount.Publish) + "telemetry"
+	}
 	return loaded.IsRouted(topic) && slices.ContainsFunc(role.Publish, matches) && !slices.ContainsFunc(role.Deny, matches)
 }
