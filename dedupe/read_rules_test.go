@@ -224,6 +224,30 @@ func TestAResendAfterAChangeOfRules(t *testing.T) {
 	}
 }
 
+func TestALateResendIsFoundByItsTimeUnderTheOldRule(t *testing.T) {
+	t.Parallel()
+	db := storetest.New(t, "sqlite")
+	const reading = `{"msgId":"m1","ts":1790000000}`
+	under(t, db, byPointers)(arriving("a", 0, "1/plug", reading))
+	take := under(t, db, ruled(config.ReadRule{ID: "/msgId", Created: "received"}))
+	late := arriving("b", 0, "1/plug", reading)
+	late.Messages[0].Properties[4].Value = fmt.Sprint(time.Now().Add(48 * time.Hour).UnixNano())
+	take(late)
+	db.WantCounts(store.Counts{Messages: 1})
+}
+
+func TestTheBacklogOfARenamedRouteGetsTheNewRule(t *testing.T) {
+	t.Parallel()
+	db := storetest.New(t, "sqlite")
+	under(t, db, eachIsNew)
+	w, _ := newWorker(t, unpaused{db}, noRule)
+	w.SetRoutes(map[string]config.Route{"renamed": byPointers})
+	storetest.Must(t, w.routes.save(t.Context()))
+	db.Add(arriving("a", 0, "1/plug", `{"msgId":"m1","ts":1790000000}`))
+	w.processNext(t.Context())
+	want(t, "stored under the new rule", len(db.Stored(store.Query{ID: "m1"})), 1)
+}
+
 func TestAMessageWhoseRouteHasMovedOnKeepsItsRule(t *testing.T) {
 	t.Parallel()
 	db := storetest.New(t, "sqlite")

@@ -86,6 +86,8 @@ func (t *routeTable) settingsFor(ctx context.Context, batch *store.Batch) (confi
 			return config.Route{}, errUnknownRoute
 		}
 	}
+	// With no filter, its messages are read by the rules in force. Its own may be old, and must not replace those.
+	route.Filter = ""
 	return route, nil
 }
 

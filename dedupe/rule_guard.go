@@ -20,6 +20,9 @@ var errRulesChanged = errors.New("the read rules are changing")
 // replaces them. Writers that disagree then take turns, and all of them get on.
 const leastTurn = time.Second
 
+// lateCheckTimeout keeps a database that is away from holding up a worker that is stopping.
+const lateCheckTimeout = store.RulesPause + 10*time.Second
+
 // ruleGuard lets a workset be written only while its read rules are those in force in the store. A message has
 // another key under each rule, so no unique key would stop two writers with different rules.
 type ruleGuard struct {
@@ -53,10 +56,12 @@ func awaitRules(ctx context.Context, s messageStore, reader *rules.Reader, set *
 	for i := range set.items {
 		item := &set.items[i]
 		route, _ := reader.RouteOf(&item.Arrival)
-		if item.outcome == canary || !filter.Match(route.Filter, item.Topic) {
+		if item.outcome == canary {
 			continue
 		}
 		inForce, quietAt := standingOf(reader.History, route, item.Topic)
+		// A message outside its route is read by whichever rule is in force.
+		inForce = inForce || !filter.Match(route.Filter, item.Topic)
 		if !inForce {
 			quietAt = quietAt.Add(leastTurn)
 		}
@@ -110,7 +115,8 @@ func (g *ruleGuard) insert(ctx context.Context, set *workset) ([]store.Outcome, 
 	switch {
 	case time.Since(view.Asked) < store.RulesPause:
 	case err == nil:
-		err = g.checkLateWrite(ctx, set, outcomes)
+		// The messages are stored, and an error here would only have them stored again. An audit names a double.
+		_ = g.checkLateWrite(ctx, set, outcomes)
 	default:
 		// A write that failed may have landed all the same.
 		_ = g.checkLateWrite(ctx, set, make([]store.Outcome, len(set.messages)))
@@ -122,10 +128,18 @@ func (g *ruleGuard) insert(ctx context.Context, set *workset) ([]store.Outcome, 
 // writer may have stored the same messages under the new rules. Of two such documents the one with the greater
 // key goes, so two late writers never delete both.
 func (g *ruleGuard) checkLateWrite(ctx context.Context, set *workset, outcomes []store.Outcome) error {
-	view, err := g.store.CurrentRules(ctx)
+	// The write's own context may be what has ended it, and no later attempt would notice a second document.
+	asking, cancel := context.WithTimeout(context.WithoutCancel(ctx), store.RulesFresh)
+	defer cancel()
+	view, err := g.store.CurrentRules(asking)
+	if err != nil && ctx.Err() == nil {
+		view, err = g.store.CurrentRules(ctx) // the database is slow, and this caller can wait
+	}
 	if err != nil || view.Revision == g.revision {
 		return err
 	}
+	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), lateCheckTimeout)
+	defer cancel()
 	// A writer that has just missed these messages in its look-up ends its own write meanwhile.
 	if !store.Sleep(ctx, store.RulesPause) {
 		return ctx.Err()

@@ -22,7 +22,7 @@ func failedDismissCommand(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "dismiss",
-		Short: "Clear failed messages that are never to be stored, and record who did it",
+		Short: "Clear failed messages that are not wanted, and record who did it",
 		Long: `Clear every selected entry of failed, with its payload. Each leaves a short record of who
 dismissed it, which "holdfast failed --dismissed" lists, and which audit and trace go by.`,
 		Example: "  holdfast failed dismiss --topic '1/test-rig/#' --until 1d",

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/holdfast-mqtt/holdfast/envelope"
@@ -43,22 +42,34 @@ func advice(arrival *store.Arrival, route *config.Route, read *parsed) string {
 		return ""
 	}
 	fields := surveyOf(classify(read.Body), arrival.ReceivedAt)
-	match := fmt.Sprintf("match: %q", matchFor(arrival, route))
-	id, created, note := "id: "+cmp.Or(fields.id, envelope.IDNone), "created: "+cmp.Or(fields.time, envelope.CreatedReceived), ""
-	switch {
-	case read.reading.Rule.ID == "" && !read.ID.IsZero() && (fields.time != "" || read.ID.IsUUID()):
-		id = "" // its i serves
-	case fields.time != "" && fields.id == "":
-		id = "id: " + envelope.IDContent
-	// A counter restarts, so without a time it would merge equal readings.
-	case fields.time == "" && fields.idIsCounter:
-		id = "id: " + envelope.IDNone
+	rule := []string{fmt.Sprintf("match: %q", matchFor(arrival.Topic, route))}
+	id, notes := proposeID(&fields, read), "; write + in match for other devices like it"
+	if id != "" {
+		rule = append(rule, "id: "+id)
+	}
+	rule = append(rule, "created: "+cmp.Or(fields.time, envelope.CreatedReceived), "decode: true")
+	if id == envelope.IDNone {
+		notes += "; under id: none, a resend is stored again"
 	}
 	if fields.timeIsLocal {
-		note = "; the time has no offset, so add zone unless the device keeps UTC"
+		notes += "; the time has no offset, so add zone unless the device keeps UTC"
 	}
-	keys := slices.DeleteFunc([]string{match, id, created, "decode: true"}, func(key string) bool { return key == "" })
-	return adviceStart + "{" + strings.Join(keys, ", ") + "}" + adviceEnd + note
+	return adviceStart + "{" + strings.Join(rule, ", ") + "}" + adviceEnd + notes
+}
+
+// proposeID returns nothing if the message's i serves. Only a UUID tells equal readings apart by itself. Any other
+// ID needs the time of the reading, or the proposal could merge two.
+func proposeID(fields *survey, read *parsed) string {
+	hasOwn := read.reading.Rule.ID == "" && !read.ID.IsZero()
+	switch {
+	case hasOwn && (fields.timeIsNamed || read.ID.IsUUID()):
+		return ""
+	case fields.timeIsNamed:
+		return cmp.Or(fields.id, envelope.IDContent)
+	case fields.idIsUUID:
+		return fields.id
+	}
+	return envelope.IDNone
 }
 
 // maxSurveyed keeps a flood of large failures cheap.
@@ -74,19 +85,19 @@ func classify(body []byte) raw.Payload {
 // plainName is what a proposal may repeat of a sender's text. It needs no quoting in YAML or a shell.
 var plainName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:-]{0,39}$`)
 
-// matchFor widens a topic to those of the devices that are like its sender.
-func matchFor(arrival *store.Arrival, route *config.Route) string {
+// matchFor stays as near to the topic as plain names allow. A wider rule could take over devices that work.
+func matchFor(topic string, route *config.Route) string {
 	const mostLevels = 8
-	levels, wanted := strings.SplitN(arrival.Topic, "/", mostLevels+1), strings.Split(route.Filter, "/")
+	levels := strings.SplitN(topic, "/", mostLevels+1)
 	for i, level := range levels {
 		switch {
 		case i == mostLevels:
 			levels[i] = "#"
-		case i < len(wanted) && wanted[i] == "+", level == arrival.Client, !plainName.MatchString(level):
+		case !plainName.MatchString(level):
 			levels[i] = "+"
 		}
 	}
-	if match := strings.Join(levels, "/"); filter.Match(match, arrival.Topic) {
+	if match := strings.Join(levels, "/"); filter.Match(match, topic) {
 		return match
 	}
 	return route.Filter

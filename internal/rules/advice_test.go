@@ -28,9 +28,11 @@ func TestAFailureProposesARuleThatStoresIt(t *testing.T) {
 		`{"msgId":"m-1","ts":1790000000123}`:                         "id: /msgId, created: /ts",
 		`{"Time":"2026-07-01T12:00:00","ENERGY":{"Power":41}}`:       "id: content, created: /Time",
 		`{"id":"pump-7","params":{"ts":1790000000.25}}`:              "id: content, created: /params/ts",
-		`{"seq":4,"total":1500000000,"sampled":1790000000}`:          "id: /seq, created: /sampled",
+		`{"seq":4,"total":1500000000,"sampled":1790000000}`:          "id: none, created: /sampled",
 		`{"seq":4,"total":1500000000,"built":"2025-01-01T00:00:00"}`: "id: none, created: received",
-		`{"t":21.5,"message_id":"a"}`:                                "id: /message_id, created: received",
+		`{"t":21.5,"message_id":"a"}`:                                "id: none, created: received",
+		`{"eventId":"7b1f0c52-3a52-4a0e-9d57-0f6f3c1d2e01"}`:         "id: /eventId, created: received",
+		`{"seq":4,"time":1790000000}`:                                "id: /seq, created: /time",
 		`{"i":7,"timestamp":1790000000}`:                             "created: /timestamp",
 		`{"i":2,"v":229.8}`:                                          "id: none, created: received",
 		`[{"t":1790000000,"v":1}]`:                                   "id: content, created: /0/t",
@@ -42,7 +44,7 @@ func TestAFailureProposesARuleThatStoresIt(t *testing.T) {
 	} {
 		entry, _ := read(topic, payload)
 		proposed := rules.ProposedRule(entry.Detail)
-		if proposed != `{match: "+/+/telemetry/tele/+/STATE", `+wanted+`, decode: true}` {
+		if proposed != `{match: "`+topic+`", `+wanted+`, decode: true}` {
 			t.Errorf("%q: want %s in %s", payload, wanted, entry.Detail)
 			continue
 		}
@@ -61,7 +63,7 @@ func TestAFailureProposesARuleThatStoresIt(t *testing.T) {
 
 func TestAProposalRepeatsOnlyPlainNames(t *testing.T) {
 	entry, _ := read("1/plug/telemetry/\"${X}\x1b/"+strings.Repeat("long", 100)+strings.Repeat("/x", 50), "{}")
-	if got := rules.ProposedRule(entry.Detail); !strings.HasPrefix(got, `{match: "+/+/telemetry/+/+/x/x/x/#",`) {
+	if got := rules.ProposedRule(entry.Detail); !strings.HasPrefix(got, `{match: "1/plug/telemetry/+/+/x/x/x/#",`) {
 		t.Error(got)
 	}
 }

@@ -45,12 +45,15 @@ func (a *Alias) StoreKeys(yield func(store.Key) bool) {
 // Aliases returns the other documents of a message whose own was made by Read. A message that was created and
 // received after a rule had ended cannot be stored under it, so most have none, and cost no second reading.
 func (r *Reader) Aliases(arrival *store.Arrival, own *store.Message) (aliases []Alias) {
-	coversCopies := !own.Key.IsOfPosition()
+	// A repair puts back one arrival's own document, for which no copy can stand in.
+	mayCover := r.Reading == nil
+	coversCopies := mayCover && !own.Key.IsOfPosition()
+	// Nothing in its own document says whether such a message is the resend of an old one.
+	ageless := coversCopies && !hasOwnTime(own)
 	aliases = appendUntimed(aliases, own, arrival, r.lastReading)
 	oldest := earlier(arrival.ReceivedAt, own)
 	for era := range r.History.Eras(arrival.Topic) {
-		lasts := era.Until.IsZero()
-		if !lasts && oldest.After(era.Until.Add(clockLead)) {
+		if endedBefore(era, oldest) && !ageless {
 			break
 		}
 		if era.Reading == r.lastReading {
@@ -61,16 +64,30 @@ func (r *Reader) Aliases(arrival *store.Arrival, own *store.Message) (aliases []
 			continue // this release has stored nothing under a rule that it cannot apply
 		}
 		document := documentOf(arrival, &read)
+		oldest = earlier(oldest, &document)
+		knowsCopies := !document.Key.IsOfPosition()
+		if endedBefore(era, oldest) && (!knowsCopies || hasOwnTime(&document)) {
+			continue
+		}
 		// A copy that arrived in that rule's time may have been dropped as a duplicate, and must stay dropped.
-		coversCopies = coversCopies || !document.Key.IsOfPosition() && (lasts || arrival.ReceivedAt.Before(era.Until))
+		arrivedInEra := era.Until.IsZero() || arrival.ReceivedAt.Before(era.Until.Add(r.eraMargin))
+		coversCopies = coversCopies || mayCover && knowsCopies && arrivedInEra
 		aliases = append(aliases, Alias{
 			Document: document, Reading: era.Reading, Keys: document.Key.Pair(document.Content()),
 			CoversCopies: coversCopies, Broken: read.broken != nil,
 		})
 		aliases = appendUntimed(aliases, &document, arrival, era.Reading)
-		oldest = earlier(oldest, &document)
 	}
 	return aliases
+}
+
+func endedBefore(era store.Era, at time.Time) bool {
+	return !era.Until.IsZero() && at.After(era.Until.Add(clockLead))
+}
+
+// hasOwnTime is false for a document that has no creation time, or that of its arrival.
+func hasOwnTime(m *store.Message) bool {
+	return m.HasCreated && m.CreatedNanos != m.ReceivedAt.Truncate(time.Millisecond).UnixNano()
 }
 
 // appendUntimed adds the key that the first release gave to a message with an integer ID and an unreadable time.

@@ -1,9 +1,15 @@
 package rules
 
 import (
+	"time"
+
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
+
+// changeMargin covers a worker that dropped a copy by the old rule just after a change, and a broker's clock
+// that is ahead. Dedupe itself allows none, since it would merge new readings.
+const changeMargin = 5 * time.Second
 
 // BodyEncoder is the part of a store that knows the form of a decoded payload.
 type BodyEncoder interface {
@@ -22,6 +28,7 @@ type Inspector struct {
 
 func (i *Inspector) treatmentOf(arrival *store.Arrival) treatment {
 	i.reader.Routes, i.reader.History = i.Routes, i.History.Explicit()
+	i.reader.eraMargin = changeMargin
 	return i.reader.treatmentOf(arrival)
 }
 

@@ -5,6 +5,7 @@ package rules
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/holdfast-mqtt/holdfast/envelope"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
@@ -37,6 +38,8 @@ type Reader struct {
 	// to its message.
 	Reserve func(tenant string, bytes int) bool
 
+	// eraMargin is for how long after a rule has ended an arrival still counts as of its time.
+	eraMargin time.Duration
 	envelopes envelopeReader
 	// lastReading is that of the message that was read last.
 	lastReading config.Reading

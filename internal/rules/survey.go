@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/envelope"
 	"github.com/holdfast-mqtt/holdfast/internal/document"
 	"github.com/holdfast-mqtt/holdfast/internal/document/instant"
 	"github.com/holdfast-mqtt/holdfast/internal/document/raw"
@@ -14,7 +15,7 @@ import (
 // The names that devices give to these fields, in lower case and without _ and -. A plain "id" is left out: it
 // names the device as often as the message.
 var (
-	idNames      = []string{"msgid", "messageid", "deduplicationid", "eventid", "correlationid", "mid"}
+	idNames      = []string{"msgid", "messageid", "deduplicationid", "eventid"}
 	counterNames = []string{"seq", "seqno", "sequence", "sequencenumber", "fcnt", "msgcount"}
 	timeNames    = []string{"ts", "t", "tst", "time", "timestamp", "datetime", "date", "created", "createdat", "lastseen", "at", "c", "bt", "epoch", "unixtime"}
 )
@@ -28,8 +29,10 @@ const (
 // survey looks for the fields of a payload that could be its ID and its creation time.
 type survey struct {
 	// id and time are pointers, or empty.
-	id, time                 string
-	idIsCounter, timeIsLocal bool
+	id, time              string
+	idIsUUID, timeIsLocal bool
+	// timeIsNamed is false for a field that only looks like a time, and may be that of a boot.
+	timeIsNamed bool
 
 	arrival time.Time
 	// idRank and timeRank are higher for a likelier field.
@@ -95,16 +98,18 @@ func (s *survey) consider(pointer, name string, value raw.JSON, depth int) {
 		rank += named
 	}
 	if (isID || isCounter) && (isText && text != "" || notInteger == nil) && rank > s.idRank {
-		s.id, s.idIsCounter, s.idRank = pointer, isCounter, rank
+		id, _ := envelope.ParseID(text)
+		s.id, s.idIsUUID, s.idRank = pointer, id.IsUUID(), rank
 	}
 
-	isTime, isLocal := s.looksLikeTime(text, slices.Contains(timeNames, name))
+	isNamed := slices.Contains(timeNames, name)
+	isTime, isLocal := s.looksLikeTime(text, isNamed)
 	rank = nearTop
-	if slices.Contains(timeNames, name) {
+	if isNamed {
 		rank += named
 	}
 	if isTime && rank > s.timeRank {
-		s.time, s.timeIsLocal, s.timeRank = pointer, isLocal, rank
+		s.time, s.timeIsLocal, s.timeIsNamed, s.timeRank = pointer, isLocal, isNamed, rank
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
 )
@@ -14,12 +15,13 @@ import (
 // Key is a message's duplicate key. It holds bytes, not text.
 //
 //	key:      name(tenant) name(ID) rest
-//	name:     0 (none) | 1 int64 (negative) | 2 uint64 | 3 UUID | 4 SHA-256(text)[:8]
+//	name:     0 (none) | 1 int64 (negative) | 2 uint64 | 3 UUID | 4 SHA-256(stem)[:4] count
 //	rest:     nothing                              after a UUID
 //	          3 SHA-256(topic)[:16] createdNanos   after an integer, with a creation time
 //	          3 SHA-256(head)[:16] createdNanos    after text, with a creation time
 //	          4 SHA-256(head payload)[:24]         after either, with no time of the sender's: see KeyOfPayload
 //	          position                             otherwise
+//	count:    the last digits of a text, nine at most, as a uint32; its stem is what comes before them
 //	head:     length(ID) ID length(topic) topic
 //	position: 1 log offset digest | 2 batch index  (25 bytes)
 //	digest:   0, or for a second message at that log and offset the Digest of its content
@@ -153,8 +155,12 @@ func appendID(key []byte, id string) (_ []byte, kind byte) {
 	if id == "" || kind == nameUUID || kind != nameNone && !isPadded {
 		return named, kind
 	}
-	sum := sha256.Sum256([]byte(id))
-	return append(append(key, nameText), sum[:8]...), nameText
+	// Text often ends in a count. Such IDs get neighbouring keys, which an index takes faster than scattered ones.
+	const mostDigits = 9
+	stem := id[:max(len(strings.TrimRight(id, "0123456789")), len(id)-mostDigits)]
+	count, _ := strconv.ParseUint(id[len(stem):], 10, 32)
+	sum := sha256.Sum256([]byte(stem))
+	return binary.BigEndian.AppendUint32(append(append(key, nameText), sum[:4]...), uint32(count)), nameText
 }
 
 func appendName(key []byte, name string) (_ []byte, kind byte) {

@@ -10,8 +10,10 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/eclipse/paho.golang/paho"
 
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/brokertest"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
@@ -36,6 +38,7 @@ func TestLongEveryPage(t *testing.T) {
 	f.flow()
 	f.inspect("overview")
 	f.ratesWhilePruning()
+	f.proposalAndDismissal()
 	f.viewer(password)
 	f.ownPassword()
 }
@@ -146,6 +149,24 @@ func (f fixture) messages() {
 	f.press("Retry all…", "")
 	f.press("Retry", "")
 	f.sees("2 failed again")
+}
+
+func (f fixture) proposalAndDismissal() {
+	meter := f.connect("a", "meter-1", "device", "meter-1")
+	if _, err := meter.Publish(f.t.Context(), &paho.Publish{Topic: "1/meter-1/telemetry/kwh", QoS: 1, Payload: []byte(`{"msgId":"a1","ts":1790000000}`)}); err != nil {
+		f.t.Fatal(err)
+	}
+	testenv.Eventually(f.t, "the reading to fail", func() bool { return strings.Contains(string(f.Run("failed")), "telemetry/kwh") })
+	f.open("/failed", "telemetry/kwh")
+	f.press("Details", "telemetry/kwh")
+	f.sees("a read rule tells Holdfast", `- {match: "1/meter-1/telemetry/kwh", id: /msgId, created: /ts`)
+	f.inspect("failed-proposal")
+	f.press("Dismiss…", "")
+	f.press("Dismiss", "")
+	f.sees("1 dismissed")
+	if listed := string(f.Run("failed", "--dismissed")); !strings.Contains(listed, "(link)") || !strings.Contains(listed, "telemetry/kwh") {
+		f.t.Errorf("the dismissals are %s", listed)
+	}
 }
 
 func (f fixture) traceAndAudit() {

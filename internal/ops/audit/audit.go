@@ -31,6 +31,8 @@ type auditor struct {
 	// postponeConflicts leaves the repair of conflicts to a second pass, and postponed says that there
 	// were some.
 	postponeConflicts, postponed bool
+	// doubles counts the records that are stored twice.
+	doubles int
 	// purgedButStored counts the purged records that the store still has.
 	purgedButStored uint64
 }

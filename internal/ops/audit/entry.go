@@ -34,6 +34,8 @@ type entry struct {
 	state  State // empty until it is decided
 	reason store.Reason
 	detail string
+	// double is the key of a second document of its own, which another read rule has made.
+	double store.Key
 	// conflicts means that its key belongs to a message with other content.
 	conflicts bool
 

@@ -117,6 +117,9 @@ func (l *locator) lookInMessages(ctx context.Context, open *[]*entry) (err error
 func (e owner) noteMatch(found match) {
 	switch {
 	case found == own:
+		if e.state == Stored && e.known.Document.Key != e.as.Document.Key {
+			e.double = e.known.Document.Key
+		}
 		e.state, e.detail = Stored, ""
 		e.take(e.as)
 	case found == resent && e.state != Stored:
@@ -136,8 +139,8 @@ func (l *locator) examineMessages(ctx context.Context, sought owners) error {
 	for place, keys := range places.Spread(sought.keys) {
 		err := l.store.Examine(ctx, place, keys, func(stored store.Copy, document store.Document) {
 			for _, e := range sought.entries[stored.Key] {
-				// It may be a copy under one rule, and have a document of its own under another.
-				if !e.decided() || e.state == Duplicate {
+				// It may be a copy under one rule, or stored, and have a document of its own under another.
+				if !e.decided() || len(e.aliases) > 0 && e.state != Altered {
 					l.examineMessage(e, place, &stored, document)
 				}
 			}

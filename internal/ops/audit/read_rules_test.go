@@ -143,3 +143,35 @@ func TestDismissedEntriesStayAwayAndTheBooksBalance(t *testing.T) {
 		want(t, "messages by the status", p.db.Status().Messages, 0)
 	})
 }
+
+func TestARecordThatIsStoredUnderTwoRulesIsNamed(t *testing.T) {
+	p := onSQLite(t)
+	p.publish(p.a, reading(1))
+	p.drain()
+	p.setRule("/msgId", "/ts")
+	first, inspector := p.db.Stored(store.Query{})[0], dedupe.Inspector{Routes: p.Config.Routes}
+	arrival := first.Arrival()
+	arrival.Properties = arrival.Properties[1:] // without the i that was read from the payload
+	p.db.Put(inspector.Document(arrival))
+	audited, _ := p.audit(Options{})
+	verified, _ := p.verify(false)
+	for _, report := range []Report{audited, verified} {
+		wantWords(t, report.Err(), "offset 0 of broker a is stored twice")
+	}
+}
+
+func TestRetentionUnderChangedRules(t *testing.T) {
+	p := onSQLite(t)
+	p.publish(p.a, message(`{"i":1,"c":1790000000}`), message(`{"msgId":"m","ts":1790000000}`))
+	p.drain()
+	p.setRule("/msgId", "/ts")
+	p.db.Expire(time.Now().Add(time.Hour))
+	p.db.Tamper(`DELETE FROM failed`, nil)
+
+	// The first was stored, although today's rule would fail it.
+	p.Config.Store.Keep = time.Nanosecond
+	p.wantSums("with a keep", Sums{Removed: 2})
+	// The second failed, unless a retry has stored it and it is lost.
+	p.Config.Store.Keep, p.Config.Store.KeepFailed = 0, time.Nanosecond
+	p.wantSums("with a keep_failed", Sums{Removed: 1, PossiblyRemoved: 1})
+}

@@ -16,6 +16,7 @@ const maxClockSkew = time.Minute
 func (l *locator) findRemoved(e *entry, now time.Time) {
 	failure, fails := l.identifier.Failure(e.Arrival)
 	failedBefore := slices.ContainsFunc(e.aliases, func(a rules.Alias) bool { return a.Broken })
+	passedBefore := slices.ContainsFunc(e.aliases, func(a rules.Alias) bool { return !a.Broken })
 	keep, keepFailed := l.config.Store.Keep, l.config.Store.KeepFailed
 	section := "store"
 	if own, listed := l.config.Tenants[failure.Tenant]; listed {
@@ -23,15 +24,17 @@ func (l *locator) findRemoved(e *entry, now time.Time) {
 	}
 	switch {
 	case e.altered != nil:
-	case (fails || failedBefore || e.conflicts) && outlived(e.ReceivedAt, keepFailed, now):
+	case (fails || e.conflicts) && outlived(e.ReceivedAt, keepFailed, now):
 		e.state, e.detail = Removed, fmt.Sprintf("it failed, and is older than %s.keep_failed", section)
-	case fails:
+	case fails && !passedBefore:
 	case outlived(e.ReceivedAt, keep, now):
 		e.state, e.detail = Removed, fmt.Sprintf("it is older than %s.keep", section)
 	// A late copy is younger than its original, which retention may have removed already. But a lost
 	// message that was sent late looks the same.
 	case e.id != "" && e.ReceivedAt.Sub(e.createdAt) < keep && outlived(e.createdAt, keep, now):
 		e.state, e.detail = PossiblyRemoved, fmt.Sprintf("it was created before %s.keep, so an earlier copy may have been stored and removed; if none was, it is lost", section)
+	case failedBefore && outlived(e.ReceivedAt, keepFailed, now):
+		e.state, e.detail = PossiblyRemoved, fmt.Sprintf("it may have failed under an earlier read rule, and is older than %s.keep_failed; if it did not, it is lost", section)
 	}
 }
 

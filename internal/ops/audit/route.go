@@ -55,8 +55,8 @@ func (a *auditor) auditRoute(ctx context.Context, of routeLog) error {
 		a.note("broker %s let go of %d records of channel %s before the audit reached them", book.Broker, trimmed, book.Channel)
 	}
 	if first := a.firstPossiblyRemoved; book.PossiblyRemoved > 0 {
-		a.note("%d records of route %s on broker %s are possibly removed, the first at offset %d with ID %s of tenant %s: they are late copies "+
-			"of messages that retention has removed, or they are lost; a seek back to that offset stores them again",
+		a.note("%d records of route %s on broker %s are possibly removed, the first at offset %d with ID %s of tenant %s: retention has removed "+
+			"them as failures or their earlier copies, or they are lost; a seek back to that offset stores them again",
 			book.PossiblyRemoved, book.Route, book.Broker, first.Offset, first.ID, first.Tenant)
 	}
 	a.progress(before + of.log.Len())
@@ -108,6 +108,9 @@ func (a *auditor) auditPage(ctx context.Context, book *Book, entries []*entry) e
 		if err := a.tally(book, e, broken); err != nil {
 			return err
 		}
+		if e.double != "" {
+			a.noteDouble(e)
+		}
 		book.count(e.state)
 		a.report.Total.count(e.state)
 		if e.state == PossiblyRemoved && book.PossiblyRemoved == 1 {
@@ -120,6 +123,16 @@ func (a *auditor) auditPage(ctx context.Context, book *Book, entries []*entry) e
 		}
 	}
 	return nil
+}
+
+// maxDoubles bounds those that a report names. One late write can leave a whole batch of them.
+const maxDoubles = 20
+
+func (a *auditor) noteDouble(e *entry) {
+	a.doubles++
+	if a.doubles <= maxDoubles {
+		a.problem("the record at offset %d of broker %s is stored twice, under two read rules; delete the document with _id %s", e.Source.Offset, e.Source.Broker, e.double)
+	}
 }
 
 func (a *auditor) progress(done uint64) {
