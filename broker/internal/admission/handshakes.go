@@ -1,9 +1,11 @@
 package admission
 
 import (
+	"cmp"
 	"crypto/tls"
 	"net"
 	"runtime"
+	"slices"
 )
 
 // handshakeLimiter keeps TLS handshakes to half of the processors, so that open connections do not
@@ -24,35 +26,53 @@ func (l handshakeLimiter) awaitEarlier() {
 // Handshake runs the server's side of a TLS handshake, within the share of the processors that handshakes have.
 // It also returns the client's hello, if one came and the settings are from KeepingHellos.
 func (p *Pending) Handshake(socket net.Conn, settings *tls.Config) (*tls.Conn, *tls.ClientHelloInfo, error) {
-	limited := &limitedConn{Conn: socket, limiter: p.handshakes}
+	limited := &limitedConn{Conn: socket, limiter: p.handshakes, settings: settings}
 	secure := tls.Server(limited, settings)
 	err := secure.Handshake()
 	limited.release()
 	hello := limited.hello
-	limited.limiter, limited.hello = nil, nil
+	limited.limiter, limited.hello, limited.settings = nil, nil, nil
 	return secure, hello, err
 }
 
 // KeepingHellos returns a copy of the settings under which Handshake learns each client's hello. A copy
 // for each connection would have its own keys for session tickets, and no session could be resumed.
 func KeepingHellos(settings *tls.Config) *tls.Config {
+	ownChoice := settings.GetConfigForClient
 	settings = settings.Clone()
-	settings.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		if limited, ok := hello.Conn.(*limitedConn); ok {
-			limited.hello = hello
+	settings.GetConfigForClient = func(hello *tls.ClientHelloInfo) (chosen *tls.Config, err error) {
+		if ownChoice != nil {
+			chosen, err = ownChoice(hello)
 		}
-		return nil, nil
+		limited, ok := hello.Conn.(*limitedConn)
+		if !ok {
+			return chosen, err
+		}
+		limited.hello = hello
+		// A ticket holds the client's certificate, and is sent in one record of over a kilobyte.
+		if AsksForSmallRecords(hello) {
+			chosen = cmp.Or(chosen, limited.settings).Clone()
+			chosen.SessionTicketsDisabled = true
+		}
+		return chosen, err
 	}
 	return settings
+}
+
+// AsksForSmallRecords reports whether a hello, which may be nil, has the extension max_fragment_length of RFC 6066.
+func AsksForSmallRecords(hello *tls.ClientHelloInfo) bool {
+	const maxFragmentLength = 1
+	return hello != nil && slices.Contains(hello.Extensions, maxFragmentLength)
 }
 
 // limitedConn takes a token after each read, and gives it back before the next read or write. So a
 // handshake holds one only while it computes, and never while it waits for a slow client.
 type limitedConn struct {
 	net.Conn
-	limiter handshakeLimiter // nil after the handshake
-	holding bool
-	hello   *tls.ClientHelloInfo // nil after the handshake
+	limiter  handshakeLimiter // nil after the handshake
+	holding  bool
+	hello    *tls.ClientHelloInfo // nil after the handshake
+	settings *tls.Config          // the same
 }
 
 func (c *limitedConn) Read(buffer []byte) (int, error) {

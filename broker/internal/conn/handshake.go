@@ -9,6 +9,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/broker/internal/admission"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/login"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
@@ -48,5 +49,5 @@ func (p *pendingClient) startTLS(socket net.Conn) (*recordStream, error) {
 		return nil, explainMismatch(err, hello)
 	}
 	p.request.TLS = new(secure.ConnectionState())
-	return &recordStream{Conn: secure, socket: batching, askedForSmall: asksForSmallRecords(hello)}, nil
+	return &recordStream{Conn: secure, socket: batching, askedForSmall: admission.AsksForSmallRecords(hello)}, nil
 }

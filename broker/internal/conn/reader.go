@@ -25,6 +25,8 @@ type reader struct {
 	sender  *events.Sender // nil until the client has signed in
 	// recordsRefusals reports whether the client's role does so now. It too is nil until then.
 	recordsRefusals func() bool
+	// heard starts the keep-alive anew. It is set with recordsRefusals.
+	heard func()
 
 	// buffer[start:end] has been read, and not yet decoded.
 	buffer     []byte

@@ -3,16 +3,12 @@ package conn
 import (
 	"crypto/tls"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 )
 
-const (
-	// smallRecordBytes is the least that a TLS stack can ask for (RFC 6066, 4), and so what every one takes.
-	smallRecordBytes           = 512
-	maxFragmentLengthExtension = 1
-)
+// smallRecordBytes is the least that a TLS stack can ask for (RFC 6066, 4), and so what every one takes.
+const smallRecordBytes = 512
 
 // recordStream is a TLS connection that sends small records until it is allowed large ones. A client
 // has to hold a whole record to decrypt it, and many devices have no room for the 16 KiB that TLS allows.
@@ -22,10 +18,6 @@ type recordStream struct {
 	// askedForSmall is set if the client's hello has a limit, which crypto/tls ignores.
 	askedForSmall bool
 	sendsLarge    atomic.Bool
-}
-
-func asksForSmallRecords(hello *tls.ClientHelloInfo) bool {
-	return hello != nil && slices.Contains(hello.Extensions, maxFragmentLengthExtension)
 }
 
 // allowLarge lifts the limit, unless the client has asked for one.

@@ -30,6 +30,11 @@ func (c *client) relay(batch *events.Batch) (violation *wire.Error) {
 	keepAlive := time.Duration(hub.KeepAlive(c.server.Settings().Limits, batch.Packets[0].Connect)) * time.Second
 	_ = c.socket.SetReadDeadline(time.Time{})
 	c.in.recordsRefusals = func() bool { return c.server.Settings().Roles[c.identity.Role].OnRefusal == config.RefusalRecord }
+	c.in.heard = func() {
+		if keepAlive > 0 {
+			_ = c.socket.SetReadDeadline(time.Now().Add(keepAlive * 3 / 2)) // [MQTT-3.1.2-22]
+		}
+	}
 	var err error
 	for batch != nil {
 		var authentication *wire.Packet
@@ -43,9 +48,7 @@ func (c *client) relay(batch *events.Batch) (violation *wire.Error) {
 		if violation != nil {
 			break
 		}
-		if keepAlive > 0 {
-			_ = c.socket.SetReadDeadline(time.Now().Add(keepAlive * 3 / 2)) // [MQTT-3.1.2-22]
-		}
+		c.in.heard()
 		batch, violation, err = c.in.next()
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {

@@ -19,7 +19,8 @@ func (r *reader) skim(packet *wire.Packet, violation *wire.Error) (skimmed bool,
 	if size == 0 {
 		return false, nil
 	}
-	r.weigh(packet, size)
+	// No rate is made for more than one packet at a time, and a debt of megabytes would hold up all who share it.
+	r.weigh(packet, min(size, r.decoder.MaxSize))
 	return true, r.discard(size)
 }
 
@@ -30,6 +31,7 @@ func (r *reader) discard(size int) error {
 		if err := r.fill(); err != nil {
 			return err
 		}
+		r.heard() // on a slow link, such a packet can take longer than the keep-alive
 	}
 	r.start += size
 	return nil

@@ -34,7 +34,7 @@ func publish311(qos byte, id uint16, topic string, payloadBytes int) []byte {
 
 // readAll describes each packet, and then why the stream has ended.
 func readAll(from io.Reader, records bool) (seen []string, largestBuffer int) {
-	r := &reader{stream: input{from: from}, decoder: wire.Decoder{MaxSize: 1024, Version: wire.V311}, recordsRefusals: func() bool { return records }}
+	r := &reader{stream: input{from: from}, decoder: wire.Decoder{MaxSize: 1024, Version: wire.V311}, recordsRefusals: func() bool { return records }, heard: func() {}}
 	for {
 		batch, violation, err := r.next()
 		largestBuffer = max(largestBuffer, len(r.buffer))
@@ -74,5 +74,20 @@ func TestAnOversizedPacketIsNeverHeld(t *testing.T) {
 	got, largestBuffer := readAll(bytes.NewReader(slices.Concat(publish311(1, 1, "a", 8<<20), overTheLimit)), true)
 	if !slices.Equal(got, []string{"1 a 0 refused=true", "0x95"}) || largestBuffer > busyReadBytes {
 		t.Errorf("got %q, with a buffer of %d bytes", got, largestBuffer)
+	}
+}
+
+func TestAnOversizedPacketKeepsItsConnectionAliveAndWeighsAsOne(t *testing.T) {
+	weigh := func(payloadBytes int) (weight, heard int) {
+		r := &reader{
+			stream: input{from: bytes.NewReader(publish311(1, 1, "a", payloadBytes))}, decoder: wire.Decoder{MaxSize: 1024, Version: wire.V311},
+			recordsRefusals: func() bool { return true }, heard: func() { heard++ },
+		}
+		batch, _, _ := r.next()
+		return batch.Packets[0].Weight, heard
+	}
+	little, _ := weigh(2000)
+	if much, heard := weigh(8 << 20); much != little || heard < 8<<20/busyReadBytes-1 {
+		t.Errorf("it weighs %d against %d, and was heard %d times", much, little, heard)
 	}
 }

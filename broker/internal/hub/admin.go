@@ -56,6 +56,7 @@ func (h *Hub) SetDrain(request model.DrainRequest, _ string) (model.Drain, error
 	}
 	for _, s := range h.sessions.byKey {
 		if s.conn != nil && h.drain.sendsAway(s.key) {
+			h.lifecycle.dropDelayedWill(s)
 			h.lifecycle.close(s.conn, h.drain.redirection())
 		}
 	}

@@ -57,8 +57,9 @@ type Conn struct {
 	aliasBytes     int    // of the topics that have an alias, in either direction
 	lastTopic      string // one that it may publish to
 	lastChannel    *channelLog
-	openIDs        int // QoS 2 flows that it began on this connection
-	unsentAcks     int // PUBACKs that have not left
+	publishes      uint32 // for samplesPayload
+	openIDs        int    // QoS 2 flows that it began on this connection
+	unsentAcks     int    // PUBACKs that have not left
 	// closedFor is the refusal that ended the connection. The publishes behind it are lost for that reason too.
 	closedFor *loss
 	waiting   []pendingAck
@@ -159,4 +160,12 @@ func (c *Conn) Unheard(p *wire.Packet, now time.Time) (e ledger.Entry, lost bool
 	}
 	m := wire.Message{Topic: c.session.mountTopic(cmp.Or(p.Message.Topic, c.aliases[p.Alias])), QoS: p.Message.QoS}
 	return describeDrop(c.session.ledgerEntry(), ledger.Reception, &m, 1, lostToShutdown, now), true
+}
+
+// samplesPayload counts a publish, and reports whether to look into its payload. That is too slow for all of them.
+// A stock device's payload is never looked into, since its c, if it has one, is seldom a time.
+func (c *Conn) samplesPayload() bool {
+	const first, thenEvery = 16, 256
+	c.publishes++
+	return c.session.rights.PublishMount == "" && (c.publishes <= first || c.publishes%thenEvery == 0)
 }

@@ -197,3 +197,15 @@ func (l *lifecycle) publishWill(s *session) {
 		l.drops.fromPublisher(s, &will.Message, lossOf(refusal))
 	}
 }
+
+// dropDelayedWill is for a client that is sent away. A delay asks whether the client comes back, and here a healthy one cannot.
+func (l *lifecycle) dropDelayedWill(s *session) {
+	will := s.will
+	if will == nil || will.Delay == 0 {
+		return
+	}
+	l.sessions.setWill(s, nil)
+	l.sessions.changed(s)
+	_ = s.mountMessage(&will.Message) // the ledger takes any topic
+	l.drops.fromPublisher(s, &will.Message, lostToDrain)
+}

@@ -12,7 +12,7 @@ import (
 // connection, after which the client comes back and sends the same again. That is right for a cause that
 // passes, and an endless loop for one that does not.
 
-// isPermanent reports whether sending the same again cannot help. Rates, quotas and a full disk all pass.
+// isPermanent reports whether sending the same again cannot help. Rates, quotas and a full disk can all pass.
 func isPermanent(refusal *wire.Error) bool {
 	return refusal.Reason == wire.NotAuthorized || refusal.Reason == wire.TopicInvalid || refusal.Reason == wire.PacketTooLarge
 }
@@ -26,11 +26,12 @@ func isBridgeState(topic string) bool {
 // refuse puts a mounted message in the ledger. Its receipt fails unless the client is to go on as if nothing had happened.
 func (t *publishes) refuse(c *Conn, m *wire.Message, refusal *wire.Error) receipt {
 	s := c.session
-	if c.encoder.Version != wire.V5 && isPermanent(refusal) {
+	if c.encoder.Version != wire.V5 && (isPermanent(refusal) || refusal.Lasts) {
 		switch {
 		case m.QoS == 0:
 			t.drops.fromPublisher(s, m, lossOf(refusal))
 			return receipt{}
+		case refusal.Lasts: // an operator can make room, so the message is not given up
 		case s.rights.RecordsRefusals:
 			t.conduct.ForgetLoop(s.key)
 			t.drops.acknowledge(s, m, lossOf(refusal))
@@ -55,7 +56,7 @@ func noteLoop(monitor *conduct.Monitor, e *env, c *Conn, s *session, refusal *wi
 	monitor.NoteLoop(model.StuckClient{
 		Tenant: s.key.Tenant, Name: s.key.Name, ClientID: s.key.ClientID, Role: s.role,
 		Reason: lossOf(refusal).reason, Cause: refusal.Detail, Last: e.now.UTC(),
-		CouldRecord: c.encoder.Version != wire.V5 && !s.rights.RecordsRefusals,
+		CouldRecord: c.encoder.Version != wire.V5 && !s.rights.RecordsRefusals && !refusal.Lasts,
 	})
 }
 

@@ -49,6 +49,8 @@ type Error struct {
 	Reference string
 	// Cause is Detail for programs. Most errors have none.
 	Cause Cause
+	// Lasts is set for a quota that frees no room by itself.
+	Lasts bool
 
 	// Publish is set for a PUBLISH that is too large. Its Topic is empty if it had not arrived yet.
 	Publish bool

@@ -29,6 +29,8 @@ func cureFor(client model.StuckClient) string {
 		cure = "raise limits.max_packet_size"
 	case ledger.NotAuthorized:
 		cure = "allow the topic in roles." + client.Role + ".publish"
+	case ledger.QuotaExceeded:
+		cure = "raise limits.retained or the tenant's quota, or clear retained messages that are not needed"
 	default:
 	}
 	if client.CouldRecord {

@@ -68,8 +68,8 @@ func (m *Monitor) NoteConnect(client *journal.Publisher, request *wire.Connect, 
 	m.note(client, habits, now)
 }
 
-// NotePublish measures and judges a message as it came. A stock device's c, if it has one, is seldom a time.
-func (m *Monitor) NotePublish(client *journal.Publisher, message *wire.Message, version wire.Version, isStock bool, now time.Time) {
+// NotePublish measures and judges a message as it came.
+func (m *Monitor) NotePublish(client *journal.Publisher, message *wire.Message, version wire.Version, readPayload bool, now time.Time) {
 	m.sizes.Add(packetSize(message, version))
 	var habits traffic.Habits
 	var hasVersion bool
@@ -84,7 +84,7 @@ func (m *Monitor) NotePublish(client *journal.Publisher, message *wire.Message, 
 	habits.Set(traffic.LowQoS, message.QoS < 2)
 	habits.Set(traffic.Retained, message.Retain)
 	habits.Set(traffic.JSON, looksLikeJSON(message.Payload))
-	if !isStock {
+	if readPayload {
 		_, isEarly := traffic.EarlyCreated(message.Payload)
 		habits.Set(traffic.Early, isEarly)
 	}

@@ -72,9 +72,10 @@ func (s *Store) CheckRoom(r *journal.Record, limit int) (refusal *wire.Error) {
 	} else {
 		refusal = s.config.Accounts.CheckRetained(r.Publisher.Tenant)
 	}
-	if refusal != nil && s.At(r.Topic) != nil {
-		return nil // it replaces one
+	if refusal == nil || s.At(r.Topic) != nil {
+		return nil // there is room, or it replaces one
 	}
+	refusal.Lasts = true
 	return refusal
 }
 
