@@ -44,7 +44,7 @@ func SpellID(ctx context.Context, s IDStore, routes map[string]config.Route, ten
 		return id.String(), err
 	}
 	if err != nil {
-		return text, nil //nolint:nilerr // it is an ID under a rule
+		return text, nil
 	}
 	spelled := id.String()
 	_ = s.Messages(ctx, store.Query{Tenant: tenant, ID: text, Limit: 1}, func(store.Message) error {

@@ -15,7 +15,7 @@ func (s *Store) AddBodies(ctx context.Context, place store.Place, messages []sto
 	}
 	err = s.file.write(ctx, durable, func(tx *sql.Tx) error {
 		added = 0
-		update, err := tx.Prepare(`UPDATE ` + quoted(table) + ` SET body = ?, bodyOmitted = ? WHERE _id = ? AND body IS NULL AND payload = ?`)
+		update, err := tx.Prepare(bodyUpdate(table))
 		if err != nil {
 			return err
 		}
@@ -33,4 +33,8 @@ func (s *Store) AddBodies(ctx context.Context, place store.Place, messages []sto
 		return nil
 	})
 	return added, err
+}
+
+func bodyUpdate(table string) string {
+	return `UPDATE ` + quoted(table) + ` SET body = ?, bodyOmitted = ? WHERE _id = ? AND body IS NULL AND payload = ?`
 }
