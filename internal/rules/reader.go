@@ -25,7 +25,8 @@ const (
 	Unchecked
 )
 
-// Reader applies the envelope's rules, and the routes' read rules and policies. It is for one goroutine at a time.
+// Reader applies the envelope's rules, and the routes' read rules and policies. It is for one goroutine at a time,
+// and its fields must not change once it has read a message.
 type Reader struct {
 	Routes map[string]config.Route
 	// History has the store's read rules. It may be empty if they have always been those of Routes.
@@ -43,6 +44,7 @@ type Reader struct {
 	envelopes envelopeReader
 	// lastReading is that of the message that was read last.
 	lastReading config.Reading
+	last        lastTreatment
 }
 
 // treatment is all that the configuration says of one message.
@@ -53,11 +55,20 @@ type treatment struct {
 	decode     bool
 }
 
+// lastTreatment is kept because a sender's messages come in runs.
+type lastTreatment struct {
+	isSet            bool
+	topic, routeName string
+	treatment
+}
+
 // Read returns the document of the entry's message, even if that breaks a rule. It sets the entry's
 // Tenant and ID, and also its Reason and Detail unless the message is accepted.
 func (r *Reader) Read(entry *store.Failure) (store.Message, Verdict) {
-	how := r.treatmentOf(&entry.Arrival)
-	return r.read(entry, &how)
+	if last := &r.last; !last.isSet || last.topic != entry.Topic || last.routeName != entry.Route {
+		*last = lastTreatment{true, entry.Topic, entry.Route, r.treatmentOf(&entry.Arrival)}
+	}
+	return r.read(entry, &r.last.treatment)
 }
 
 func (r *Reader) treatmentOf(arrival *store.Arrival) (how treatment) {
