@@ -22,7 +22,7 @@ import (
 //	          4 SHA-256(head payload)[:24]         after either, with no time of the sender's: see KeyOfPayload
 //	          position                             otherwise
 //	count:    the last digits of a text, nine at most, as a uint32; its stem is what comes before them
-//	head:     length(ID) ID length(topic) topic
+//	head:     length(ID) ID length(topic) topic, with each length as a uint32
 //	position: 1 log offset digest | 2 batch index  (25 bytes)
 //	digest:   0, or for a second message at that log and offset the Digest of its content
 //

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"testing"
 	"time"
 
@@ -96,7 +97,8 @@ func TestARestoreUnderANewRuleStoresNothingTwice(t *testing.T) {
 				if p.db.Kind() == "mongodb" { // its workers go on running, and find an empty store
 					storetest.Must(t, p.db.PutRulesInForce(t.Context(), p.Config.Routes["telemetry"]))
 				}
-				for _, part := range names {
+				// A dump can have a batch that was just done, and its record would then count as waiting.
+				for _, part := range slices.DeleteFunc(names, func(name string) bool { return name == "inbox" }) {
 					_, err := p.db.Load(t.Context(), part, parts[part], nil)
 					storetest.Must(t, err)
 				}
