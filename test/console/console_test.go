@@ -164,6 +164,7 @@ func (f fixture) proposalAndDismissal() {
 	f.press("Dismiss…", "")
 	f.press("Dismiss", "")
 	f.sees("1 dismissed")
+	f.press("Done", "")
 	if listed := string(f.Run("failed", "--dismissed")); !strings.Contains(listed, "(link)") || !strings.Contains(listed, "telemetry/kwh") {
 		f.t.Errorf("the dismissals are %s", listed)
 	}

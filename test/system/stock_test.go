@@ -65,7 +65,7 @@ const stockTopic = "tele/plug/SENSOR"
 
 // run makes readings until making ends, and sends each until a broker acknowledges it. It changes brokers after any error.
 func (d *stockDevice) run(making, ctx context.Context) {
-	const burst, pause, timeout = 5, 50 * time.Millisecond, 5 * time.Second
+	const burst, pause, timeout = 5, 150 * time.Millisecond, 5 * time.Second
 	var waiting []stockReading
 	for turn := 0; ctx.Err() == nil && (making.Err() == nil || len(waiting) > 0); turn++ {
 		client := mqtt.NewClient(mqtt.NewClientOptions().AddBroker(d.brokers[turn%2]).SetTLSConfig(d.tls).SetClientID(d.id.Name).
