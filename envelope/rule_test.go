@@ -146,6 +146,16 @@ func TestATimeAtAPointer(t *testing.T) {
 		{rule{Layout: "%d %b %Y %H:%M %z", Zone: "Asia/Kolkata"}, `"05 Nov 2026 10:03 +0000"`, "2026-11-05T10:03:00Z"},
 		{rule{Layout: "%Y%m%d"}, `20260304`, "2026-03-04T00:00:00Z"},
 		{rule{Layout: "%Y%m%d%H%M%S"}, `20261304101500`, "bad_created"},
+		{rule{Layout: "%Y%m%d"}, `2026034`, "bad_created"},
+		{rule{Layout: "%a %B %e %T.%f %Y"}, `"thursday NOV  5 10:03:04.25 2026"`, "2026-11-05T10:03:04.25Z"},
+		{rule{Layout: "%D %-I:%M%p"}, `"11/05/26 12:03am"`, "2026-11-05T00:03:00Z"},
+		{rule{Layout: "%y/%m/%d,%R%:z"}, `"26/11/05,10:03-03:30"`, "2026-11-05T13:33:00Z"},
+		{rule{Layout: "%Y年%m月%d日 %H時 MST 0"}, `"2026年11月5日 10時 MST 0"`, "2026-11-05T10:00:00Z"},
+		{rule{Layout: "%d/%m/%Y %H:%M"}, `"05/11/2026 24:03"`, "bad_created"},
+		{rule{Layout: "%d/%m/%Y %H:%M"}, `"05/11/2026 10:03:07"`, "bad_created"},
+		{rule{Layout: "%d/%m/%Y"}, `"00/00/0000"`, onArrival},
+		{rule{Layout: "%d/%m/%y"}, `"01/01/70"`, onArrival},
+		{rule{Layout: "%d/%m/%y"}, `"00/00/00"`, onArrival},
 		{rule{}, `0`, onArrival},
 		{rule{}, `-1`, onArrival},
 		{rule{}, `946684799`, onArrival},
@@ -202,6 +212,22 @@ func TestEveryLocalTimeComesBackIfItArrivesSoon(t *testing.T) {
 	}
 }
 
+func TestALayoutReadsWhatGoWrites(t *testing.T) {
+	layouts := map[string]string{
+		"%d/%m/%Y %H:%M:%S": "2/1/2006 15:04:05", "%Y%m%d%H%M%S": "20060102150405", "%A, %d %B %y %I:%M:%S %p %z": "Monday, 02 January 06 3:04:05 PM -0700",
+		"%a %b %e %T %Y": time.ANSIC, "%d%b%Y %T": "2Jan2006 15:04:05",
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		at := time.Unix(rapid.Int64Range(1e9, 3e9).Draw(t, "seconds"), 0).UTC()
+		for layout, inGo := range layouts {
+			payload := fmt.Appendf(nil, `{"t":%q}`, at.Format(inGo))
+			if m, reason := readBy(t, rule{ID: "none", Created: "/t", Layout: layout}, envelope.Publish{Payload: payload}); m.CreatedNanos != at.UnixNano() {
+				t.Fatalf("%s by %s: %d, %q", payload, layout, m.CreatedNanos, reason)
+			}
+		}
+	})
+}
+
 func TestContentIsTheTopicAndTheUnpackedBytes(t *testing.T) {
 	id := func(topic string, payload []byte) string {
 		m, _ := readBy(t, rule{ID: "content", Created: "/t"}, envelope.Publish{Topic: topic, Payload: payload})
@@ -256,6 +282,8 @@ func TestWrongRules(t *testing.T) {
 		{rule{Layout: "%d/%M/%Y"}, "layout", "%M is the minute"},
 		{rule{Layout: "%F %I:%M"}, "layout", "add %p"},
 		{rule{Layout: "%F %H:%m:%S"}, "layout", "no minutes"},
+		{rule{Layout: "%F %H:%m"}, "layout", "%m twice"},
+		{rule{Layout: "%F %"}, "layout", "no field"},
 		{rule{Layout: "%F %T %Z"}, "layout", "set zone"},
 		{rule{Layout: "%s"}, "layout", "needs no layout"},
 		{rule{Layout: "%F %q"}, "layout", "%q"},
