@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -78,6 +79,15 @@ func isDenied(err error) bool {
 	return hasCode(err, codeUnauthorized)
 }
 
+// refusedLoginOfAnother is what a call gets that waited for a connection while another call's login was refused.
+// The driver gives it only the words of that error.
+var refusedLoginOfAnother = regexp.MustCompile(`was cleared because another operation failed with: .*\((AuthenticationFailed|UserNotFound|MechanismUnavailable)\)`)
+
+func isRefusedLogin(err error) bool {
+	return hasCode(err, codeAuthenticationFailed, codeUserNotFound, codeMechanismUnavailable) ||
+		strings.Contains(err.Error(), "bad auth") || refusedLoginOfAnother.MatchString(err.Error())
+}
+
 func isNotPrimary(err error) bool {
 	return hasCode(err, codeNotWritablePrimary, codeNotPrimary, codeNotPrimaryOrSecondary, codeSteppedDown, codeStateChanged)
 }
@@ -101,7 +111,7 @@ func (c *connection) explain(err error) error {
 	}
 	const cost = "so nothing is stored or read"
 	switch {
-	case hasCode(err, codeAuthenticationFailed, codeUserNotFound, codeMechanismUnavailable) || strings.Contains(err.Error(), "bad auth"):
+	case isRefusedLogin(err):
 		return store.Permanent(fmt.Errorf("MongoDB at %s refused the login (authentication failed), %s; check the user name and the password in store.url, and add authSource=admin if the user was created in the database admin", c.address.hosts, cost))
 	case hasCode(err, codeUnauthorized) && strings.Contains(err.Error(), "requires authentication"):
 		return store.Permanent(fmt.Errorf("MongoDB at %s requires authentication, %s; write store.url as mongodb://user:password@%[1]s/%[3]s", c.address.hosts, cost, c.address.database))
