@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,9 +11,8 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 
 	"github.com/holdfast-mqtt/holdfast/client/internal/copies"
-	"github.com/holdfast-mqtt/holdfast/client/internal/payload"
 	"github.com/holdfast-mqtt/holdfast/envelope"
-	"github.com/holdfast-mqtt/holdfast/internal/document/raw"
+	"github.com/holdfast-mqtt/holdfast/internal/document/payload"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt"
 )
 
@@ -44,12 +42,8 @@ func (d Delivery) Decode(into any) error {
 	// With an ID and a tenant supplied, the format stays unset only if the payload itself is at fault.
 	given := []envelope.Property{{Name: envelope.PropertyID, Value: "0"}, {Name: envelope.PropertyTenant, Value: "0"}}
 	message, err := envelope.Read(given, "", d.Payload)
-	switch message.Format {
-	case envelope.JSON:
-		text, _ := raw.Sniff(message.Body)
-		err = json.Unmarshal(text, into)
-	case envelope.CBOR:
-		err = payload.Decode(message.Body, into)
+	if message.Format != "" {
+		err = payload.Unmarshal(message.Body, into)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot decode the payload on %.200q: %w", d.Topic, err)

@@ -10,9 +10,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/holdfast-mqtt/holdfast/client/internal/outbox"
-	"github.com/holdfast-mqtt/holdfast/client/internal/payload"
 	"github.com/holdfast-mqtt/holdfast/client/internal/transport"
 	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/document/payload"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/filter"
 )
 

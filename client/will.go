@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/client/internal/outbox"
-	"github.com/holdfast-mqtt/holdfast/client/internal/payload"
 	"github.com/holdfast-mqtt/holdfast/client/internal/transport"
+	"github.com/holdfast-mqtt/holdfast/internal/document/payload"
 )
 
 // defaultWillDelay outlasts the longest pause between connections and a slow handshake, so that

@@ -1,10 +1,21 @@
 package payload
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/holdfast-mqtt/holdfast/internal/document/raw"
 )
+
+// Unmarshal reads a well-formed CBOR map or JSON object into a Go value.
+func Unmarshal(body []byte, into any) error {
+	if text, isJSON := raw.Sniff(body); isJSON {
+		return json.Unmarshal(text, into)
+	}
+	return Decode(body, into)
+}
 
 // Decode needs a body that the envelope has found well formed.
 // The codec cannot read tag 1001 into a time.Time, so those become text first.
