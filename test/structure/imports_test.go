@@ -27,7 +27,7 @@ var layers = []layer{
 	{"roles", roles},
 	{"services", patterns{
 		"./internal/rules/...", "./internal/store/...", "./internal/config/...", "./internal/pki/...",
-		"./internal/access/...", "./internal/admin/...", "./client/...",
+		"./internal/access/...", "./internal/admin/...", "./internal/group/...", "./client/...", "./processor/...",
 	}},
 	{"data and protocol", patterns{"./internal/model/...", "./internal/mqtt/...", "./internal/document/...", "./envelope/..."}},
 	{"base", patterns{"./internal/base/..."}},
