@@ -23,7 +23,10 @@ const (
 // ProcessorRegistry is the operators' side of the processor groups. A group's state is in its own
 // database, which Holdfast may not read. So each group reports to the store, and takes requests from it.
 type ProcessorRegistry interface {
-	// GroupReports lists the groups that have made themselves known, by name and then by state.
+	// SaveGroupReport replaces a group's report with its Clipped form, and sets ReportedAt by the database's clock.
+	SaveGroupReport(ctx context.Context, report GroupReport) error
+	// GroupReports lists the groups that have made themselves known, by name and then by state. A report
+	// that is malformed or too large is no error, and has a Fault.
 	GroupReports(ctx context.Context) ([]GroupStatus, error)
 	// RemoveGroup forgets a group's report, and says whether there was one. A group that runs reports again.
 	RemoveGroup(ctx context.Context, group GroupID) (bool, error)
@@ -121,6 +124,9 @@ type SetAsideNote struct {
 type GroupStatus struct {
 	GroupReport
 	Age time.Duration
+	// Fault says why the report cannot be used. The status then has only the group's ID, so it selects
+	// every tenant and has read nothing.
+	Fault string
 }
 
 // Running returns the instances that count as alive.

@@ -22,6 +22,7 @@ type Store interface {
 	RuleRecorder
 	BodyAdder
 	Dismisser
+	ProcessorRegistry
 	CanaryStore
 	Placer
 	Auditor

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/access"
@@ -194,7 +195,7 @@ func (m *Manifest) mark(ctx context.Context, brokers *fleet.Fleet) error {
 
 // isMessages tells a part with stored messages from one that workers fill in any database.
 func isMessages(part string) bool {
-	return part != "inbox" && part != "meta" && part != "subscriptions" && part != store.Dismissed().Collection
+	return !slices.Contains([]string{"inbox", "meta", "subscriptions", store.Dismissed().Collection, store.ProcessorsCollection}, part)
 }
 
 // Announce tells the brokers of a backup, which they show as metrics.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -76,23 +75,4 @@ func (s *Store) LookupDismissals(ctx context.Context, positions []store.Position
 // Dismissals implements store.Dismisser.
 func (s *Store) Dismissals(ctx context.Context, query store.FailedQuery, visit func(store.Dismissal) error) error {
 	return s.listFailed(ctx, dismissalList, query, decoding((*record).dismissal, visit))
-}
-
-// unlessHidden takes the dismissals for empty if the user may not read them. A user whose rights name each
-// collection can then go on storing, and an entry that a replay brings back only needs dismissing again.
-func unlessHidden(place store.Place, err error) error {
-	if place == store.Dismissed() && isDenied(err) {
-		return nil
-	}
-	return err
-}
-
-// dumpsDismissals leaves out the collection while it is empty, or not for this user.
-func (s *Store) dumpsDismissals(ctx context.Context) (has bool, err error) {
-	err = s.conn.read(ctx, func(ctx context.Context, db *database) error {
-		err := db.at(store.Dismissed()).FindOne(ctx, bson.D{}).Err()
-		has = err == nil
-		return unlessHidden(store.Dismissed(), orNone(err))
-	})
-	return has, err
 }

@@ -16,7 +16,7 @@ import (
 // A part of a dump is one collection's documents, one after the other. These collections come first and
 // the messages last. That is the order in which messages move, so one that moves meanwhile is in at least
 // one part.
-var dumpedFirst = []string{"inbox", "failed", store.Dismissed().Collection, "meta", "subscriptions"}
+var dumpedFirst = []string{"inbox", "failed", store.Dismissed().Collection, "meta", "subscriptions", store.ProcessorsCollection}
 
 // Kind implements store.Dumper.
 func (s *Store) Kind() string { return "mongodb" }
@@ -29,8 +29,8 @@ func (s *Store) Dump(ctx context.Context, _ string, add func(string, func(io.Wri
 	for _, name := range dumpedFirst {
 		place := store.Place{Collection: name}
 		wanted, err := true, error(nil)
-		if place == store.Dismissed() {
-			wanted, err = s.dumpsDismissals(ctx)
+		if isOptional(place) {
+			wanted, err = s.conn.showsDocuments(ctx, place)
 		}
 		if wanted {
 			err = dump(place)

@@ -105,7 +105,7 @@ func recordSchema(ctx context.Context, db *database) error {
 
 // holdsMessages is false for the small collections, and for those that test a backup.
 func holdsMessages(place store.Place) bool {
-	return place != metaPlace && place != subscriptionsPlace && place != store.Dismissed() && !strings.HasPrefix(place.Collection, scratchPrefix)
+	return place != metaPlace && place != subscriptionsPlace && !isOptional(place) && !strings.HasPrefix(place.Collection, scratchPrefix)
 }
 
 // layOut returns the steps that create a collection with its indexes and its shard key.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -73,6 +74,19 @@ func TestLoginsAndPrivileges(t *testing.T) {
 	}
 	if members := root.Status().Members; len(members) != 1 || members[0] != (store.Member{Name: server.Addr(), State: "PRIMARY", Healthy: true}) {
 		t.Errorf("the members are %+v", members)
+	}
+
+	// A user whose rights name the collections of the first release sees no group, and can take a backup.
+	var privileges []string
+	for _, collection := range []string{"inbox", "messages", "failed", "meta", "workers", "canaries", "subscriptions"} {
+		privileges = append(privileges, fmt.Sprintf(`{"resource": {"db": "holdfast", "collection": %q}, "actions": ["find", "listIndexes"]}`, collection))
+	}
+	admin(t, server.URL(), `{"createRole": "named", "roles": [], "privileges": [`+strings.Join(privileges, ",")+`]}`)
+	admin(t, server.URL(), `{"createUser": "named", "pwd": "hunter2", "roles": ["named"]}`)
+	open("readWrite:hunter%402@").Report(store.GroupReport{GroupID: store.GroupID{Name: "billing"}})
+	named := open("named:hunter2@")
+	if len(reader.Groups()) != 1 || len(named.Groups()) != 0 || slices.Contains(dumpInto(t, named, nil), store.ProcessorsCollection) {
+		t.Error("only the user that may read the reports should see them")
 	}
 
 	for credentials, words := range map[string][]string{

@@ -8,6 +8,7 @@ type Store struct {
 	*store.Router
 	*store.PurgeRecord
 	*store.RuleRecord
+	processors
 	conn    *connection
 	backend backend
 	claimer claimer
@@ -25,7 +26,7 @@ func Open(url string) (*Store, error) {
 	if err := conn.connect(); store.IsPermanent(err) {
 		return nil, err
 	}
-	s := &Store{conn: conn, backend: backend{conn}, claimer: claimer{cluster: &conn.cluster}}
+	s := &Store{processors: processors{conn}, conn: conn, backend: backend{conn}, claimer: claimer{cluster: &conn.cluster}}
 	s.Router = store.NewRouter(s.backend, address.database)
 	s.PurgeRecord = store.NewPurgeRecord(s.backend)
 	s.RuleRecord = store.NewRuleRecord(s.backend)

@@ -50,6 +50,19 @@ var additions = []addition{{
 		dismissedAt INTEGER NOT NULL
 	) STRICT;
 	CREATE INDEX "holdfast:dismissed_dismissedAt" ON "holdfast:dismissed" (dismissedAt)`,
+}, {
+	present: `SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'holdfast:processors')`,
+	statement: `CREATE TABLE "holdfast:processors" (
+		_id        TEXT NOT NULL UNIQUE,
+		reportedAt INTEGER NOT NULL,
+		report     TEXT NOT NULL
+	) STRICT;
+	CREATE TABLE "holdfast:requests" (
+		groupId TEXT,
+		at      INTEGER,
+		request TEXT NOT NULL,
+		PRIMARY KEY (groupId, at)
+	) STRICT, WITHOUT ROWID`,
 }}
 
 // unlessAbsent takes an addition's table for empty in a read-only file that lacks it.

@@ -8,6 +8,7 @@ type Store struct {
 	*store.Router
 	*store.PurgeRecord
 	*store.RuleRecord
+	processors
 	file *dbFile
 }
 
@@ -20,7 +21,10 @@ func Open(path string) (*Store, error) {
 		return nil, err
 	}
 	b := backend{file}
-	return &Store{Router: store.NewRouter(b, ""), PurgeRecord: store.NewPurgeRecord(b), RuleRecord: store.NewRuleRecord(b), file: file}, nil
+	return &Store{
+		Router: store.NewRouter(b, ""), PurgeRecord: store.NewPurgeRecord(b), RuleRecord: store.NewRuleRecord(b),
+		processors: processors{file}, file: file,
+	}, nil
 }
 
 // Close implements store.Store.
