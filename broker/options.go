@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"net"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -19,6 +20,8 @@ type Options struct {
 	Listeners map[string]config.Listener
 	// Admin is the address of the admin API.
 	Admin string
+	// Listen, if set, gives the port of a listener in place of net.Listen. The admin API's name is empty.
+	Listen func(name, address string) (net.Listener, error)
 	// TLS serves the admin API and the listeners. It must verify client certificates.
 	TLS *tls.Config
 	// CAFile has the roots that TLS trusts. Without it, no CRL of theirs can be checked.
@@ -45,6 +48,13 @@ type Options struct {
 	// Logger and Metrics may be nil.
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
+}
+
+func (o *Options) listen(name, address string) (net.Listener, error) {
+	if o.Listen != nil {
+		return o.Listen(name, address)
+	}
+	return net.Listen("tcp", address)
 }
 
 func (o *Options) checkTLS() error {

@@ -15,8 +15,8 @@ type ports struct {
 
 // bind leaves what it has bound for close, also after an error.
 func (p *ports) bind(o *Options) (err error) {
-	listen := func(address, key string) (net.Listener, error) {
-		port, err := net.Listen("tcp", address)
+	listen := func(name, address, key string) (net.Listener, error) {
+		port, err := o.listen(name, address)
 		if err != nil {
 			return nil, fmt.Errorf(`cannot listen on %s: %w; stop the program that has the port, or change brokers.%s.%s (a new --dir takes --port-offset)`,
 				address, err, o.Name, key)
@@ -25,13 +25,13 @@ func (p *ports) bind(o *Options) (err error) {
 	}
 	p.mqtt = map[string]net.Listener{}
 	for _, name := range slices.Sorted(maps.Keys(o.Listeners)) {
-		port, err := listen(o.Listeners[name].Address, "listeners."+name+".address")
+		port, err := listen(name, o.Listeners[name].Address, "listeners."+name+".address")
 		if err != nil {
 			return err
 		}
 		p.mqtt[name] = port
 	}
-	p.admin, err = listen(o.Admin, "admin")
+	p.admin, err = listen("", o.Admin, "admin")
 	return err
 }
 

@@ -1,6 +1,8 @@
 package node
 
 import (
+	"net"
+
 	"github.com/holdfast-mqtt/holdfast/broker"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/node/service"
@@ -21,18 +23,10 @@ func (n *Node) addBrokers() error {
 
 // newBroker opens the journal and binds the ports.
 func (n *Node) newBroker(name string) (service.Part, error) {
-	options, err := n.brokerOptions(n.withBoundPorts(n.in.Config), name)
-	if err != nil {
-		return service.Part{}, usage.Errorf("broker %s: %w", name, err)
+	if n.options.FreePorts {
+		return n.newStoppableBroker(name)
 	}
-	options.Reload = func() (broker.Options, error) {
-		loaded, err := n.reread()
-		if err != nil {
-			return broker.Options{}, err
-		}
-		return n.brokerOptions(loaded, name)
-	}
-	b, err := broker.New(options)
+	b, err := n.openBroker(n.in.Config, name, nil)
 	if err != nil {
 		return service.Part{}, err
 	}
@@ -40,6 +34,23 @@ func (n *Node) newBroker(name string) (service.Part, error) {
 	n.budgets = append(n.budgets, b.MemoryBudget)
 	n.bound.Brokers[name] = b.Addresses()
 	return service.Part{Name: "broker " + name, Role: b}, nil
+}
+
+// openBroker binds the ports itself if listen is nil.
+func (n *Node) openBroker(c *config.Config, name string, listen func(name, address string) (net.Listener, error)) (*broker.Broker, error) {
+	options, err := n.brokerOptions(c, name)
+	if err != nil {
+		return nil, usage.Errorf("broker %s: %w", name, err)
+	}
+	options.Listen = listen
+	options.Reload = func() (broker.Options, error) {
+		loaded, err := n.reread()
+		if err != nil {
+			return broker.Options{}, err
+		}
+		return n.brokerOptions(loaded, name)
+	}
+	return broker.New(options)
 }
 
 func (n *Node) brokerOptions(c *config.Config, name string) (broker.Options, error) {

@@ -45,7 +45,7 @@ type Options struct {
 	// NoConsole leaves the console out of All.
 	NoConsole bool
 	// FreePorts has the brokers and the console listen on port 0, in place of their configured ports
-	// and URLs. It needs All, since no other node could find them.
+	// and URLs. It needs All, since no other node could find them. Such a node can also stop and start a broker.
 	FreePorts bool
 	// Metrics is the address for metrics and probes, which may have port 0. Without one, nothing listens.
 	Metrics string
@@ -73,6 +73,8 @@ type Node struct {
 	bound Addresses
 
 	brokers []service.Part
+	// stoppable has the brokers by name, and is empty without FreePorts.
+	stoppable map[string]*stoppableBroker
 	// budgets give the memory budget of each broker that runs here.
 	budgets []func() config.Size
 	console *console.Console
@@ -91,6 +93,7 @@ func New(in *installation.Installation, options Options) (*Node, error) {
 		in.Log.Warn("check the configuration", "warning", warning.String())
 	}
 	n := &Node{in: in, options: options, metrics: prometheus.NewRegistry(), bound: Addresses{Brokers: map[string]broker.Addresses{}}}
+	n.stoppable = map[string]*stoppableBroker{}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	n.process = service.Process{Monitor: options.Metrics, Metrics: n.metrics, Log: in.Log, Reloads: options.Reloads}
 	if options.Role == All {
@@ -119,6 +122,9 @@ func (n *Node) Run(ctx context.Context, onReady func(Addresses)) error {
 	}
 	return n.process.Run(ctx)
 }
+
+// Health gives one line for each role that is not ready.
+func (n *Node) Health() error { return n.process.Group.Health() }
 
 // ConsoleLink returns a new link that logs in as an administrator. The node must have a console.
 func (n *Node) ConsoleLink() string { return n.console.Link() }
