@@ -7,7 +7,7 @@ import (
 )
 
 var (
-	testCode  = patterns{"./test/...", "./internal/testkit/...", "...test"}
+	testCode  = patterns{"./test/...", "./internal/testkit/...", "./holdfasttest/...", "...test"}
 	roles     = patterns{"./broker/...", "./ingest/...", "./dedupe/...", "./heartbeat/..."}
 	stores    = patterns{"./internal/store/mongo/...", "./internal/store/sqlite/..."}
 	databases = patterns{"./internal/store/...", "github.com/cockroachdb/pebble/...", "go.mongodb.org/...", "modernc.org/...", "database/sql"}
