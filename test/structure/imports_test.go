@@ -77,9 +77,19 @@ func rules() []rule {
 		forbidden: slices.Concat(testCode, patterns{"github.com/mochi-mqtt/..."}),
 		follow:    wholeGraph,
 	}, {
-		text:      "only storeurl picks a concrete store",
+		text:      "a processor links no broker, no Pebble and no SQLite",
+		from:      patterns{"./processor/..."},
+		forbidden: patterns{"./broker/...", "./internal/store/sqlite/...", "github.com/cockroachdb/pebble/...", "modernc.org/..."},
+		follow:    wholeGraph,
+	}, {
+		text:      "a processor links Prometheus only through prommetrics",
+		from:      patterns{"./processor"},
+		forbidden: patterns{"github.com/prometheus/..."},
+		follow:    wholeGraph,
+	}, {
+		text:      "only storeurl picks a concrete store, and processor, which is given MongoDB's client",
 		from:      patterns{"./..."},
-		except:    slices.Concat(stores, patterns{"./internal/store/storeurl"}),
+		except:    slices.Concat(stores, patterns{"./internal/store/storeurl", "./processor"}),
 		forbidden: stores,
 		follow:    directOnly,
 	}, {

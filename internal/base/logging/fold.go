@@ -11,6 +11,9 @@ import (
 // counted. Every other record passes as it is, and so does one with the attribute "by",
 // which names the person who asked for an action.
 func Fold(next slog.Handler) slog.Handler {
+	if _, folds := next.(*foldingHandler); folds {
+		return next
+	}
 	return &foldingHandler{next: next, repeats: &repeats{problems: map[problem]map[string]*run{}}}
 }
 

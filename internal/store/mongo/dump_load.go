@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model/purge"
@@ -65,8 +66,24 @@ func (s *Store) Load(ctx context.Context, part string, from io.Reader, purges pu
 		if len(unwanted) > 0 {
 			documents = slices.DeleteFunc(documents, func(document bson.Raw) bool { return unwanted.Covers(subjectOf(document)) })
 		}
+		if err := withRetries(ctx, func() error { return s.conn.write(ctx, 0, stampRestore) }); err != nil {
+			return err
+		}
 		return withRetries(ctx, func() error { return load.mergeMessages(ctx, documents) })
 	})
+}
+
+// restoredRecord is the document of meta that says when a restore last added messages. Those keep their old
+// storedAt, so a processor group that catches up by that time has to know.
+const restoredRecord = "restored"
+
+type restoreStamp struct {
+	At time.Time `bson:"at"`
+}
+
+func stampRestore(ctx context.Context, db *database) error {
+	_, err := db.meta.UpdateByID(ctx, restoredRecord, doc("$currentDate", doc("at", true)), options.UpdateOne().SetUpsert(true))
+	return err
 }
 
 // TryLoad implements store.Dumper. Its scratch place is a collection, which needs no further privilege.

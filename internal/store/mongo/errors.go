@@ -20,6 +20,7 @@ import (
 // MongoDB's error codes.
 const (
 	codeBadValue               = 2
+	codeHostUnreachable        = 6
 	codeUserNotFound           = 11
 	codeUnauthorized           = 13
 	codeOverflow               = 15
@@ -27,10 +28,14 @@ const (
 	codeInvalidBSON            = 22
 	codeDollarPrefixedField    = 52
 	codeIndexOptionsConflict   = 85
+	codeShutdownInProgress     = 91
 	codeValidationFailed       = 121
+	codeNoMatchingMember       = 133
+	codeCappedPositionLost     = 136
 	codeParallelArrays         = 171
 	codeSteppedDown            = 189
 	codeCannotBuildIndexKeys   = 201
+	codeNoSuchTransaction      = 251
 	codeStreamFatal            = 280
 	codeStreamHistoryLost      = 286
 	codeMechanismUnavailable   = 334
@@ -39,9 +44,12 @@ const (
 	codeNotWritablePrimary     = 10107
 	codeTooLarge               = 10334
 	codeDuplicateKey           = 11000
+	codeInterruptedAtShutdown  = 11600
+	codeInterrupted            = 11601
 	codeStateChanged           = 11602
 	codeNotPrimary             = 13435
 	codeNotPrimaryOrSecondary  = 13436
+	codeOutOfDiskSpace         = 14031
 	codeStreamNeedsReplicas    = 40573
 
 	// Geographic, text and hashed indexes refuse a value with a code from this range.
@@ -140,12 +148,16 @@ func forbidden(place store.Place, err error) error {
 }
 
 func lacksPrivilege(err error, cost, database string) error {
-	// The server goes on to quote the whole command, with the messages in it.
+	return store.Permanent(fmt.Errorf("the MongoDB user lacks a privilege (%s), %s; grant it the role readWrite on the database %s, or read if it only reads", deniedAction(err), cost, database))
+}
+
+// deniedAction is the start of a refusal. The server goes on to quote the whole command, with the messages in it.
+func deniedAction(err error) string {
 	refusal, _, _ := strings.Cut(err.Error(), ", ")
 	if _, command, quoted := strings.Cut(refusal, "{ "); quoted {
-		refusal = command
+		return command
 	}
-	return store.Permanent(fmt.Errorf("the MongoDB user lacks a privilege (%s), %s; grant it the role readWrite on the database %s, or read if it only reads", refusal, cost, database))
+	return refusal
 }
 
 func whyNoPrimary(cluster description.Topology) string {

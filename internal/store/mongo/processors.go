@@ -19,14 +19,16 @@ type processors struct{ conn *connection }
 
 // SaveGroupReport implements store.ProcessorRegistry.
 func (p processors) SaveGroupReport(ctx context.Context, report store.GroupReport) error {
+	return p.conn.write(ctx, 0, func(ctx context.Context, db *database) error { return saveReport(ctx, db.at(reportsPlace), report) })
+}
+
+func saveReport(ctx context.Context, reports *mongo.Collection, report store.GroupReport) error {
 	if err := report.Check(); err != nil {
 		return store.Permanent(err)
 	}
 	stamped := doc("$mergeObjects", bson.A{doc("_id", "$_id"), doc("$literal", report.Clipped()), doc("reportedAt", "$$NOW")})
-	return p.conn.write(ctx, 0, func(ctx context.Context, db *database) error {
-		_, err := db.at(reportsPlace).UpdateByID(ctx, report.String(), mongo.Pipeline{doc("$replaceWith", stamped)}, options.UpdateOne().SetUpsert(true))
-		return err
-	})
+	_, err := reports.UpdateByID(ctx, report.String(), mongo.Pipeline{doc("$replaceWith", stamped)}, options.UpdateOne().SetUpsert(true))
+	return err
 }
 
 // reportRow is a report as eachReport gives it.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/holdfast-mqtt/holdfast/internal/model/purge"
@@ -24,13 +25,20 @@ func (b backend) LoadPurges(ctx context.Context, known string) (revision, list s
 }
 
 func (b backend) loadList(ctx context.Context, id, known string) (revision, list string, err error) {
-	unlessKnown := doc("$cond", bson.A{doc("$eq", bson.A{"$revision", doc("$literal", known)}), "", "$list"})
-	fields := options.FindOne().SetProjection(append(doc("revision", 1), doc("list", unlessKnown)...))
 	var r listRecord
-	err = b.conn.read(ctx, func(ctx context.Context, db *database) error {
-		return orNone(db.meta.FindOne(ctx, doc("_id", id), fields).Decode(&r))
+	err = b.conn.read(ctx, func(ctx context.Context, db *database) (err error) {
+		r, err = findList(ctx, db.meta, id, known)
+		return err
 	})
 	return r.Revision, r.List, err
+}
+
+// findList leaves out the list if the revision is the known one.
+func findList(ctx context.Context, meta *mongo.Collection, id, known string) (r listRecord, err error) {
+	unlessKnown := doc("$cond", bson.A{doc("$eq", bson.A{"$revision", doc("$literal", known)}), "", "$list"})
+	fields := options.FindOne().SetProjection(append(doc("revision", 1), doc("list", unlessKnown)...))
+	err = orNone(meta.FindOne(ctx, doc("_id", id), fields).Decode(&r))
+	return r, err
 }
 
 // SavePurges implements store.PurgeBackend.

@@ -2,7 +2,11 @@
 package storeurl
 
 import (
+	"context"
+	"fmt"
+
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/group"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/mongo"
 	"github.com/holdfast-mqtt/holdfast/internal/store/sqlite"
@@ -25,4 +29,18 @@ func asStore[S store.Store](s S, err error) (store.Store, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// groupHost is what both stores are. It is no part of store.Store, because package group builds on package store.
+type groupHost interface {
+	OpenGroup(ctx context.Context, id store.GroupID) (group.Backend, error)
+}
+
+// OpenGroup gives one instance of a processor group its access to a store that Open has returned.
+func OpenGroup(ctx context.Context, s store.Store, id store.GroupID) (group.Backend, error) {
+	host, ok := s.(groupHost)
+	if !ok {
+		return nil, fmt.Errorf("a %T has no processor groups", s)
+	}
+	return host.OpenGroup(ctx, id)
 }

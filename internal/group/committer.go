@@ -1,0 +1,207 @@
+package group
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+const (
+	// Batches grow from this size while the handler is quick, so that a slow one does not begin with a time-out.
+	firstBatchSize = 32
+	// maxAborts is how often in a row a transaction may end unexplained before the handler is blamed.
+	maxAborts = 3
+)
+
+var errUnsteady = errors.New("the database was away, or this process stood still, while the handler ran")
+
+// committer gives one batch at a time its effect and its marks.
+type committer struct {
+	*shared
+	handler Handler
+	window  *window
+	// size is the most messages for the next batch.
+	size int
+	// expectsMarks saves a failed transaction for each batch while messages come a second time, and a look-up
+	// for each while they do not.
+	expectsMarks bool
+	aborts       int
+}
+
+// settle finishes what it can of a batch, and records a failure of the handler. It returns the errors that
+// count against no message.
+func (c *committer) settle(ctx context.Context, held *lease, batch []*item) error {
+	batch, err := c.screen(ctx, held, batch)
+	if err != nil || len(batch) == 0 || !c.mayWork(held) {
+		return err
+	}
+	// What needs no handler goes first and by itself, so that no failure of the handler can undo it.
+	if decided := filterItems(batch, func(i *item) bool { return i.refusal != "" || i.isHandled }); len(decided) > 0 {
+		return c.commit(ctx, held, decided, nil)
+	}
+	started := time.Now()
+	if c.NoTransaction {
+		err = c.handleAndMark(ctx, held, batch)
+	} else {
+		err = c.commit(ctx, held, batch, func(ctx context.Context) error { return c.call(ctx, batch) })
+	}
+	return c.judge(ctx, batch, err, started)
+}
+
+// screen finishes the messages that must not reach the handler, and returns the others.
+func (c *committer) screen(ctx context.Context, held *lease, batch []*item) ([]*item, error) {
+	floor := held.record.Floor
+	isOld := func(i *item) bool { return i.ReceivedAt.Before(floor) }
+	var found []Mark
+	if c.NoTransaction || c.expectsMarks || slices.ContainsFunc(batch, isOld) {
+		var err error
+		found, err = c.Backend.FindMarks(ctx, held.record.Marks, workOf(batch).Marks)
+		if err != nil {
+			return nil, err
+		}
+		c.expectsMarks = len(found) > 0
+	}
+	marked := newMarkIndex(len(found))
+	for _, mark := range found {
+		marked.add(mark)
+	}
+	for _, i := range batch {
+		switch {
+		case i.entry != nil:
+		case marked.covers(i.mark), held.purges.Covers(i.subject()), i.Fault == "" && i.StoredAt.Before(floor):
+			// The group had handled all that was stored before the floor when the floor came there.
+			i.finish()
+			c.status.skipped.Add(1)
+		case marked.collides(i.mark):
+			i.refusal, i.mark = reusedID, i.mark.byArrival()
+		case i.Fault != "":
+			i.refusal = shorten(i.Fault, maxErrorRunes)
+		case isOld(i) && i.refusal == "" && !i.isHandled:
+			i.refusal = belowFloor
+		}
+	}
+	return filterItems(batch, func(i *item) bool { return !i.isDone }), nil
+}
+
+func filterItems(batch []*item, keep func(*item) bool) (kept []*item) {
+	for _, i := range batch {
+		if keep(i) {
+			kept = append(kept, i)
+		}
+	}
+	return kept
+}
+
+func workOf(batch []*item) (work Work) {
+	for _, i := range batch {
+		if i.entry == nil {
+			work.Marks = append(work.Marks, i.mark)
+		} else {
+			work.Retried = append(work.Retried, i.entry.ID)
+		}
+	}
+	return work
+}
+
+func (c *committer) handleAndMark(ctx context.Context, held *lease, batch []*item) error {
+	if err := c.call(ctx, batch); err != nil {
+		return Failure{err}
+	}
+	for _, i := range batch {
+		i.isHandled = true
+	}
+	return c.commit(ctx, held, batch, nil)
+}
+
+func (c *committer) commit(ctx context.Context, held *lease, batch []*item, effect func(context.Context) error) error {
+	work := workOf(batch)
+	for _, i := range batch {
+		if i.refusal != "" {
+			work.SetAside = append(work.SetAside, i.setAside())
+		}
+	}
+	err := c.Backend.Commit(ctx, held.record.Marks, work, effect)
+	if errors.Is(err, ErrMarked) {
+		c.expectsMarks = true
+		// An entry may have been retried or dismissed elsewhere. Those that are still due are read again.
+		for _, i := range filterItems(batch, func(i *item) bool { return i.entry != nil }) {
+			i.finish()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for _, i := range batch {
+		i.finish()
+		if i.refusal == "" {
+			delete(c.window.suspects, i.device)
+		}
+	}
+	for _, entry := range work.SetAside {
+		note := entry.Note
+		c.Logger.Error("a message is set aside", "key", note.Key, "tenant", note.Tenant, "topic", note.Topic, "error", note.Error)
+	}
+	c.status.setAside.Add(uint64(len(work.SetAside)))
+	c.status.handled.Add(uint64(len(batch) - len(work.SetAside)))
+	return nil
+}
+
+// call runs the handler, and sizes the next batch by the time that it took.
+func (c *committer) call(ctx context.Context, batch []*item) (err error) {
+	messages := make([]store.Message, len(batch))
+	for n, i := range batch {
+		messages[n] = i.Message
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	c.leases.expectReturn(time.Now().Add(c.Timeout + c.timing.term/2))
+	defer c.leases.expectReturn(time.Time{})
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+			c.Logger.Error("the handler panicked", "error", shorten(err.Error(), maxErrorRunes), "stack", string(debug.Stack()))
+		}
+	}()
+	started := time.Now()
+	err = c.handler(ctx, messages)
+	if err == nil {
+		c.resize(len(batch), time.Since(started))
+	}
+	return err
+}
+
+// resize aims at a tenth of the time-out for a batch. Short transactions also conflict less.
+func (c *committer) resize(count int, took time.Duration) {
+	fitting := int(time.Duration(count) * (c.Timeout / 10) / max(took, time.Microsecond))
+	if count == c.size || fitting < count {
+		c.size = max(1, min(fitting, 2*c.size, c.MaxBatch))
+	}
+}
+
+// judge blames a batch for the errors that one of its messages may have caused, and returns the others.
+func (c *committer) judge(ctx context.Context, batch []*item, err error, started time.Time) error {
+	c.aborts++
+	if !errors.Is(err, ErrAborted) {
+		c.aborts = 0
+	} else if c.aborts >= maxAborts {
+		c.aborts, err = 0, Failure{err}
+	}
+	failure, isFailure := errors.AsType[Failure](err)
+	switch {
+	case !isFailure:
+		return err
+	case errors.Is(err, ErrNotNow), ctx.Err() != nil:
+		return fmt.Errorf("the handler says: %s", shorten(err.Error(), maxErrorRunes))
+	case !c.leases.isSteadySince(started):
+		return fmt.Errorf("%w, and it failed: %s", errUnsteady, shorten(err.Error(), maxErrorRunes))
+	}
+	c.status.failures.Add(1)
+	c.Logger.Warn("the handler failed, and its messages are tried again", "messages", len(batch), "error", shorten(err.Error(), maxErrorRunes))
+	c.window.blame(batch, failure.Err, started, c.timing)
+	return nil
+}

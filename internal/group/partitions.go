@@ -1,0 +1,54 @@
+package group
+
+import (
+	"hash/fnv"
+	"math/bits"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// partitionCount is also the most instances that can work at once.
+const partitionCount = 64
+
+// partitionSet has a bit for each partition.
+type partitionSet uint64
+
+func (s partitionSet) count() int { return bits.OnesCount64(uint64(s)) }
+
+func (s partitionSet) has(partition int) bool { return s>>partition&1 == 1 }
+
+func (s partitionSet) list() (partitions []int) {
+	for partition := range partitionCount {
+		if s.has(partition) {
+			partitions = append(partitions, partition)
+		}
+	}
+	return partitions
+}
+
+// first returns the lowest n of the set, or all if it has fewer.
+func (s partitionSet) first(n int) partitionSet {
+	for s.count() > max(n, 0) {
+		s &^= 1 << (bits.Len64(uint64(s)) - 1)
+	}
+	return s
+}
+
+// device names a sender, whose messages stay in order.
+type device struct{ tenant, name string }
+
+// deviceOf lets the topic stand for the sender on another maker's broker, which does not name one.
+func deviceOf(m *store.Message) device {
+	if m.Client == "" {
+		return device{m.Tenant, m.Topic}
+	}
+	return device{m.Tenant, m.Client}
+}
+
+// partition must never change, or a device's messages in the queue would be overtaken.
+func (d device) partition() int {
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(d.tenant + "/" + d.name)) // a hash takes any input
+	sum := hash.Sum32()
+	return int((sum ^ sum>>16) % partitionCount)
+}

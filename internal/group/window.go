@@ -1,0 +1,171 @@
+package group
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// maxWindowWeight bounds what an instance holds of the queue. One more read of it can come on top.
+	maxWindowWeight = 8 << 20
+	maxBatchBytes   = 8 << 20
+)
+
+// item is a message that an instance holds.
+type item struct {
+	Stored
+	mark      Mark
+	device    device
+	partition int
+	// A message comes from a chunk, or for a retry from an entry.
+	chunk *heldChunk
+	entry *Entry
+	since time.Time
+
+	// isHandled means that a handler with no transaction has had it, and only its mark is left to write.
+	isHandled bool
+	// refusal is why it is to be set aside, once that is decided.
+	refusal string
+	isDone  bool
+	history failureHistory
+}
+
+type heldChunk struct {
+	id                ChunkID
+	partition, weight int
+	// open counts its messages that are not done.
+	open int
+}
+
+// window is the part of the queue that an instance holds, in order. A device whose message has failed waits
+// here, while the messages behind it go ahead.
+type window struct {
+	queue  Scope
+	items  []*item
+	chunks []*heldChunk
+	// suspects have the devices whose last message failed, and when each may be tried again.
+	suspects map[device]time.Time
+	// triedSuspect gives the others a turn after each turn of a suspect.
+	triedSuspect bool
+}
+
+// keepOnly forgets what is no longer this instance's. The next owner reads it from the queue.
+func (w *window) keepOnly(queue Scope, partitions partitionSet) {
+	if queue != w.queue {
+		*w = window{queue: queue, suspects: map[device]time.Time{}}
+	}
+	w.items = slices.DeleteFunc(w.items, func(i *item) bool { return i.isDone || !partitions.has(i.partition) })
+	w.chunks = slices.DeleteFunc(w.chunks, func(c *heldChunk) bool { return c.open > 0 && !partitions.has(c.partition) })
+	if len(w.items) == 0 {
+		clear(w.suspects)
+	}
+}
+
+func (w *window) addChunk(chunk Chunk) error {
+	held := &heldChunk{id: chunk.ID, partition: chunk.Partition, weight: chunk.Weight()}
+	w.chunks = append(w.chunks, held)
+	return decodeMessages(chunk.Data, func(m Stored) {
+		held.open++
+		w.items = append(w.items, &item{Stored: m, mark: markOf(&m), device: deviceOf(&m.Message), partition: chunk.Partition, chunk: held, since: chunk.Since})
+	})
+}
+
+func (w *window) addEntry(entry Entry) error {
+	return decodeMessages(entry.Data, func(m Stored) {
+		w.items = append(w.items, &item{Stored: m, device: deviceOf(&m.Message), partition: entry.Partition, entry: &entry, since: time.Now()})
+	})
+}
+
+func (w *window) hasRetries() bool {
+	return slices.ContainsFunc(w.items, func(i *item) bool { return i.entry != nil })
+}
+
+func (w *window) chunkIDs(match func(*heldChunk) bool) (ids []ChunkID) {
+	for _, chunk := range w.chunks {
+		if match(chunk) {
+			ids = append(ids, chunk.id)
+		}
+	}
+	return ids
+}
+
+func isFinished(c *heldChunk) bool { return c.open == 0 }
+
+func (w *window) forgetFinished() { w.chunks = slices.DeleteFunc(w.chunks, isFinished) }
+
+func (w *window) isFull() bool {
+	weight := 0
+	for _, chunk := range w.chunks {
+		weight += chunk.weight
+	}
+	return weight >= maxWindowWeight
+}
+
+// lacks reports whether fewer than so many messages are ready for a batch.
+func (w *window) lacks(count int) bool {
+	for _, i := range w.items {
+		if _, isSuspect := w.suspects[i.device]; !isSuspect {
+			count--
+		}
+		if count == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (i *item) finish() {
+	i.isDone = true
+	if i.chunk != nil {
+		i.chunk.open--
+	}
+}
+
+// next returns the next batch, which is empty if every message has to wait.
+func (w *window) next(limit int) (batch []*item) {
+	if !w.triedSuspect {
+		batch = w.nextOfSuspect()
+	}
+	w.triedSuspect = len(batch) > 0
+	if len(batch) == 0 {
+		batch = w.nextOfOthers(limit)
+	}
+	if len(batch) == 0 {
+		batch = w.nextOfSuspect()
+	}
+	return batch
+}
+
+// nextOfSuspect returns one message alone. A full window would hold up the other devices, so it ends all pauses.
+func (w *window) nextOfSuspect() []*item {
+	if len(w.suspects) == 0 {
+		return nil
+	}
+	now, isFull := time.Now(), w.isFull()
+	for _, i := range w.items {
+		if due, isSuspect := w.suspects[i.device]; isSuspect && (isFull || !due.After(now)) {
+			return []*item{i}
+		}
+	}
+	return nil
+}
+
+// nextOfOthers ends a batch before a second copy of a message, which then finds the mark of the first.
+func (w *window) nextOfOthers(limit int) (batch []*item) {
+	marks := newMarkIndex(min(limit, len(w.items)))
+	bytes := 0
+	for _, i := range w.items {
+		if _, isSuspect := w.suspects[i.device]; isSuspect {
+			continue
+		}
+		limit = i.history.limit(limit)
+		bytes += len(i.Payload)
+		isCopy := i.entry == nil && marks.collides(i.mark)
+		if len(batch) > 0 && (len(batch) >= limit || bytes > maxBatchBytes || isCopy) {
+			break
+		}
+		marks.add(i.mark)
+		batch = append(batch, i)
+	}
+	return batch
+}

@@ -1,0 +1,151 @@
+package group
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+const (
+	// An instance asks for new chunks often while they have been coming, and seldom after busyFor without any.
+	busyPoll = 15 * time.Millisecond
+	idlePoll = 200 * time.Millisecond
+	busyFor  = 5 * time.Second
+
+	// The pause after a setback doubles from the first to the longest.
+	firstConflictPause   = 2 * time.Millisecond
+	longestConflictPause = 200 * time.Millisecond
+	longestOutagePause   = 4 * time.Second
+	// usualConflicts is how many in a row are no problem to report.
+	usualConflicts = 100
+)
+
+// worker takes its partitions' messages from the queue, and gives them to the handler in batches.
+type worker struct {
+	*shared
+	window    window
+	committer committer
+	// lastBusy is when the queue last had something new, and lastRetries when the entries were last looked at.
+	lastBusy, lastRetries time.Time
+	// setbacks counts the turns in a row that have ended in an error.
+	setbacks int
+}
+
+func newWorker(s *shared, handler Handler) *worker {
+	w := &worker{shared: s}
+	w.committer = committer{shared: s, handler: handler, window: &w.window, size: min(firstBatchSize, s.MaxBatch)}
+	return w
+}
+
+// run begins no turn once ctx has ended, and then returns nil. The turn under way goes on until lastCall ends.
+func (w *worker) run(ctx, lastCall context.Context) error {
+	for ctx.Err() == nil {
+		_, changed := w.leases.get()
+		worked, err := w.turn(lastCall)
+		if store.IsPermanent(err) {
+			return err
+		}
+		switch {
+		case err != nil:
+			store.Sleep(ctx, w.setback(ctx, err))
+		case worked:
+			w.recovered(ctx)
+		default:
+			w.recovered(ctx)
+			w.awaitWork(ctx, changed)
+		}
+	}
+	return nil
+}
+
+// turn does one batch, if there is one.
+func (w *worker) turn(ctx context.Context) (worked bool, err error) {
+	held := w.leases.begin()
+	defer w.leases.end()
+	w.window.keepOnly(held.record.Queue, held.partitions)
+	w.status.noteOldest(w.window.items)
+	if held.partitions == 0 || !w.mayWork(&held) {
+		return false, nil
+	}
+	if err := w.fill(ctx, &held); err != nil {
+		return false, err
+	}
+	batch := w.window.next(w.committer.size)
+	if len(batch) > 0 {
+		err = w.committer.settle(ctx, &held, batch)
+	}
+	if finished := w.window.chunkIDs(isFinished); err == nil && len(finished) > 0 {
+		err = w.Backend.Delete(ctx, held.record.Queue, finished)
+		if err == nil {
+			w.window.forgetFinished()
+		}
+	}
+	return len(batch) > 0, err
+}
+
+func (w *worker) fill(ctx context.Context, held *lease) error {
+	if time.Since(w.lastRetries) >= w.timing.beat && !w.window.hasRetries() {
+		entries, err := w.Backend.Due(ctx, held.record.Marks, held.partitions.list())
+		for i := 0; i < len(entries) && err == nil; i++ {
+			err = w.window.addEntry(entries[i])
+		}
+		if err != nil {
+			return err
+		}
+		if len(entries) == 0 {
+			w.lastRetries = time.Now()
+		}
+	}
+	if w.window.isFull() || !w.window.lacks(w.committer.size) {
+		return nil
+	}
+	chunks, err := w.Backend.Oldest(ctx, held.record.Queue, held.partitions.list(), w.window.chunkIDs(func(*heldChunk) bool { return true }))
+	for i := 0; i < len(chunks) && err == nil; i++ {
+		w.lastBusy = time.Now()
+		err = w.window.addChunk(chunks[i])
+	}
+	return err
+}
+
+func (w *worker) awaitWork(ctx context.Context, leaseChanged <-chan struct{}) {
+	pause := idlePoll
+	if time.Since(w.lastBusy) < busyFor {
+		pause = busyPoll
+	}
+	select {
+	case <-time.After(pause):
+	case <-w.appended:
+	case <-leaseChanged:
+	case <-ctx.Done():
+	}
+}
+
+// setback returns the pause after an error that is no message's fault.
+func (w *worker) setback(ctx context.Context, err error) time.Duration {
+	const mostDoublings = 10
+	doublings := min(w.setbacks, mostDoublings)
+	w.setbacks++
+	if errors.Is(err, ErrConflict) || errors.Is(err, ErrAborted) || errors.Is(err, ErrMarked) {
+		if w.setbacks > usualConflicts {
+			w.status.note(ctx, handling, err)
+		}
+		// Instances that conflict must not come back in step.
+		return rand.N(min(firstConflictPause<<doublings, longestConflictPause))
+	}
+	w.window.excuseDelays()
+	w.status.note(ctx, handling, err)
+	return min(w.timing.firstPause/2<<doublings, longestOutagePause)
+}
+
+func (w *worker) recovered(ctx context.Context) {
+	w.setbacks = 0
+	w.status.note(ctx, handling, nil)
+}
+
+// mayWork also waits until the others know the session. They could not interrupt its transaction otherwise.
+func (s *shared) mayWork(held *lease) bool {
+	return held.isValid() && held.session == s.Backend.Session()
+}

@@ -1,0 +1,178 @@
+package mongo
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/holdfast-mqtt/holdfast/internal/group"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// A round is what a group's reader emits at once.
+const (
+	roundMessages = 4000
+	roundBytes    = 4 << 20
+)
+
+type emitFunc = func([]group.Stored, group.Position) error
+
+// shareOfRound keeps the memory of many cursors to about that of one.
+func shareOfRound(cursors int) int32 {
+	const least = 20
+	return int32(max(least, roundMessages/cursors))
+}
+
+// planCatchUp is for a position that the oplog has passed. A restore brings messages back with their old
+// times, so after one, only a scan of everything is sure to find those that the group had not read.
+func (s *groupSource) planCatchUp(ctx context.Context, query group.Query, lost group.Position, emit emitFunc) error {
+	var restored restoreStamp
+	if err := readMeta(ctx, s.db, restoredRecord, &restored); err != nil {
+		return err
+	}
+	from := lost.Through.Add(-store.LateWrites)
+	if restored.At.After(from) {
+		from = time.Time{}
+	}
+	return s.planScan(ctx, query, from, emit)
+}
+
+// planScan emits a position that scans from a time of storing. The oplog has all that the scan does not see.
+func (s *groupSource) planScan(ctx context.Context, query group.Query, from time.Time, emit emitFunc) error {
+	places, start, err := s.places(ctx, query.Selection)
+	if err != nil {
+		return err
+	}
+	bounds := []time.Time{from, query.Floor, query.Since.Add(-store.LateWrites)}
+	plan := group.Position{Through: slices.MaxFunc(bounds, time.Time.Compare), Next: uint64(start)}
+	// The scan ends at the newest message of now. It would otherwise chase the workers, and the oplog repeat all that.
+	plan.ScanUntil = plan.Through.Add(time.Millisecond)
+	err = s.after(ctx, start, func(ctx context.Context) error {
+		for _, place := range places {
+			newest, err := s.newestIn(ctx, place)
+			if err != nil {
+				return err
+			}
+			if !newest.Before(plan.ScanUntil) {
+				plan.ScanUntil = newest.Add(time.Millisecond)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return emit(nil, plan)
+}
+
+// after runs reads that see all that was written up to a time of the oplog.
+func (s *groupSource) after(ctx context.Context, start oplogTime, read func(context.Context) error) error {
+	return s.db.explain(s.db.Client().UseSession(ctx, func(ctx context.Context) error {
+		if err := mongo.SessionFromContext(ctx).AdvanceOperationTime(start.timestamp()); err != nil {
+			return err
+		}
+		return read(ctx)
+	}))
+}
+
+func (s *groupSource) newestIn(ctx context.Context, place store.Place) (_ time.Time, err error) {
+	var newest struct {
+		At time.Time `bson:"storedAt"`
+	}
+	db := s.holding(place)
+	err = db.call(ctx, func(ctx context.Context) error {
+		last := options.FindOne().SetSort(doc(storedAt, newestFirst)).SetProjection(doc(storedAt, 1))
+		return orNone(db.Collection(place.Collection).FindOne(ctx, doc(storedAt, doc("$type", "date")), last).Decode(&newest))
+	})
+	return newest.At, err
+}
+
+// scan merges the places by storedAt. It resumes at the millisecond that it had come to.
+func (s *groupSource) scan(ctx context.Context, query group.Query, at group.Position, emit emitFunc) error {
+	places, _, err := s.places(ctx, query.Selection)
+	if err != nil {
+		return err
+	}
+	filter := append(selecting(query, ""), doc(storedAt, append(doc("$gte", at.Through), doc("$lt", at.ScanUntil)...))...)
+	return s.after(ctx, oplogTime(at.Next), func(reading context.Context) error {
+		var cursors []*scanCursor
+		for _, place := range places {
+			c := &scanCursor{db: s.holding(place)}
+			if err := c.open(reading, place, filter, shareOfRound(len(places))); err != nil {
+				return err
+			}
+			defer release(reading, c.cursor.Close)
+			cursors = append(cursors, c)
+		}
+		for !at.ScanUntil.IsZero() {
+			round, err := mergeRound(reading, cursors)
+			if err != nil {
+				return err
+			}
+			if len(round) > 0 {
+				at.Through = round[len(round)-1].StoredAt
+			} else {
+				at = oplogTime(at.Next).position()
+			}
+			if err := emit(round, at); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// scanCursor is one place's messages, with the next one at hand.
+type scanCursor struct {
+	db     groupDatabase
+	cursor *mongo.Cursor
+	// next is nil at the end.
+	next *group.Stored
+}
+
+func (c *scanCursor) open(ctx context.Context, place store.Place, filter bson.D, batchSize int32) (err error) {
+	// A narrow selection has the server pass over many messages before it answers.
+	ctx, cancel := context.WithTimeout(ctx, longestSearch)
+	defer cancel()
+	c.cursor, err = c.db.Collection(place.Collection).Find(ctx, filter, options.Find().SetSort(doc(storedAt, oldestFirst)).SetBatchSize(batchSize))
+	if err != nil {
+		return c.db.explain(err)
+	}
+	return c.advance(ctx)
+}
+
+func (c *scanCursor) advance(ctx context.Context) error {
+	if c.cursor.RemainingBatchLength() == 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, longestSearch)
+		defer cancel()
+	}
+	c.next = nil
+	if c.cursor.Next(ctx) {
+		c.next = new(storedIn(c.cursor.Current))
+	}
+	return c.db.explain(c.cursor.Err())
+}
+
+func mergeRound(ctx context.Context, cursors []*scanCursor) (round []group.Stored, _ error) {
+	for bytes := 0; len(round) < roundMessages && bytes < roundBytes; {
+		var oldest *scanCursor
+		for _, c := range cursors {
+			if c.next != nil && (oldest == nil || c.next.StoredAt.Before(oldest.next.StoredAt)) {
+				oldest = c
+			}
+		}
+		if oldest == nil {
+			break
+		}
+		round, bytes = append(round, *oldest.next), bytes+len(oldest.cursor.Current)
+		if err := oldest.advance(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return round, nil
+}

@@ -1,0 +1,109 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/group"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// groupTables hold the groups' state. The first group makes them.
+var groupTables = addition{
+	present: `SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'holdfast:groups')`,
+	statement: `CREATE TABLE "holdfast:groups" (name TEXT PRIMARY KEY, revision TEXT NOT NULL, record TEXT NOT NULL) STRICT;
+	CREATE TABLE "holdfast:queue" (
+		queue     TEXT NOT NULL,
+		id        TEXT NOT NULL,
+		partition INTEGER NOT NULL,
+		since     INTEGER NOT NULL,
+		weight    INTEGER NOT NULL,
+		data      BLOB NOT NULL,
+		UNIQUE (queue, id)
+	) STRICT;
+	CREATE TABLE "holdfast:marks" (
+		scope   TEXT,
+		id      BLOB,
+		arrival BLOB NOT NULL,
+		digest  INTEGER NOT NULL,
+		PRIMARY KEY (scope, id),
+		UNIQUE (scope, arrival)
+	) STRICT, WITHOUT ROWID;
+	CREATE TABLE "holdfast:setaside" (
+		scope      TEXT NOT NULL,
+		id         BLOB NOT NULL,
+		partition  INTEGER NOT NULL,
+		due        INTEGER NOT NULL,
+		at         INTEGER NOT NULL,
+		key        TEXT NOT NULL,
+		note       TEXT NOT NULL,
+		tenant     TEXT NOT NULL,
+		client     TEXT NOT NULL,
+		topic      TEXT NOT NULL,
+		receivedAt INTEGER NOT NULL,
+		data       BLOB NOT NULL,
+		UNIQUE (scope, id)
+	) STRICT;
+	CREATE INDEX "holdfast:setaside_at" ON "holdfast:setaside" (scope, at);
+	CREATE INDEX "holdfast:setaside_due" ON "holdfast:setaside" (scope, at) WHERE due`,
+}
+
+// groupBackend implements group.Backend. The state is in the store's file, so a backup has both as of one moment.
+type groupBackend struct {
+	groupSource
+	groupQueue
+	groupMarks
+	groupEntries
+	file *dbFile
+	id   store.GroupID
+}
+
+// OpenGroup does not touch the file.
+func (s *Store) OpenGroup(_ context.Context, id store.GroupID) (group.Backend, error) {
+	if id.State != "" {
+		return nil, errors.New("an SQLite store has no other databases, and keeps a group's state in its own file; name no database for the state")
+	}
+	return &groupBackend{groupSource{s, id}, groupQueue{s.file}, groupMarks{s.file}, groupEntries{s.file}, s.file, id}, nil
+}
+
+func (b *groupBackend) ID() store.GroupID { return b.id }
+
+func (b *groupBackend) Prepare(ctx context.Context, _ store.Selection) error {
+	if err := b.file.setUp(ctx); err != nil {
+		return err
+	}
+	return b.file.add(ctx, groupTables)
+}
+
+func (*groupBackend) Close(context.Context) {}
+
+func (b *groupBackend) LoadRecord(ctx context.Context) (saved group.SavedRecord, at time.Time, err error) {
+	const statement = `SELECT revision, record, ` + now + ` FROM (SELECT 1) LEFT JOIN "holdfast:groups" ON name = ?`
+	err = b.file.query(ctx, statement, arguments{b.id.Name}, into(orZero(&saved.Revision), orZero(&saved.Text), millis{&at}))
+	return saved, at, err
+}
+
+func (b *groupBackend) SaveRecord(ctx context.Context, old string, next group.SavedRecord) (saved bool, err error) {
+	statement := `UPDATE "holdfast:groups" SET revision = ?2, record = ?3 WHERE name = ?1 AND revision = ?4`
+	if old == "" {
+		statement = `INSERT OR IGNORE INTO "holdfast:groups" SELECT ?1, ?2, ?3 WHERE ?4 = ''`
+	}
+	err = b.file.write(ctx, durable, func(tx *sql.Tx) error {
+		changed, err := affected(tx.Exec(statement, b.id.Name, next.Revision, next.Text, old))
+		saved = changed > 0
+		return err
+	})
+	return saved, err
+}
+
+// delete runs a DELETE, and counts its rows.
+func (f *dbFile) delete(ctx context.Context, sync synchronous, statement string, args ...any) (deleted int, err error) {
+	err = f.write(ctx, sync, func(tx *sql.Tx) error {
+		count, err := affected(tx.Exec(statement, args...))
+		deleted = int(count)
+		return err
+	})
+	return deleted, err
+}

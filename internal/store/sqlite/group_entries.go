@@ -1,0 +1,99 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"encoding/hex"
+	"encoding/json"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/group"
+	"github.com/holdfast-mqtt/holdfast/internal/model/purge"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// groupEntries implements group.SetAside.
+type groupEntries struct{ file *dbFile }
+
+func putEntries(tx *sql.Tx, scope group.Scope, entries []group.Entry) error {
+	for _, e := range entries {
+		note, err := json.Marshal(e.Note)
+		if err != nil {
+			return err
+		}
+		_, err = tx.Exec(`REPLACE INTO "holdfast:setaside" VALUES (?, ?, ?, 0, `+now+`, ?, ?, ?, ?, ?, ?, ?)`, string(scope), []byte(e.ID), e.Partition,
+			e.Note.Key, string(note), e.Subject.Tenant, e.Subject.Client, e.Subject.Topic, e.Subject.Arrived.UnixMilli(), e.Data)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g groupEntries) Due(ctx context.Context, scope group.Scope, partitions []int) (entries []group.Entry, err error) {
+	const statement = `SELECT id, partition, note, data FROM "holdfast:setaside" JOIN (
+			SELECT row, sum(size) OVER (ORDER BY at, row) - size AS before FROM (
+				SELECT rowid AS row, at, length(data) AS size FROM "holdfast:setaside"
+				WHERE scope = ? AND due AND partition IN (SELECT value FROM json_each(?)) ORDER BY at LIMIT 100)
+		) ON "holdfast:setaside".rowid = row WHERE before < ? ORDER BY before`
+	err = g.file.query(ctx, statement, arguments{string(scope), jsonArray(partitions), roundBytes}, func(rows *sql.Rows) error {
+		var e group.Entry
+		var note []byte
+		if err := rows.Scan(&e.ID, &e.Partition, &note, &e.Data); err != nil {
+			return err
+		}
+		err := json.Unmarshal(note, &e.Note)
+		entries = append(entries, e)
+		return err
+	})
+	return entries, err
+}
+
+const requested = `scope = ?1 AND at <= ?2 AND ?3 IN ('', key)`
+
+func (g groupEntries) MakeDue(ctx context.Context, scope group.Scope, request store.GroupRequest) error {
+	return g.file.write(ctx, durable, func(tx *sql.Tx) error {
+		_, err := tx.Exec(`UPDATE "holdfast:setaside" SET due = 1 WHERE `+requested, string(scope), request.At.UnixMilli(), request.Key)
+		return err
+	})
+}
+
+func (g groupEntries) Dismiss(ctx context.Context, scope group.Scope, request store.GroupRequest) error {
+	_, err := g.file.delete(ctx, durable, `DELETE FROM "holdfast:setaside" WHERE `+requested, string(scope), request.At.UnixMilli(), request.Key)
+	return err
+}
+
+func (g groupEntries) Summary(ctx context.Context, scope group.Scope) (count int64, latest []store.SetAsideNote, err error) {
+	const statement = `SELECT note, at, (SELECT count(*) FROM "holdfast:setaside" WHERE scope = ?1)
+		FROM "holdfast:setaside" WHERE scope = ?1 ORDER BY at DESC LIMIT ?2`
+	err = g.file.query(ctx, statement, arguments{string(scope), store.MaxReportedSetAside}, func(rows *sql.Rows) error {
+		var text []byte
+		var note store.SetAsideNote
+		var at time.Time
+		if err := rows.Scan(&text, millis{&at}, &count); err != nil {
+			return err
+		}
+		err := json.Unmarshal(text, &note)
+		note.At = at
+		latest = append(latest, note)
+		return err
+	})
+	return count, latest, err
+}
+
+func (g groupEntries) DeletePurged(ctx context.Context, scope group.Scope, purges purge.Set) error {
+	var ids []string
+	err := g.file.query(ctx, `SELECT id, tenant, client, topic, receivedAt FROM "holdfast:setaside" WHERE scope = ?`, arguments{string(scope)}, func(rows *sql.Rows) error {
+		var id []byte
+		var subject purge.Subject
+		err := rows.Scan(&id, &subject.Tenant, &subject.Client, &subject.Topic, millis{&subject.Arrived})
+		if err == nil && purges.Covers(subject) {
+			ids = append(ids, hex.EncodeToString(id))
+		}
+		return err
+	})
+	if err == nil && len(ids) > 0 {
+		_, err = g.file.delete(ctx, durable, `DELETE FROM "holdfast:setaside" WHERE scope = ? AND id IN (SELECT unhex(value) FROM json_each(?))`, string(scope), jsonList(ids...))
+	}
+	return err
+}
