@@ -2,6 +2,8 @@ package sqlite
 
 import (
 	"context"
+	"database/sql"
+	"fmt"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/group"
@@ -11,7 +13,7 @@ import (
 
 const (
 	groupPollInterval = 40 * time.Millisecond
-	// A round is what a group's reader emits at once. One page more can come on top.
+	// A round is what a group's reader emits at once.
 	roundMessages = 2000
 	roundBytes    = 4 << 20
 )
@@ -32,7 +34,7 @@ func (s groupSource) Read(ctx context.Context, query group.Query, at group.Posit
 			return err
 		}
 		at = next
-		if len(round) < pageSize && !store.Sleep(ctx, groupPollInterval) {
+		if len(round) == 0 && !store.Sleep(ctx, groupPollInterval) {
 			return ctx.Err()
 		}
 	}
@@ -51,26 +53,42 @@ func (s groupSource) readRound(ctx context.Context, query group.Query, at group.
 	if !query.Since.IsZero() {
 		rows = rows.and("receivedAt >= ?", query.Since.UnixMilli())
 	}
-	bytes := 0
-	collect := func(m store.Message) error {
-		m.Body = nil
-		round, bytes = append(round, group.Stored{Message: m}), bytes+len(m.Payload)
-		return nil
+	last, isFull, err := s.endOfRound(ctx, rows.and("seq >= ? AND seq <= ?", int64(at.Next), head))
+	if err != nil {
+		return nil, at, err
 	}
-	for int64(at.Next) <= head {
-		last, isFull, err := visitPage(ctx, s.store.file, rows.and("seq >= ? AND seq <= ?", int64(at.Next), head), "seq", scanMessage, collect)
-		if err != nil {
-			return nil, at, err
-		}
-		if !isFull {
-			break
-		}
-		at = group.Position{Through: time.UnixMilli(last.time).UTC(), Next: uint64(last.seq) + 1}
-		if len(round) >= roundMessages || bytes >= roundBytes {
-			return round, at, nil
-		}
+	if last > 0 {
+		statement, args := rows.and("seq >= ? AND seq <= ?", int64(at.Next), last).statement(rows.columns+", seq", "ORDER BY seq")
+		err = s.store.file.query(ctx, statement, args, func(rows *sql.Rows) error {
+			r, err := scanMessage(rows)
+			r.value.Body = nil
+			round = append(round, group.Stored{Message: r.value})
+			return err
+		})
 	}
-	return round, group.Position{Through: started, Next: uint64(head) + 1}, nil
+	if isFull && len(round) > 0 {
+		return round, group.Position{Through: round[len(round)-1].StoredAt, Next: uint64(last) + 1}, err
+	} else if isFull {
+		return nil, at, err // retention has just deleted them
+	}
+	return round, group.Position{Through: started, Next: uint64(head) + 1}, err
+}
+
+// endOfRound returns the seq of the last row that fits into a round, and whether others may follow it.
+func (s groupSource) endOfRound(ctx context.Context, rows selection) (last int64, isFull bool, err error) {
+	count, bytes := 0, 0
+	statement, args := rows.statement("seq, length(payload)", fmt.Sprint("ORDER BY seq LIMIT ", roundMessages))
+	err = s.store.file.query(ctx, statement, args, func(rows *sql.Rows) error {
+		if isFull {
+			return nil
+		}
+		var size int
+		err := rows.Scan(&last, &size)
+		count, bytes = count+1, bytes+size
+		isFull = count == roundMessages || bytes >= roundBytes
+		return err
+	})
+	return last, isFull, err
 }
 
 func (s groupSource) Purges(ctx context.Context) (purge.Set, error) { return s.store.Purges(ctx) }

@@ -1,0 +1,19 @@
+package group
+
+import "time"
+
+// Hurried returns the options with intervals that suit a test.
+func (o Options) Hurried() Options {
+	o.timing = timing{beat: 50 * time.Millisecond, term: 3 * time.Second, firstPause: 10 * time.Millisecond, patience: time.Minute, cleanUp: 50 * time.Millisecond}
+	return o
+}
+
+// WithPauses returns hurried options with another pause after a failure, and another patience.
+func (o Options) WithPauses(first, patience time.Duration) Options {
+	o = o.Hurried()
+	o.timing.firstPause, o.timing.patience = first, patience
+	return o
+}
+
+// IsHurried reports whether a test has chosen the intervals.
+func (o Options) IsHurried() bool { return o.timing != timing{} }

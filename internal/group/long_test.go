@@ -1,0 +1,240 @@
+//go:build long
+
+package group_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/holdfast-mqtt/holdfast/internal/group"
+	"github.com/holdfast-mqtt/holdfast/internal/model/purge"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
+	"github.com/holdfast-mqtt/holdfast/internal/store/storeurl"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
+)
+
+func (r *rig) backend() group.Backend {
+	backend, err := storeurl.OpenGroup(r.t.Context(), r.Store, billing)
+	storetest.Must(r.t, err)
+	return backend
+}
+
+// record returns the fields of the group's record, and a function that saves them.
+func (r *rig) record() (fields map[string]any, save func()) {
+	saved, _, err := r.backend().LoadRecord(r.t.Context())
+	storetest.Must(r.t, err)
+	storetest.Must(r.t, json.Unmarshal([]byte(saved.Text), &fields))
+	return fields, func() {
+		text, _ := json.Marshal(fields)
+		if done, err := r.backend().SaveRecord(r.t.Context(), saved.Revision, group.SavedRecord{Revision: "edited", Text: string(text)}); !done {
+			r.t.Fatalf("the record was not saved: %v", err)
+		}
+	}
+}
+
+func (r *rig) countMarks(scope any, messages ...store.Message) int {
+	var sought []group.Mark
+	for _, m := range messages {
+		sought = append(sought, group.Mark{ID: string(m.Key)})
+	}
+	found, err := r.backend().FindMarks(r.t.Context(), group.Scope(scope.(string)), sought)
+	storetest.Must(r.t, err)
+	return len(found)
+}
+
+func TestLongOldMarksGoAndTheirMessagesStillTakeEffectOnce(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		const day = 24 * time.Hour
+		aged := func(n int, age time.Duration) store.Message {
+			m := reading("1", "pump", n)
+			m.ReceivedAt = m.ReceivedAt.Add(-age)
+			return m
+		}
+		restored, replayed, recent := aged(0, 50*day), aged(1, 50*day), aged(2, 29*day)
+		r.Put(restored, replayed, recent)
+		_, stop := r.start(group.Options{}, nil)
+		r.want(0, 1, 2) // a young group takes a history of any age
+		r.awaitCaughtUp()
+		stop()
+
+		record, save := r.record()
+		record["marksBegan"] = time.Now().Add(-60 * day)
+		save()
+		_, stop = r.start(group.Options{}, nil)
+		testenv.Eventually(t, "the old marks to go", func() bool { return r.countMarks(record["marks"], restored, replayed) == 0 })
+		stop()
+		if r.countMarks(record["marks"], recent) != 1 {
+			t.Error("a mark of 29 days has gone")
+		}
+
+		// A restore keeps storedAt, and a replay does not.
+		r.replace(replayed, replayed)
+		r.replace(recent, recent)
+		r.Tamper(`UPDATE messages SET storedAt = receivedAt WHERE id = '`+restored.ID+`'`, bson.D{{Key: "update", Value: "messages"}, {Key: "updates", Value: bson.A{
+			bson.M{"q": bson.M{"id": restored.ID}, "u": bson.M{"$set": bson.M{"storedAt": restored.ReceivedAt}}},
+		}}})
+		r.request(store.GroupRequest{Kind: store.RequestReset})
+		r.start(group.Options{}, nil)
+		r.awaitCaughtUp()
+		if note := r.awaitSetAside(1)[0]; note.ID != replayed.ID || !strings.Contains(note.Error, "may have taken effect already") {
+			t.Errorf("set aside: %+v", note)
+		}
+		r.want(0, 1, 2)
+	})
+}
+
+func TestLongAResetThatForgetsDeletesTheOldMarks(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		messages := readings(0, 1500)
+		r.Put(messages...)
+		r.start(group.Options{}, nil)
+		r.awaitCaughtUp()
+		before, _ := r.record()
+		if count := r.countMarks(before["marks"], messages...); count != len(messages) {
+			t.Fatalf("%d marks", count)
+		}
+		r.request(store.GroupRequest{Kind: store.RequestReset, Forget: true, Since: time.Now().Add(time.Hour)})
+		testenv.Eventually(t, "the old marks to go", func() bool {
+			after, _ := r.record()
+			return r.countMarks(before["marks"], messages...) == 0 && after["discarded"] == nil
+		})
+		r.want(span(0, 1500)...)
+	})
+}
+
+func TestLongOthersTakeOverFromAHandlerThatNeverReturns(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		r.Put(readings(0, 100)...)
+		hangs, release := make(chan struct{}), make(chan struct{})
+		defer close(release)
+		stuck, _ := r.start(group.Options{Timeout: 100 * time.Millisecond, MaxBatch: 100}, func(context.Context, []store.Message) error {
+			select {
+			case hangs <- struct{}{}:
+			case <-release:
+			}
+			<-release
+			return group.ErrNotNow
+		})
+		<-hangs
+		r.start(group.Options{}, nil)
+		r.want(span(0, 100)...)
+		r.wantOrder()
+		if err := stuck.Status().Err; err == nil || !strings.Contains(err.Error(), "has not returned") {
+			t.Errorf("the stuck instance says %v", err)
+		}
+	})
+}
+
+func TestLongAMessageOnWhichTheHandlerHangsIsSetAsideWithinAMinute(t *testing.T) {
+	t.Parallel()
+	r := &rig{Database: storetest.New(t, "sqlite"), t: t}
+	r.Put(readings(0, 3000)...)
+	// The defaults, at a hundredth of their times. Each hang takes a whole time-out, so their number decides.
+	hangs := 0
+	r.start(group.Options{Timeout: group.DefaultTimeout / 100}.WithPauses(5*time.Millisecond, 250*time.Millisecond), func(ctx context.Context, batch []store.Message) error {
+		if has(batch, 2500) {
+			hangs++
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		return nil
+	})
+	r.awaitSetAside(1)
+	r.awaitCount(2999)
+	if took := time.Duration(hangs) * group.DefaultTimeout; took >= time.Minute {
+		t.Errorf("the handler hung %d times, which takes %s", hangs, took)
+	}
+}
+
+func TestLongAPurgeReachesTheQueueAndWhatIsSetAside(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		r.Put(reading("1", "pump", 0), reading("1", "fan", 1))
+		_, stop := r.start(group.Options{}, func(_ context.Context, batch []store.Message) error {
+			if has(batch, 0) || has(batch, 1) {
+				return errors.New("no")
+			}
+			return group.ErrNotNow
+		})
+		r.awaitSetAside(2)
+		r.Put(reading("1", "pump", 2), reading("1", "fan", 3))
+		r.awaitReport("messages in the queue", func(s store.GroupStatus) bool { return !s.WaitingSince.IsZero() })
+		stop()
+		before := time.Now().Add(time.Second).Truncate(time.Millisecond)
+		storetest.Must(t, r.AddPurges(t.Context(), purge.Purge{Scope: purge.Scope{Tenant: "1", Device: "pump"}, Before: before, At: before}))
+		r.start(group.Options{}, nil)
+		if note := r.awaitSetAside(1)[0]; note.Client != "fan" {
+			t.Errorf("what stays is %+v", note)
+		}
+		r.awaitCaughtUp()
+		r.want(3)
+	})
+}
+
+func TestLongABacklogStaysInTheStoreAndLargeMessagesPass(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		const count, size = 12, 10 << 20
+		for n := range count {
+			m := reading("1", "camera", n)
+			m.Payload = append(m.Payload, make([]byte, size)...)
+			r.Put(m)
+		}
+		_, stop := r.start(group.Options{}, func(context.Context, []store.Message) error { return group.ErrNotNow })
+		weight := func() int {
+			record, _ := r.record()
+			queued, err := r.backend().Measure(t.Context(), group.Scope(record["queue"].(string)))
+			storetest.Must(t, err)
+			return queued.Weight
+		}
+		r.awaitReport("a waiting message", func(s store.GroupStatus) bool { return !s.WaitingSince.IsZero() })
+		testenv.Eventually(t, "a full queue", func() bool { return weight() >= 32<<20 })
+		time.Sleep(time.Second) // in which a reader with no bound would go on
+		stop()
+		if full := weight(); full > 32<<20+size+1000 {
+			t.Errorf("the queue has %d bytes", full)
+		}
+		r.start(group.Options{}, nil)
+		r.awaitCaughtUp()
+		if got := len(r.messages()); got != count {
+			t.Errorf("%d messages were handled", got)
+		}
+	})
+}
+
+func TestLongASpoiltDocumentIsSetAsideAndItsRepairHandled(t *testing.T) {
+	t.Parallel()
+	r := &rig{Database: storetest.New(t, "mongo"), t: t}
+	m := reading("1", "pump", 0)
+	r.Put(m, reading("1", "pump", 1))
+	r.Tamper("", bson.D{{Key: "update", Value: "messages"}, {Key: "updates", Value: bson.A{bson.M{"q": bson.M{"id": m.ID}, "u": bson.M{"$set": bson.M{"payload": 7}}}}}})
+	r.start(group.Options{}, nil)
+	if note := r.awaitSetAside(1)[0]; !strings.Contains(note.Error, "not as Holdfast wrote it") {
+		t.Errorf("set aside: %+v", note)
+	}
+	r.want(1)
+	r.replace(m, m)
+	r.want(0, 1)
+}
+
+func TestLongStateThatIsLostWithTheStoreKeepsItsStart(t *testing.T) {
+	t.Parallel()
+	r := &rig{Database: storetest.New(t, "mongo"), t: t}
+	early := reading("1", "pump", 0)
+	early.ReceivedAt = early.ReceivedAt.Add(-time.Second)
+	r.Put(early)
+	_, stop := r.start(group.Options{StartAtEnd: true}, nil)
+	r.awaitCaughtUp()
+	stop()
+	r.Put(reading("1", "pump", 1))
+	for _, collection := range []string{"groups", "queue", "marks", "setaside"} {
+		r.Tamper("", bson.D{{Key: "drop", Value: "holdfast:" + collection}})
+	}
+	r.start(group.Options{StartAtEnd: true}, nil)
+	r.want(1)
+}
