@@ -74,8 +74,11 @@ func (w *Worker) measure(ctx context.Context) {
 	stats, err := w.store.Stats(ctx)
 	if err != nil {
 		w.metrics.database.latest.Store(nil)
+		w.metrics.groups.latest.Store(nil)
 		return
 	}
+	groups, _ := w.store.GroupReports(ctx) // the gauges are absent while that fails
+	w.metrics.groups.latest.Store(&groups)
 	disk, _ := w.store.Disk(ctx) // a hosted database may hide it
 	w.metrics.database.latest.Store(&servers{stats.Members, disk})
 	var lag time.Duration

@@ -15,9 +15,10 @@ type metrics struct {
 	sizes, workers           *prometheus.GaugeVec
 	degraded, roundTrip      *prometheus.GaugeVec
 	database                 *databaseGauges
+	groups                   *groupGauges
 }
 
-func newMetrics(registerer prometheus.Registerer, health func() error) (*metrics, error) {
+func newMetrics(registerer prometheus.Registerer, health func() error, waits *groupWaits) (*metrics, error) {
 	counter := func(name, help string) prometheus.Counter {
 		return prometheus.NewCounter(prometheus.CounterOpts{Name: metricPrefix + name, Help: help})
 	}
@@ -37,6 +38,7 @@ func newMetrics(registerer prometheus.Registerer, health func() error) (*metrics
 		roundTrip:     prometheus.NewGaugeVec(gauge("canary_seconds", "Round trip of the last canary, if it arrived."), []string{"broker", "route"}),
 		canaries:      prometheus.NewCounterVec(prometheus.CounterOpts{Name: metricPrefix + "canaries_total", Help: "Canaries that arrived, were lost or stayed unsent."}, []string{"broker", "route", "result"}),
 		database:      newDatabaseGauges(),
+		groups:        newGroupGauges(waits),
 	}
 	m.pruned.WithLabelValues("messages")
 	m.pruned.WithLabelValues("failed")
@@ -46,7 +48,7 @@ func newMetrics(registerer prometheus.Registerer, health func() error) (*metrics
 	}
 	for _, c := range []prometheus.Collector{
 		m.released, m.split, m.givenUp, m.pruned, m.lastRetention, m.inboxLag, m.sizes, m.workers,
-		m.degraded, m.roundTrip, m.canaries, m.database, up,
+		m.degraded, m.roundTrip, m.canaries, m.database, m.groups, up,
 	} {
 		if err := registerer.Register(c); err != nil {
 			return nil, fmt.Errorf("register heartbeat's metrics: %w", err)

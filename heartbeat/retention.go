@@ -15,8 +15,6 @@ const (
 	// sweepInterval is how often retention starts again from the oldest document, for the sake of
 	// those that a restore or a wrong clock has put behind it.
 	sweepInterval = 24 * time.Hour
-	// lateWrites covers the time from a document's stamp to its commit.
-	lateWrites = 5 * time.Minute
 )
 
 // applyRetention deletes all that is due. One place that fails does not keep it from the others.
@@ -26,10 +24,10 @@ func (w *Worker) applyRetention(ctx context.Context, now time.Time) error {
 	}
 	err := w.store.ForgetWorkers(ctx, forgetAfter)
 	if err == nil {
-		err = w.apply(ctx, w.options.failureRules(store.Place{}), now, "failed")
+		err = w.pruneFailures(ctx, store.Place{}, now, "failed")
 	}
 	if err == nil {
-		err = w.apply(ctx, w.options.failureRules(store.Dismissed()), now, "dismissed")
+		err = w.pruneFailures(ctx, store.Dismissed(), now, "dismissed")
 	}
 	if w.options.DeletesMessages() {
 		err = errors.Join(err, w.pruneMessages(ctx, now))
@@ -64,37 +62,78 @@ func (w *Worker) pruneMessages(ctx context.Context, now time.Time) error {
 		return err
 	}
 	rules, unknown := w.options.messageRules(places)
-	return errors.Join(w.apply(ctx, rules, oldest, "messages"), unknown)
+	return errors.Join(w.pruneRead(ctx, rules, oldest), unknown)
 }
 
-func (w *Worker) apply(ctx context.Context, rules []rule, from time.Time, label string) (err error) {
+// pruneRead deletes the expired messages that no processor group still needs.
+func (w *Worker) pruneRead(ctx context.Context, rules []rule, from time.Time) (err error) {
+	groups, err := w.groupReports(ctx)
+	if err != nil {
+		return err
+	}
+	w.waits.note(holding(ctx, w.store, rules, groups, from), from)
+	held := holdsOf(groups)
 	for _, rule := range rules {
-		err = errors.Join(err, w.prune(ctx, rule, from, label))
+		for _, expiry := range held.narrow(rule.expiry(from)) {
+			for held.permits(expiry) {
+				deleted, stepErr := w.step(ctx, &expiry, from, "messages")
+				err = errors.Join(err, stepErr)
+				if !deleted {
+					break
+				}
+				// A pass can take hours, and a group may be new or reset meanwhile.
+				groups, readErr := w.groupReports(ctx)
+				if readErr != nil {
+					return errors.Join(err, readErr)
+				}
+				held = holdsOf(groups)
+			}
+		}
 	}
 	return err
 }
 
-func (w *Worker) prune(ctx context.Context, rule rule, from time.Time, label string) error {
-	// A rule for some tenants remembers how far it has come, so that it does not scan the others' documents again.
-	selective := len(rule.only)+len(rule.except) > 0
-	name := fmt.Sprint(rule)
-	expiry := store.Expiry{Place: rule.place, Only: rule.only, Except: rule.except, Since: w.reached[name], Before: from.Add(-rule.keep)}
-	for {
-		pruned, err := w.store.Prune(ctx, expiry, pruneStep)
-		w.metrics.pruned.WithLabelValues(label).Add(float64(pruned.Deleted))
-		if err != nil {
-			return err
-		}
-		expiry.Since = pruned.Reached
-		if pruned.Reached.IsZero() {
-			expiry.Since = expiry.Before
-		}
-		if selective && from.Sub(expiry.Since) >= lateWrites {
-			w.reached[name] = expiry.Since
-		}
-		// A short step is not the last one if another heartbeat took the rest of it.
-		if pruned.Deleted == 0 {
-			return nil
+func (w *Worker) groupReports(ctx context.Context) ([]store.GroupStatus, error) {
+	groups, err := w.store.GroupReports(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("what the processor groups have read is not known: %w", err)
+	}
+	return groups, nil
+}
+
+// pruneFailures is for failed, or for the dismissals.
+func (w *Worker) pruneFailures(ctx context.Context, place store.Place, now time.Time, label string) (err error) {
+	for _, rule := range w.options.failureRules(place) {
+		expiry := rule.expiry(now)
+		for more := true; more; {
+			var stepErr error
+			more, stepErr = w.step(ctx, &expiry, now, label)
+			err = errors.Join(err, stepErr)
 		}
 	}
+	return err
+}
+
+// step deletes some of what has expired, and moves expiry.Since on. It reports whether another step should
+// follow: a short one is not the last if another heartbeat took the rest of it.
+func (w *Worker) step(ctx context.Context, expiry *store.Expiry, from time.Time, label string) (more bool, _ error) {
+	name := fmt.Sprintf("%s %q %q", expiry.Place, expiry.Only, expiry.Except)
+	if expiry.Since.IsZero() {
+		expiry.Since = w.reached[name]
+	}
+	pruned, err := w.store.Prune(ctx, *expiry, pruneStep)
+	w.metrics.pruned.WithLabelValues(label).Add(float64(pruned.Deleted))
+	if err != nil {
+		return false, err
+	}
+	expiry.Since = pruned.Reached
+	if pruned.Reached.IsZero() {
+		expiry.Since = expiry.Before
+	}
+	// A rule for some tenants remembers how far it has come, so that it does not scan the others' documents again.
+	selective := len(expiry.Only)+len(expiry.Except) > 0
+	if selective && from.Sub(expiry.Since) >= store.LateWrites {
+		w.reached[name] = expiry.Since
+	}
+	return pruned.Deleted > 0, nil
 }

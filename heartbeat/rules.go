@@ -16,6 +16,11 @@ type rule struct {
 	keep         time.Duration
 }
 
+// expiry selects what the rule deletes, counting back from a time.
+func (r rule) expiry(from time.Time) store.Expiry {
+	return store.Expiry{Place: r.place, Only: r.only, Except: r.except, Before: from.Add(-r.keep)}
+}
+
 // DeletesMessages reports whether retention applies to any tenant's messages.
 func (o *Options) DeletesMessages() bool {
 	for _, tenant := range o.Tenants {

@@ -63,6 +63,7 @@ type Worker struct {
 	// reached has, for each rule, the time before which it has deleted everything. It was last reset at swept.
 	reached map[string]time.Time
 	swept   time.Time
+	waits   *groupWaits
 }
 
 // New checks the options. It connects to nothing.
@@ -75,12 +76,13 @@ func New(o Options) (*Worker, error) {
 	}
 	logger := cmp.Or(o.Logger, slog.Default())
 	contact := store.NewContact(logger)
-	metrics, err := newMetrics(o.Metrics, contact.Err)
+	waits := newGroupWaits(logger)
+	metrics, err := newMetrics(o.Metrics, contact.Err, waits)
 	if err != nil {
 		return nil, err
 	}
 	return &Worker{
-		options: o, store: o.Store, logger: logger, contact: contact, metrics: metrics,
+		options: o, store: o.Store, logger: logger, contact: contact, metrics: metrics, waits: waits,
 		targets: targets{o.Brokers, o.Routes}, targetsChanged: make(chan struct{}, 1),
 	}, nil
 }

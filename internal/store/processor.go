@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 )
 
@@ -50,6 +51,22 @@ func (id GroupID) String() string {
 		return id.Name
 	}
 	return id.State + "/" + id.Name
+}
+
+// OwnState stands for an empty State in tables and on the command line.
+const OwnState = "-"
+
+var plainWord = regexp.MustCompile(`^[\w.-]+$`)
+
+// Arguments names the group to "holdfast processors", in a form that is safe to paste into a shell.
+func (id GroupID) Arguments() string {
+	switch {
+	case id.State == "":
+		return id.Name
+	case plainWord.MatchString(id.State):
+		return id.Name + " --state " + id.State
+	}
+	return id.Name + " --state '" + strings.ReplaceAll(id.State, "'", `'\''`) + "'"
 }
 
 // RequestsID is the _id of the group's GroupRequestList in MongoDB's meta.

@@ -134,7 +134,7 @@ func (s StoredReport) check(id GroupID) error {
 		return errors.New("its readThrough is in the future")
 	case r.SetAside < 0:
 		return errors.New("its setAside is negative")
-	case slices.ContainsFunc(r.Tenants, func(tenant string) bool { return clip(tenant, maxReportedName) != tenant }):
+	case slices.ContainsFunc(r.Tenants, func(tenant string) bool { return tenant == "" || clip(tenant, maxReportedName) != tenant }):
 		return errors.New("it selects something that is no tenant's name")
 	}
 	return nil

@@ -83,6 +83,8 @@ type Writer interface {
 	DeleteFailures(ctx context.Context, positions []Position) error
 	// Prune deletes the oldest of the documents that have expired, up to limit.
 	Prune(ctx context.Context, expiry Expiry, limit int) (Pruned, error)
+	// HasExpired reports whether Prune would find anything. It only reads.
+	HasExpired(ctx context.Context, expiry Expiry) (bool, error)
 }
 
 // BodyAdder completes messages that were stored without their decoded payloads.

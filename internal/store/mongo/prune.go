@@ -12,17 +12,23 @@ import (
 // longestSearch is for a step that has to pass other tenants' documents, which may be most of them.
 const longestSearch = time.Hour
 
-// Prune implements store.Writer.
-func (s *Store) Prune(ctx context.Context, e store.Expiry, limit int) (pruned store.Pruned, err error) {
-	l, counter := list{[]store.Place{e.Place}, storedAt}, "messages"
+// pruner finds and deletes what has expired.
+type pruner struct{ conn *connection }
+
+// expiring returns the list that an Expiry is about, and the counter of its deletions.
+func expiring(e store.Expiry) (_ list, counter string) {
 	switch {
 	case e.InFailed():
-		l, counter = failureList, "failed"
+		return failureList, "failed"
 	case e.Place == store.Dismissed():
-		l, counter = dismissalList, "dismissed"
+		return dismissalList, "dismissed"
 	}
+	return list{[]store.Place{e.Place}, storedAt}, "messages"
+}
+
+func (p pruner) oldest(ctx context.Context, e store.Expiry, limit int) (oldest []reference, err error) {
+	l, _ := expiring(e)
 	expired := l.filter(store.Query{Since: e.Since, Until: e.Before}, "")
-	search := ctx
 	if len(e.Only)+len(e.Except) > 0 {
 		tenants := doc("$nin", append([]string{}, e.Except...))
 		if len(e.Only) > 0 {
@@ -30,14 +36,26 @@ func (s *Store) Prune(ctx context.Context, e store.Expiry, limit int) (pruned st
 		}
 		expired = append(expired, doc("tenant", tenants)...)
 		var cancel context.CancelFunc
-		search, cancel = context.WithTimeout(ctx, longestSearch)
+		ctx, cancel = context.WithTimeout(ctx, longestSearch)
 		defer cancel()
 	}
-	var oldest []reference
-	err = s.conn.read(search, func(ctx context.Context, db *database) (err error) {
+	err = p.conn.read(ctx, func(ctx context.Context, db *database) (err error) {
 		oldest, err = l.references(ctx, db, l.places[0], expired, oldestFirst, limit)
 		return unlessHidden(e.Place, err)
 	})
+	return oldest, err
+}
+
+// HasExpired implements store.Writer.
+func (p pruner) HasExpired(ctx context.Context, e store.Expiry) (bool, error) {
+	oldest, err := p.oldest(ctx, e, 1)
+	return len(oldest) > 0, err
+}
+
+// Prune implements store.Writer.
+func (p pruner) Prune(ctx context.Context, e store.Expiry, limit int) (pruned store.Pruned, err error) {
+	l, counter := expiring(e)
+	oldest, err := p.oldest(ctx, e, limit)
 	if err != nil || len(oldest) == 0 {
 		return pruned, err
 	}
@@ -46,11 +64,11 @@ func (s *Store) Prune(ctx context.Context, e store.Expiry, limit int) (pruned st
 		keys[i], pruned.Reached = r.key, r.at
 	}
 	// The age is checked again: another worker may have pruned a key, and a new message taken it.
-	pruned.Deleted, err = s.conn.remove(ctx, l.places[0], keys, doc(l.time, doc("$lt", e.Before))...)
+	pruned.Deleted, err = p.conn.remove(ctx, l.places[0], keys, doc(l.time, doc("$lt", e.Before))...)
 	if err != nil {
 		return pruned, err
 	}
-	return pruned, s.conn.write(ctx, 0, func(ctx context.Context, db *database) error {
+	return pruned, p.conn.write(ctx, 0, func(ctx context.Context, db *database) error {
 		_, err := db.counters.UpdateByID(ctx, "pruned", doc("$inc", doc(counter, int64(pruned.Deleted))), options.UpdateOne().SetUpsert(true))
 		return err
 	})

@@ -9,6 +9,7 @@ type Store struct {
 	*store.PurgeRecord
 	*store.RuleRecord
 	processors
+	pruner
 	conn    *connection
 	backend backend
 	claimer claimer
@@ -26,7 +27,7 @@ func Open(url string) (*Store, error) {
 	if err := conn.connect(); store.IsPermanent(err) {
 		return nil, err
 	}
-	s := &Store{processors: processors{conn}, conn: conn, backend: backend{conn}, claimer: claimer{cluster: &conn.cluster}}
+	s := &Store{processors: processors{conn}, pruner: pruner{conn}, conn: conn, backend: backend{conn}, claimer: claimer{cluster: &conn.cluster}}
 	s.Router = store.NewRouter(s.backend, address.database)
 	s.PurgeRecord = store.NewPurgeRecord(s.backend)
 	s.RuleRecord = store.NewRuleRecord(s.backend)

@@ -9,17 +9,27 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// Prune implements store.Writer. It looks for the rows without the write lock, since it may have
-// to pass many of other tenants.
-func (s *Store) Prune(ctx context.Context, e store.Expiry, limit int) (pruned store.Pruned, err error) {
+// pruner finds and deletes what has expired.
+type pruner struct{ file *dbFile }
+
+// expiredRows are the oldest of a table. If there is none, reached is not valid.
+type expiredRows struct {
+	table string
+	// seqs is a JSON list.
+	seqs    string
+	reached sql.NullInt64
+}
+
+// oldest looks without the write lock, since it may have to pass many rows of other tenants.
+func (p pruner) oldest(ctx context.Context, e store.Expiry, limit int) (found expiredRows, err error) {
 	span := store.Query{Since: e.Since, Until: e.Before}
 	rows := failureTable.selection(span, "failed")
 	if e.Place == store.Dismissed() {
 		rows = dismissalTable.selection(span, e.Place.Collection)
 	} else if !e.InFailed() {
-		tables, err := s.file.existing(ctx, e.Place)
+		tables, err := p.file.existing(ctx, e.Place)
 		if len(tables) == 0 {
-			return pruned, err
+			return found, err
 		}
 		rows = messageTable.selection(span, tables...)
 	}
@@ -30,13 +40,25 @@ func (s *Store) Prune(ctx context.Context, e store.Expiry, limit int) (pruned st
 		rows = rows.and("coalesce(tenant, '') NOT IN (SELECT value FROM json_each(?))", jsonList(e.Except...))
 	}
 	oldest, args := rows.after(startOf(span)).statement("seq, "+rows.time+" AS at", fmt.Sprintf("ORDER BY %s LIMIT %d", rows.time, limit))
-	var seqs string
-	var reached sql.NullInt64
-	if err := s.file.query(ctx, `SELECT json_group_array(seq), max(at) FROM (`+oldest+`)`, args, into(&seqs, &reached)); err != nil || !reached.Valid {
+	found.table = rows.names[0]
+	err = p.file.query(ctx, `SELECT json_group_array(seq), max(at) FROM (`+oldest+`)`, args, into(&found.seqs, &found.reached))
+	return found, err
+}
+
+// HasExpired implements store.Writer.
+func (p pruner) HasExpired(ctx context.Context, e store.Expiry) (bool, error) {
+	found, err := p.oldest(ctx, e, 1)
+	return found.reached.Valid, err
+}
+
+// Prune implements store.Writer.
+func (p pruner) Prune(ctx context.Context, e store.Expiry, limit int) (pruned store.Pruned, err error) {
+	found, err := p.oldest(ctx, e, limit)
+	if err != nil || !found.reached.Valid {
 		return pruned, err
 	}
-	pruned.Reached = time.UnixMilli(reached.Int64).UTC()
-	pruned.Deleted, err = s.file.remove(ctx, rows.names[0], `seq IN (SELECT value FROM json_each(?))`, seqs)
+	pruned.Reached = time.UnixMilli(found.reached.Int64).UTC()
+	pruned.Deleted, err = p.file.remove(ctx, found.table, `seq IN (SELECT value FROM json_each(?))`, found.seqs)
 	return pruned, err
 }
 

@@ -9,6 +9,7 @@ type Store struct {
 	*store.PurgeRecord
 	*store.RuleRecord
 	processors
+	pruner
 	file *dbFile
 }
 
@@ -23,7 +24,7 @@ func Open(path string) (*Store, error) {
 	b := backend{file}
 	return &Store{
 		Router: store.NewRouter(b, ""), PurgeRecord: store.NewPurgeRecord(b), RuleRecord: store.NewRuleRecord(b),
-		processors: processors{file}, file: file,
+		processors: processors{file}, pruner: pruner{file}, file: file,
 	}, nil
 }
 
