@@ -98,6 +98,7 @@ services:
       HOLDFAST_HOSTS: ${HOLDFAST_HOSTS:-}
       HOLDFAST_RSA: ${HOLDFAST_RSA:-}
       HOLDFAST_VALID_FROM: ${HOLDFAST_VALID_FROM:-}
+      PROCESSOR_DATABASES: ${PROCESSOR_DATABASES:-}
       WANTS_OWN_STORE: ${HOLDFAST_STORE:+yes} # only deploy/own-mongodb.yml passes the URL on
     user: "0:0" # to hand files to other users
     cap_add: [CHOWN, DAC_OVERRIDE, FOWNER]
@@ -118,6 +119,7 @@ services:
       - mongo-setup-keys:/keys/mongo-setup
       - operator-keys:/keys/operator
       - reader-keys:/keys/reader
+      - processor-keys:/keys/processor
 
   broker-a:
     <<: *broker
@@ -265,4 +267,5 @@ volumes:
   mongo-3-keys:
   mongo-setup-keys:
   reader-keys:
+  processor-keys:
   mongo-probe:

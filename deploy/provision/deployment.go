@@ -32,6 +32,8 @@ type deployment struct {
 	storeURL string
 	// wantsOwnStore is true if the operator has set a URL, even one that has not come through.
 	wantsOwnStore bool
+	// stateDatabases are those in which the user processor may write.
+	stateDatabases []string
 	// sharded is true under deploy/shards.yml.
 	sharded bool
 
@@ -113,6 +115,9 @@ func (d deployment) checkSettings() error {
 	}
 	if _, isDefault := config.SQLitePath(loaded.Store.URL); !isDefault {
 		return errors.New("deploy/holdfast.yaml sets store.url, and the brokers would get a copy of it; remove it, and use HOLDFAST_STORE with deploy/own-mongodb.yml")
+	}
+	if err := d.checkStateDatabases(loaded.Tenants); err != nil {
+		return err
 	}
 	for _, name := range loaded.OwnBrokerNames() {
 		if holder := pki.Broker(name).Name; !exists(filepath.Join(d.keys, holder)) {

@@ -177,9 +177,16 @@ func TestOwnCA(t *testing.T) {
 
 func TestBadSettingsLeaveARunningDeploymentAlone(t *testing.T) {
 	for want, spoil := range map[string]func(*testing.T, *deployment){
-		"HOLDFAST_HOSTS":         func(_ *testing.T, d *deployment) { d.hosts = []string{"mqtts://a.example:8883"} },
-		"HOLDFAST_RSA":           func(_ *testing.T, d *deployment) { d.rsa = "2048" },
-		"HOLDFAST_VALID_FROM":    func(_ *testing.T, d *deployment) { d.validFrom = "long ago" },
+		"HOLDFAST_HOSTS":          func(_ *testing.T, d *deployment) { d.hosts = []string{"mqtts://a.example:8883"} },
+		"HOLDFAST_RSA":            func(_ *testing.T, d *deployment) { d.rsa = "2048" },
+		"HOLDFAST_VALID_FROM":     func(_ *testing.T, d *deployment) { d.validFrom = "long ago" },
+		"no safe name":            func(_ *testing.T, d *deployment) { d.stateDatabases = []string{"a.b"} },
+		"holdfast holds messages": func(_ *testing.T, d *deployment) { d.stateDatabases = []string{databaseName} },
+		"acme holds messages": func(t *testing.T, d *deployment) {
+			d.stateDatabases = []string{"acme"}
+			edit(t, *d, "version: 1", "version: 1\ntenants: {7: {database: acme}}")
+		},
+		"only for the bundled":   func(_ *testing.T, d *deployment) { d.stateDatabases, d.storeURL = []string{"billing"}, "mongodb://db" },
 		"not a MongoDB URL":      func(_ *testing.T, d *deployment) { d.storeURL = "postgres://user:hunter2@db" },
 		"also set COMPOSE_FILE":  func(_ *testing.T, d *deployment) { d.wantsOwnStore = true },
 		"holdfast.yaml:":         func(t *testing.T, d *deployment) { edit(t, *d, "policy:", "polciy:") },

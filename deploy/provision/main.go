@@ -41,14 +41,15 @@ func run(ctx context.Context, job string) error {
 		}
 		return deployment{
 			source: "/deploy", authority: "/authority", keys: keysMount, probe: "/probe", program: program,
-			hosts:         strings.FieldsFunc(os.Getenv("HOLDFAST_HOSTS"), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }),
-			rsa:           strings.TrimSpace(os.Getenv("HOLDFAST_RSA")),
-			validFrom:     strings.TrimSpace(os.Getenv("HOLDFAST_VALID_FROM")),
-			storeURL:      strings.TrimSpace(os.Getenv("HOLDFAST_STORE")),
-			wantsOwnStore: os.Getenv("WANTS_OWN_STORE") != "",
-			sharded:       os.Getenv("WANTS_SHARDS") != "",
-			chown:         os.Lchown,
-			report:        os.Stdout,
+			hosts:          listIn("HOLDFAST_HOSTS"),
+			stateDatabases: listIn("PROCESSOR_DATABASES"),
+			rsa:            strings.TrimSpace(os.Getenv("HOLDFAST_RSA")),
+			validFrom:      strings.TrimSpace(os.Getenv("HOLDFAST_VALID_FROM")),
+			storeURL:       strings.TrimSpace(os.Getenv("HOLDFAST_STORE")),
+			wantsOwnStore:  os.Getenv("WANTS_OWN_STORE") != "",
+			sharded:        os.Getenv("WANTS_SHARDS") != "",
+			chown:          os.Lchown,
+			report:         os.Stdout,
 		}.provide()
 	case "replica-set", "shards":
 		return bundled(job == "shards").provide(ctx, keysMount)
@@ -57,4 +58,8 @@ func run(ctx context.Context, job string) error {
 	default:
 		return errors.New("give one job: keys, replica-set, shards or probe")
 	}
+}
+
+func listIn(variable string) []string {
+	return strings.FieldsFunc(os.Getenv(variable), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }

@@ -81,31 +81,45 @@ func (l layout) attempt(ctx context.Context, keys string, login options.Credenti
 }
 
 func (l layout) ensureUsers(ctx context.Context, keys string, login options.Credential) error {
-	listed, err := os.ReadFile(filepath.Join(keys, tenantDatabasesFile))
+	set := options.Client().SetHosts(l.users.members).SetReplicaSet(l.users.name).SetAuth(login)
+	return withClient(ctx, keys, set, func(client *mongo.Client) error { return l.setUsers(ctx, client, keys) })
+}
+
+// setUsers makes the roles and the users agree with the folder keys.
+func (l layout) setUsers(ctx context.Context, client *mongo.Client, keys string) error {
+	databases, err := readNames(filepath.Join(keys, tenantDatabasesFile))
 	if err != nil {
 		return err
 	}
-	databases := strings.Fields(string(listed))
-	set := options.Client().SetHosts(l.users.members).SetReplicaSet(l.users.name).SetAuth(login)
-	return withClient(ctx, keys, set, func(client *mongo.Client) error {
-		if err := ensureMemberWatcher(ctx, client); err != nil {
+	states, err := readNames(filepath.Join(keys, stateDatabasesFile))
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(ensureMemberWatcher(ctx, client), ensureReporterRole(ctx, client)); err != nil {
+		return err
+	}
+	if l.users.isConfig {
+		if err := ensureShardRoles(ctx, client, databases); err != nil {
 			return err
 		}
+	}
+	for _, u := range users {
+		if u.name == processorUser {
+			u = u.withStates(states)
+		}
 		if l.users.isConfig {
-			if err := ensureShardRoles(ctx, client, databases); err != nil {
-				return err
-			}
+			u = u.onShards()
 		}
-		for _, u := range users {
-			if l.users.isConfig {
-				u = u.onShards()
-			}
-			if err := ensureUser(ctx, client, keys, u, databases); err != nil {
-				return err
-			}
+		if err := ensureUser(ctx, client, keys, u, databases); err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	return nil
+}
+
+func readNames(path string) ([]string, error) {
+	listed, err := os.ReadFile(path)
+	return strings.Fields(string(listed)), err
 }
 
 // ensureInitiated starts a replica set only if every member says that it has none. A member that

@@ -20,8 +20,6 @@ const (
 	// The roles that Holdfast needs on shards, and that MongoDB does not have built in.
 	keyReaderRole = "readShardKeys"
 	sharderRole   = "shardCollections"
-
-	codeRoleNotFound = 31
 )
 
 // checkShards keeps workers from taking the first shard for the whole store, where they would miss
@@ -34,17 +32,6 @@ func (d deployment) checkShards() error {
 		return errors.New("the database is sharded, and mongo-1 to mongo-3 hold only a part of it; set COMPOSE_FILE=docker-compose.yml:deploy/shards.yml, with ; in place of : on Windows")
 	}
 	return nil
-}
-
-type privilege struct {
-	Resource resource `bson:"resource"`
-	Actions  []string `bson:"actions"`
-}
-
-// resource is every collection of the database if it names none.
-type resource struct {
-	Database   string `bson:"db"`
-	Collection string `bson:"collection"`
 }
 
 // onShards lets whoever may read the store see its shard keys, and whoever may write it shard it.
@@ -62,15 +49,8 @@ func ensureShardRoles(ctx context.Context, client *mongo.Client, tenantDatabases
 		roles[sharderRole] = append(roles[sharderRole], privilege{resource{Database: database}, []string{"enableSharding"}})
 	}
 	for name, privileges := range roles {
-		set := func(verb string) error {
-			return client.Database("admin").RunCommand(ctx, bson.D{{Key: verb, Value: name}, {Key: "privileges", Value: privileges}, {Key: "roles", Value: bson.A{}}}).Err()
-		}
-		err := set("updateRole")
-		if refusal, ok := errors.AsType[mongo.CommandError](err); ok && refusal.Code == codeRoleNotFound {
-			err = set("createRole")
-		}
-		if err != nil {
-			return fmt.Errorf("role %s: %w", name, err)
+		if err := ensureRole(ctx, client, name, privileges); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -89,8 +89,8 @@ func (s *sharing) bundledDatabase(commands *volume, workers []*volume, tenants m
 	if err != nil {
 		return err
 	}
-	tenantDatabases := filepath.Join(s.authority, "database", tenantDatabasesFile)
-	if err := rememberTenantDatabases(tenantDatabases, tenants); err != nil {
+	remembered := filepath.Join(s.authority, "database", tenantDatabasesFile)
+	if err := rememberTenantDatabases(remembered, tenants); err != nil {
 		return err
 	}
 	connect := func(v *volume, user string) {
@@ -102,16 +102,19 @@ func (s *sharing) bundledDatabase(commands *volume, workers []*volume, tenants m
 		connect(v, workerUser)
 	}
 
-	// Readers run as any user, so mounting the volume is what grants access.
-	reader := s.volume("reader", holdfastUser)
-	reader.mode = 0o644
-	reader.files["url"] = []byte(secrets.url(readerUser, "/reader"))
-	reader.add(databaseCAFile, secrets.ca)
+	// Users' programs run as any user, so mounting the volume is what grants access.
+	for _, user := range []string{readerUser, processorUser} {
+		program := s.volume(user, holdfastUser)
+		program.mode = 0o644
+		program.files["url"] = []byte(secrets.url(user, "/"+user))
+		program.add(databaseCAFile, secrets.ca)
+	}
 
 	replicaSet := s.volume("mongo-setup", holdfastUser)
 	replicaSet.files[replicaSetKeyFile] = []byte(secrets.replicaSetKey)
 	replicaSet.add(databaseCAFile, secrets.ca)
-	replicaSet.add(tenantDatabasesFile, tenantDatabases)
+	replicaSet.add(tenantDatabasesFile, remembered)
+	replicaSet.files[stateDatabasesFile] = []byte(strings.Join(s.stateDatabases, "\n"))
 	for user, password := range secrets.passwords {
 		replicaSet.files[passwordFile(user)] = []byte(password)
 	}

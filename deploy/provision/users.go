@@ -21,10 +21,11 @@ const (
 	// tenantDatabasesFile names the databases that tenants have of their own, one a line.
 	tenantDatabasesFile = "tenant-databases"
 
-	workerUser   = "worker"
-	operatorUser = "operator"
-	readerUser   = "reader"
-	adminUser    = "admin"
+	workerUser    = "worker"
+	operatorUser  = "operator"
+	readerUser    = "reader"
+	processorUser = "processor"
+	adminUser     = "admin"
 
 	// memberWatcher is a role that shows the replica set's members. clusterMonitor would show the oplog too.
 	memberWatcher = "memberWatcher"
@@ -48,6 +49,8 @@ var users = []user{
 	// The status shows the replica set's members.
 	{operatorUser, []grant{{"readWrite", databaseName}, {"clusterMonitor", "admin"}}},
 	{readerUser, []grant{{"read", databaseName}}},
+	// It also gets the databases for its state.
+	{processorUser, []grant{{"read", databaseName}, {reporterRole, "admin"}}},
 	{adminUser, []grant{{"root", "admin"}}},
 }
 
@@ -67,9 +70,18 @@ func (u user) grantsWith(databases []string) []grant {
 // rememberTenantDatabases adds the configured ones to the file at path. One that has left the
 // configuration stays, since it may still hold messages.
 func rememberTenantDatabases(path string, tenants map[string]config.Tenant) error {
+	databases, err := tenantDatabases(path, tenants)
+	if err != nil {
+		return err
+	}
+	return writePrivately(path, []byte(strings.Join(databases, "\n")+"\n"))
+}
+
+// tenantDatabases returns the configured ones, and those in the file at path.
+func tenantDatabases(path string, tenants map[string]config.Tenant) ([]string, error) {
 	known, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return nil, err
 	}
 	databases := strings.Fields(string(known))
 	for _, tenant := range tenants {
@@ -78,7 +90,7 @@ func rememberTenantDatabases(path string, tenants map[string]config.Tenant) erro
 		}
 	}
 	slices.Sort(databases)
-	return writePrivately(path, []byte(strings.Join(slices.Compact(databases), "\n")+"\n"))
+	return slices.Compact(databases), nil
 }
 
 func ensureMemberWatcher(ctx context.Context, client *mongo.Client) error {
