@@ -210,6 +210,48 @@ groups:
           action: >-
             Heartbeat's log says what it waits for, usually a broker that does not answer.
 
+      - alert: HoldfastProcessorDown
+        expr: max by (group, state) (holdfast_heartbeat_processor_instances) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            No instance of the processor group {{ $labels.group }} runs.
+          action: >-
+            Start one. If the group is gone for good, run "holdfast processors remove".
+
+      - alert: HoldfastProcessorLagging
+        expr: >-
+          max by (group, state) (holdfast_heartbeat_processor_lag_seconds) > 300
+          unless max by (group, state) (holdfast_heartbeat_processor_instances) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The processor group {{ $labels.group }} is {{ $value | humanizeDuration }} behind.
+          action: >-
+            "holdfast processors" has its instances' problems. If there are none, start more instances.
+
+      - alert: HoldfastProcessorSetAside
+        expr: max by (group, state) (holdfast_heartbeat_processor_set_aside) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The processor group {{ $labels.group }} has set {{ $value }} messages aside.
+          action: >-
+            "holdfast processors show" has their errors. Mend the handler and run "holdfast processors retry", or dismiss them.
+
+      - alert: HoldfastProcessorHoldsRetention
+        expr: max by (group, state) (holdfast_heartbeat_processor_holds_retention) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Retention waits for the processor group {{ $labels.group }}, and the store grows.
+          action: >-
+            Start the group and let it catch up. If it is gone for good, run "holdfast processors remove".
+
       - alert: HoldfastDatabaseDown
         expr: max(holdfast_heartbeat_database_up) == 0
         for: 1m

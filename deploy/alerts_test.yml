@@ -413,6 +413,61 @@ tests:
     promql_expr_test:
       - {expr: *firing, eval_time: 20m, exp_samples: []}
 
+  - name: HoldfastProcessorDown fires
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_heartbeat_processor_instances{group="billing",state="billing"}', values: 0x30}
+      - {series: 'holdfast_heartbeat_processor_lag_seconds{group="billing",state="billing"}', values: 900x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 19m, exp_samples: [{labels: '{alertname="HoldfastProcessorDown"}', value: 1}]}
+  - name: HoldfastProcessorDown is quiet
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_heartbeat_processor_instances{group="billing",state="billing"}', values: 1x16 0 0 0 1x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 19m, exp_samples: []}
+
+  - name: HoldfastProcessorLagging fires
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_heartbeat_processor_instances{group="billing",state="billing"}', values: 2x30}
+      - {series: 'holdfast_heartbeat_processor_lag_seconds{group="billing",state="billing"}', values: 301x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="HoldfastProcessorLagging"}', value: 1}]}
+  - name: HoldfastProcessorLagging is quiet
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_heartbeat_processor_instances{group="billing",state="billing"}', values: 2x30}
+      - {series: 'holdfast_heartbeat_processor_lag_seconds{group="billing",state="billing"}', values: 299x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: []}
+
+  - name: HoldfastProcessorSetAside fires
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_heartbeat_processor_set_aside{group="billing",state="billing"}', values: 1x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="HoldfastProcessorSetAside"}', value: 1}]}
+  - name: HoldfastProcessorSetAside is quiet
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_heartbeat_processor_set_aside{group="billing",state="billing"}', values: 0x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: []}
+
+  - name: HoldfastProcessorHoldsRetention fires
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_heartbeat_processor_holds_retention{group="billing",state="billing"}', values: 1x90}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 80m, exp_samples: [{labels: '{alertname="HoldfastProcessorHoldsRetention"}', value: 1}]}
+  - name: HoldfastProcessorHoldsRetention is quiet
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_heartbeat_processor_holds_retention{group="billing",state="billing"}', values: 0x30 1x60}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 80m, exp_samples: []}
+
   - name: a restart and another team's target raise nothing
     interval: 1m
     input_series:

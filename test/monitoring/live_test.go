@@ -18,6 +18,8 @@ import (
 	"testing"
 
 	"github.com/holdfast-mqtt/holdfast/internal/ops/status"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/brokertest"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 	"github.com/holdfast-mqtt/holdfast/test/process"
@@ -98,6 +100,7 @@ var (
 func TestLongARunningSystemHasEveryMetricThatIsNamed(t *testing.T) {
 	t.Parallel()
 	s := site.New(t, "")
+	storetest.Open(t, s.Mongod.URL()).Report(store.GroupReport{GroupID: store.GroupID{Name: "billing", State: "billing"}})
 	nodes := slices.Concat(s.Start(site.Broker, "a", "b"), s.StartWorkers("1", "2"))
 	s.Run("backup", filepath.Join(t.TempDir(), "backup"), "--no-keys")
 	p := startPrometheus(t, nodes)
