@@ -49,7 +49,8 @@ Each flag can also be a variable: --log-level is HOLDFAST_LOG_LEVEL. The flag wi
 	addGroup(root, "Set up:", initCommand(a), certsCommand(a), credentialsCommand(a), configCommand(a))
 	addGroup(root, "Messages:", pubCommand(a), messagesCommand(a), failedCommand(a), dropsCommand(a), traceCommand(a), auditCommand(a),
 		sizesCommand(a), conformanceCommand(a))
-	addGroup(root, "Operate:", statusCommand(a), healthCommand(a), channelsCommand(a), sessionsCommand(a), seekCommand(a), tenantsCommand(a), reloadCommand(a))
+	addGroup(root, "Operate:", statusCommand(a), healthCommand(a), channelsCommand(a), sessionsCommand(a), seekCommand(a), tenantsCommand(a),
+		processorsCommand(a), reloadCommand(a))
 	addGroup(root, "Recover:", backupCommand(a), restoreCommand(a), salvageCommand(a))
 	addGroup(root, "Maintain:", verifyCommand(a), purgeCommand(a), drainCommand(a), benchCommand(a))
 	root.AddCommand(versionCommand())

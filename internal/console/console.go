@@ -20,6 +20,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/audit"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/processors"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/status"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -38,6 +39,7 @@ const (
 // Store is what a console needs of a store.
 type Store interface {
 	status.Database
+	processors.RequestStore
 	audit.Store
 	dedupe.RetryStore
 	dedupe.DismissStore

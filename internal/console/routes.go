@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
 const (
@@ -32,6 +33,7 @@ func (c *Console) routes() http.Handler {
 	view(a, "revocations", c.revocations)
 	view(a, "messages", c.messages)
 	view(a, "failed", c.failed)
+	view(a, "processors", c.processors)
 	view(a, "trace", c.trace)
 	view(a, "audit", c.lastAudit)
 
@@ -42,6 +44,8 @@ func (c *Console) routes() http.Handler {
 	action(a, "seek", config.RoleAdmin, readBody[seekRequest], c.seek)
 	action(a, "failed/retry", config.RoleAdmin, c.readSelection, c.retry)
 	action(a, "failed/dismiss", config.RoleAdmin, c.readSelection, c.dismiss)
+	action(a, "processors/retry", config.RoleAdmin, readBody[groupRequest], c.askGroup(store.RequestRetry))
+	action(a, "processors/dismiss", config.RoleAdmin, readBody[groupRequest], c.askGroup(store.RequestDismiss))
 	action(a, "credentials/add", config.RoleAdmin, readBody[credentialRequest], c.addCredential)
 	action(a, "credentials/change", config.RoleAdmin, readBody[credentialRequest], c.changeCredential)
 	action(a, "credentials/remove", config.RoleAdmin, readBody[removalRequest], c.removeCredential)

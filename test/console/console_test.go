@@ -39,6 +39,7 @@ func TestLongEveryPage(t *testing.T) {
 	f.inspect("overview")
 	f.ratesWhilePruning()
 	f.proposalAndDismissal()
+	f.processors()
 	f.viewer(password)
 	f.ownPassword()
 }
@@ -61,7 +62,7 @@ func (f fixture) emptyStates() {
 	for _, page := range [][2]string{
 		{"Drops", "Nothing has been dropped"}, {"Analytics", "Nothing has been dropped"}, {"Traffic", "No client has strayed"},
 		{"Messages", "Nothing is stored yet"}, {"Failed", "Nothing has failed"}, {"Trace", "Give its ID"},
-		{"Audit", "no audit yet"}, {"Credentials", "No credentials yet"},
+		{"Audit", "no audit yet"}, {"Processors", "No processor group has made itself known"}, {"Credentials", "No credentials yet"},
 	} {
 		f.press(page[0], "")
 		f.sees(page[1])
@@ -243,7 +244,7 @@ func (f fixture) viewer(password string) {
 	f.sees("the password is wrong")
 	f.enter("[name=password]", password+"\r")
 	f.sees(markup + " · viewer")
-	for _, page := range []string{"Credentials", "Channels", "Failed", "Sessions"} {
+	for _, page := range []string{"Credentials", "Channels", "Failed", "Processors", "Sessions"} {
 		f.press(page, "")
 		f.until(`document.querySelector('tbody tr')`)
 		if page == "Sessions" {
@@ -279,4 +280,5 @@ func TestLongPagesDuringAnOutage(t *testing.T) {
 	f.provokes(http.StatusServiceUnavailable)
 	f.open("/messages", "The database did not answer")
 	f.open("/failed", "The database did not answer")
+	f.open("/processors", "The database did not answer")
 }

@@ -15,6 +15,7 @@ import failed from './pages/failed.js';
 import login from './pages/login.js';
 import messages from './pages/messages.js';
 import overview from './pages/overview.js';
+import processors from './pages/processors.js';
 import sessions from './pages/sessions.js';
 import trace from './pages/trace.js';
 import traffic from './pages/traffic.js';
@@ -22,7 +23,7 @@ import traffic from './pages/traffic.js';
 const groups = [
   ['Watch', [['/', 'Overview', overview], ['/drops', 'Drops', drops], ['/analytics', 'Analytics', analytics], ['/traffic', 'Traffic', traffic]]],
   ['Find', [['/messages', 'Messages', messages], ['/failed', 'Failed', failed], ['/trace', 'Trace', trace], ['/audit', 'Audit', audit]]],
-  ['Manage', [['/sessions', 'Sessions', sessions], ['/channels', 'Channels', channels], ['/credentials', 'Credentials', credentials]]],
+  ['Manage', [['/sessions', 'Sessions', sessions], ['/channels', 'Channels', channels], ['/processors', 'Processors', processors], ['/credentials', 'Credentials', credentials]]],
 ];
 const routes = groups.flatMap(([, members]) => members);
 

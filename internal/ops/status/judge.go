@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/processors"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -32,6 +33,8 @@ type facts struct {
 	storeErr error
 	// fitnessErr is why the store cannot keep the promise, or why that is not known.
 	fitnessErr error
+	groups     []processors.Group
+	groupsErr  error
 	now        time.Time
 }
 
@@ -47,7 +50,7 @@ func (f facts) judge() Report {
 	if f.storeIsUnfit() && (f.storeErr != nil || !store.IsPermanent(f.fitnessErr)) {
 		f.storeErr = f.fitnessErr
 	}
-	r := Report{State: OK, Causes: []string{}, Warnings: []string{}, Routes: []Route{}, Workers: []Worker{}}
+	r := Report{State: OK, Causes: []string{}, Warnings: []string{}, Routes: []Route{}, Workers: []Worker{}, Processors: []processors.Summary{}}
 	r.addStore(f)
 	for _, answer := range f.brokers {
 		r.addBroker(f, answer)
@@ -60,6 +63,7 @@ func (f facts) judge() Report {
 	if f.storeErr == nil {
 		r.addWorkers(f)
 		r.addCanaries(f)
+		r.addGroups(f)
 	}
 	return r
 }

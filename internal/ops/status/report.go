@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/processors"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -32,13 +33,14 @@ const (
 type Report struct {
 	State string `json:"state"`
 	// Causes say why the state is Degraded. Warnings do not change the state.
-	Causes   []string `json:"causes"`
-	Warnings []string `json:"warnings"`
-	Brokers  []Broker `json:"brokers"`
-	Tenants  []Share  `json:"tenants"`
-	Routes   []Route  `json:"routes"`
-	Store    Store    `json:"store"`
-	Workers  []Worker `json:"workers"`
+	Causes     []string             `json:"causes"`
+	Warnings   []string             `json:"warnings"`
+	Brokers    []Broker             `json:"brokers"`
+	Tenants    []Share              `json:"tenants"`
+	Routes     []Route              `json:"routes"`
+	Store      Store                `json:"store"`
+	Workers    []Worker             `json:"workers"`
+	Processors []processors.Summary `json:"processors"`
 }
 
 // Broker has figures only if it answered.
@@ -104,6 +106,7 @@ type Sources struct {
 
 // Database is what this package needs of the store.
 type Database interface {
+	processors.ListStore
 	Stats(ctx context.Context) (store.Stats, error)
 	CheckFitness(ctx context.Context) error
 }
@@ -114,6 +117,7 @@ func Gather(ctx context.Context, sources Sources) Report {
 	var asking sync.WaitGroup
 	asking.Go(func() { facts.brokers = sources.Fleet.Status(ctx) })
 	asking.Go(func() { facts.fitnessErr = fitness(ctx, sources.Store) })
+	asking.Go(func() { facts.groups, facts.groupsErr = groups(ctx, sources) })
 	facts.stats, facts.storeErr = stats(ctx, sources.Store)
 	asking.Wait()
 	facts.now = time.Now()

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -40,7 +41,7 @@ func (d *Database) SpoilReport(group store.GroupID) {
 // TamperWithReport sets SQLite's columns, or MongoDB's fields.
 func (d *Database) TamperWithReport(group store.GroupID, columns string, fields bson.M) {
 	d.t.Helper()
-	d.Tamper(fmt.Sprintf(`UPDATE "holdfast:processors" SET %s WHERE _id = '%s'`, columns, group), bson.D{
+	d.Tamper(fmt.Sprintf(`UPDATE "holdfast:processors" SET %s WHERE _id = '%s'`, columns, strings.ReplaceAll(group.String(), "'", "''")), bson.D{
 		{Key: "findAndModify", Value: store.ProcessorsCollection},
 		{Key: "query", Value: bson.M{"_id": group.String()}},
 		{Key: "update", Value: bson.M{"$set": fields}},

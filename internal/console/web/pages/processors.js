@@ -1,0 +1,99 @@
+import { post } from '../lib/api.js';
+import { change } from '../lib/dialog.js';
+import { h } from '../lib/dom.js';
+import { count, exactTime, plural, span } from '../lib/format.js';
+import { badge, button, card, command, empty, facts, heading, link, name, notice, refresh, when } from '../lib/parts.js';
+import { table } from '../lib/table.js';
+
+const tones = { running: 'good', stopped: 'warn', silent: 'bad', unreadable: 'bad' };
+
+// The dash stands for the store's own database, as on the command line.
+const choice = (g) => ({ group: g.group, state: g.state ?? '-' });
+
+const ifRead = (label, cell) => ({ label, kind: 'number', cell: (g) => (g.status === 'unreadable' ? '—' : cell(g)) });
+
+function selection({ status, tenants = [], topic }) {
+  const most = 10;
+  const named = tenants.slice(0, most).join(', ') + (tenants.length > most ? ` and ${count(tenants.length - most)} more` : '');
+  const parts = [named && `Tenants ${named}`, topic].filter(Boolean);
+  return name(parts.join(' · ') || (status !== 'unreadable' && 'All messages'));
+}
+
+const groupColumns = [
+  { label: 'Group', cell: (g) => link(g.group, '/processors', choice(g)) },
+  { label: 'State in', cell: (g) => name(g.state) },
+  { label: 'Status', cell: (g) => [badge(tones[g.status], g.status), g.problems.length > 0 && [' ', badge('warn', g.holdsRetention ? 'holds retention' : 'problem')]] },
+  ifRead('Instances', (g) => count(g.instances)),
+  ifRead('Lag', (g) => span(g.lagSeconds)),
+  ifRead('Set aside', (g) => count(g.setAside)),
+  { label: 'Selection', kind: 'wide', cell: selection },
+];
+
+const instanceColumns = [
+  { label: 'Instance', kind: 'wide', cell: (i) => name(i.name) },
+  { label: 'Started (UTC)', cell: (i) => when(i.startedAt) },
+  { label: 'Partitions', kind: 'number', cell: (i) => count(i.partitions) },
+  { label: 'Problem', kind: 'wide', cell: (i) => name(i.problem) },
+];
+
+function ask(path, group, key) {
+  return async () => {
+    const receipt = await post(path, { ...choice(group), key });
+    return notice(receipt.outcome === 'done' ? 'good' : 'warn', receipt.message);
+  };
+}
+
+const which = (key) => (key === undefined ? 'every message that is set aside, also those beyond this list,' : 'this message');
+
+function retry(page, group, key) {
+  change(page, { title: 'Retry', verb: 'Retry', act: ask('processors/retry', group, key) },
+    h('p', null, `This gives ${which(key)} to the group's handler again.`),
+    h('p.muted', null, 'One that fails again is set aside again, so a retry loses nothing.'));
+}
+
+function dismiss(page, group, key) {
+  change(page, { title: 'Dismiss', verb: 'Dismiss', isDangerous: true, act: ask('processors/dismiss', group, key) },
+    h('p', null, `This gives up ${which(key)} for this group. It never takes effect there.`),
+    h('p.muted', null, 'The message stays in the store, and other groups are not affected.'));
+}
+
+function setAside(page, group) {
+  const actions = (key, suffix) => page.mayChange && [
+    button(`Retry${suffix}…`, () => retry(page, group, key)), ' ', button(`Dismiss${suffix}…`, () => dismiss(page, group, key))];
+  const columns = [
+    { label: 'Set aside (UTC)', cell: (m) => when(m.at) },
+    { label: 'Message', kind: 'wide', cell: (m) => [name(m.topic), h('br'), name(m.id || m.key)] },
+    { label: 'Error', kind: 'wide', cell: (m) => name(m.error) },
+    { label: 'Attempts', kind: 'number', cell: (m) => count(m.attempts) },
+    ...(page.mayChange ? [{ kind: 'actions', cell: (m) => actions(m.key, '') }] : []),
+  ];
+  return card('Set aside',
+    group.latest.length > 0 && table(columns, group.latest),
+    group.setAside > group.latest.length && h('p.muted', null, `The group's state has ${plural(group.setAside - group.latest.length, 'more message')} set aside.`),
+    page.mayChange && h('div.actions', null, actions(undefined, ' all')));
+}
+
+function details(page, group) {
+  return [
+    card(['Group ', name(group.group)],
+      group.problems.map((problem) => notice('warn', problem)),
+      facts(null, [
+        ['State in', name(group.state ?? "The store's own database")], ['Start', exactTime(group.since)],
+        ['Read through', exactTime(group.readThrough)], ['Reported', exactTime(group.reportedAt)],
+      ]),
+      group.running.length > 0 ? table(instanceColumns, group.running) : h('p.muted', null, 'No instance is known to run.')),
+    group.setAside > 0 && setAside(page, group),
+  ];
+}
+
+export default function processors(page) {
+  const list = page.region(async (get) => {
+    const { items } = await get('processors');
+    if (!items.length) {
+      return card(null, empty('No processor group has made itself known', 'A group shows here once it runs, such as ', command('holdfast process GROUP -- PROGRAM'), '.'));
+    }
+    const chosen = items.find((g) => g.group === page.value('group') && choice(g).state === page.value('state')) ?? items[0];
+    return [card(null, table(groupColumns, items, { open: (g) => page.set(choice(g)) })), details(page, chosen)];
+  });
+  return [heading('Processors', 'Your programs that handle the stored messages, as they report themselves.', refresh(page)), list];
+}
