@@ -3,9 +3,11 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +16,9 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store"
+	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
+	"github.com/holdfast-mqtt/holdfast/processor"
 )
 
 func TestLongAProcessorMayReportAndKeepItsStateAndNoMore(t *testing.T) {
@@ -76,4 +80,28 @@ func TestLongAProcessorMayReportAndKeepItsStateAndNoMore(t *testing.T) {
 			t.Errorf("case %d, %s in %s.%s: %v", i, c.user, c.database, c.collection, err)
 		}
 	}
+
+	// That is enough for a real group to handle every tenant's messages, and to make itself known.
+	password, err := readSecret(filepath.Join(d.keys, "mongo-setup", passwordFile(workerUser)))
+	must(t, err)
+	db := storetest.Open(t, "mongodb://"+workerUser+":"+password+"@"+server.Addr()+"/"+databaseName+"?authSource=admin")
+	db.Switch("7", store.Place{Database: "acme", Collection: "messages"})
+	db.Put(storetest.MessageOf("1", 0), storetest.MessageOf("7", 0))
+	client := logins[processorUser]
+	handled := client.Database("billing").Collection("handled")
+	storetest.Start(t, func(ctx context.Context) error {
+		o := processor.Options{Group: "billing", Source: client.Database(databaseName), State: handled.Database()}
+		return processor.Run(ctx, o, func(ctx context.Context, batch []processor.Message) error {
+			for _, m := range batch {
+				if _, err := handled.InsertOne(ctx, bson.M{"_id": m.Tenant}); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
+	testenv.Eventually(t, "both messages, and the group's report", func() bool {
+		count, err := handled.CountDocuments(ctx, bson.M{})
+		return err == nil && count == 2 && slices.ContainsFunc(db.Groups(), func(g store.GroupStatus) bool { return g.String() == "billing/billing" && len(g.Running()) == 1 })
+	})
 }

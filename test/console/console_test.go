@@ -247,6 +247,11 @@ func (f fixture) viewer(password string) {
 	for _, page := range []string{"Credentials", "Channels", "Failed", "Processors", "Sessions"} {
 		f.press(page, "")
 		f.until(`document.querySelector('tbody tr')`)
+		if page == "Processors" {
+			f.press("Details", "")
+			f.until(`document.querySelector('dialog') && !document.querySelector('dialog .actions')`)
+			f.keys(kb.Escape)
+		}
 		if page == "Sessions" {
 			f.press("Details", "")
 		}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chromedp/chromedp/kb"
+
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
 )
@@ -34,7 +36,12 @@ func (f fixture) processors() {
 
 	f.open("/processors", "<b>db", "1/"+markup+"/#", "1/"+hostileShown, "panic: "+markup, "21 more messages", "2.1 h", "unreadable")
 	f.inspect("processors")
-	f.press("Retry…", "no tariff")
+	f.press("Details", "panic: ")
+	f.sees(tracedID)
+	f.inspect("processors-details")
+	f.keys(kb.Escape)
+	f.press("Details", "no tariff")
+	f.press("Retry…", "")
 	f.press("Retry", "")
 	f.sees("will carry out the retry at its next start")
 	f.inspect("processors-retry")

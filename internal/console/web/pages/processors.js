@@ -1,5 +1,5 @@
 import { post } from '../lib/api.js';
-import { change } from '../lib/dialog.js';
+import { change, dialog } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
 import { count, exactTime, plural, span } from '../lib/format.js';
 import { badge, button, card, command, empty, facts, heading, link, name, notice, refresh, when } from '../lib/parts.js';
@@ -57,20 +57,35 @@ function dismiss(page, group, key) {
     h('p.muted', null, 'The message stays in the store, and other groups are not affected.'));
 }
 
+function actions(page, group, key) {
+  const all = key === undefined ? ' all' : '';
+  return page.mayChange && h('div.actions', null,
+    button(`Dismiss${all}…`, () => dismiss(page, group, key)), button(`Retry${all}…`, () => retry(page, group, key), { class: 'primary' }));
+}
+
+function messageDetails(page, group, m) {
+  dialog('Message set aside',
+    h('pre.payload', { tabindex: 0 }, m.error),
+    facts(null, [
+      ['Attempts', m.attempts], ['Set aside', exactTime(m.at)], ['Key', name(m.key)], ['ID', name(m.id)],
+      ['Tenant', name(m.tenant)], ['Topic', name(m.topic)], ['Publisher', name(m.client)],
+    ]),
+    actions(page, group, m.key));
+}
+
 function setAside(page, group) {
-  const actions = (key, suffix) => page.mayChange && [
-    button(`Retry${suffix}…`, () => retry(page, group, key)), ' ', button(`Dismiss${suffix}…`, () => dismiss(page, group, key))];
+  const open = (m) => messageDetails(page, group, m);
   const columns = [
     { label: 'Set aside (UTC)', cell: (m) => when(m.at) },
-    { label: 'Message', kind: 'wide', cell: (m) => [name(m.topic), h('br'), name(m.id || m.key)] },
+    { label: 'Topic', kind: 'wide', cell: (m) => name(m.topic) },
     { label: 'Error', kind: 'wide', cell: (m) => name(m.error) },
     { label: 'Attempts', kind: 'number', cell: (m) => count(m.attempts) },
-    ...(page.mayChange ? [{ kind: 'actions', cell: (m) => actions(m.key, '') }] : []),
+    { kind: 'actions', cell: (m) => button('Details', () => open(m)) },
   ];
   return card('Set aside',
-    group.latest.length > 0 && table(columns, group.latest),
+    group.latest.length > 0 && table(columns, group.latest, { open }),
     group.setAside > group.latest.length && h('p.muted', null, `The group's state has ${plural(group.setAside - group.latest.length, 'more message')} set aside.`),
-    page.mayChange && h('div.actions', null, actions(undefined, ' all')));
+    actions(page, group));
 }
 
 function details(page, group) {
