@@ -60,6 +60,7 @@ func TestLongARealGroupIsOperatedThroughTheCommands(t *testing.T) {
 		s.ok("pub", "--tenant", "1", "--name", "meter-"+id, "--id", id, "{}")
 	}
 	s.until(`"setAside":2`, "processors", "--json")
+	s.ok("backup", "backup.tar.zst", "--no-keys", "--test")
 	s.start("status").exits(0, "processor group books/billing: 2 set aside")
 	s.start("processors", "remove", "billing", "--yes").exits(exitFailure, "stop all its instances")
 	var key string
