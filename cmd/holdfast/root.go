@@ -47,7 +47,7 @@ Each flag can also be a variable: --log-level is HOLDFAST_LOG_LEVEL. The flag wi
 
 	addGroup(root, "Run:", upCommand(a), brokerCommand(a), ingestCommand(a), dedupeCommand(a), heartbeatCommand(a), consoleCommand(a))
 	addGroup(root, "Set up:", initCommand(a), certsCommand(a), credentialsCommand(a), configCommand(a))
-	addGroup(root, "Messages:", pubCommand(a), messagesCommand(a), failedCommand(a), dropsCommand(a), traceCommand(a), auditCommand(a),
+	addGroup(root, "Messages:", pubCommand(a), messagesCommand(a), processCommand(a), failedCommand(a), dropsCommand(a), traceCommand(a), auditCommand(a),
 		sizesCommand(a), conformanceCommand(a))
 	addGroup(root, "Operate:", statusCommand(a), healthCommand(a), channelsCommand(a), sessionsCommand(a), seekCommand(a), tenantsCommand(a),
 		processorsCommand(a), reloadCommand(a))
