@@ -17,53 +17,26 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 )
 
-const password = "hunter2"
-
-// createReadOnlyUser grants the least that docs/reading.md names, and returns the user's URL.
-func (f *fixture) createReadOnlyUser(server *testenv.Mongod) string {
-	privilege := bson.M{"resource": bson.M{"db": "holdfast", "collection": "messages"}, "actions": bson.A{"find", "changeStream"}}
-	f.admin(bson.D{{Key: "createRole", Value: "readMessages"}, {Key: "privileges", Value: bson.A{privilege}}, {Key: "roles", Value: bson.A{}}})
-	f.admin(bson.D{{Key: "createUser", Value: "reader"}, {Key: "pwd", Value: password}, {Key: "roles", Value: bson.A{"readMessages"}}})
-	url := fmt.Sprintf("mongodb://reader:%s@%s/holdfast?authSource=admin", password, server.Addr())
-	_, err := testenv.MongoDatabase(f.t, url).Collection("messages").DeleteOne(f.t.Context(), bson.M{})
-	if err == nil || !strings.Contains(err.Error(), "not authorized") {
-		f.t.Fatalf("the reader's delete gave %v", err)
-	}
-	return url
-}
-
-func TestLongWrongCallsNameTheirCause(t *testing.T) {
+// The role is the least that docs/reading.md names.
+func TestLongTheDocumentedUserReadsAndCannotWrite(t *testing.T) {
 	t.Parallel()
-	server := testenv.StartAuthenticatedMongod(t)
-	url := openFixture(t, server.URL()).createReadOnlyUser(server)
-	for name, c := range map[string]struct {
-		url, position string
-		status        int
-		says          string
-	}{
-		"no URL":           {"", "", 2, "usage: MONGODB_URL="},
-		"bare % in it":     {strings.Replace(url, password, "%"+password, 1), "", 1, "percent-encode"},
-		"wrong password":   {strings.Replace(url, password, password+"x", 1), "", 1, "Authentication failed"},
-		"another database": {strings.Replace(url, "/holdfast", "/other", 1), "", 1, "not authorized on other"},
-		"standalone":       {testenv.StartStandaloneMongod(t).URL(), "", 1, "need a replica set"},
-		"damaged position": {url, `{"version":1,"tok`, 1, "delete it to read every message again"},
-		"newer position":   {url, `{"version":2,"storedAt":{"$date":"2026-01-01T00:00:00Z"}}`, 1, "no position of version 1"},
-	} {
-		for _, r := range newReaders(t, c.url) {
-			if c.position != "" {
-				must(t, os.WriteFile(r.positionFile(), []byte(c.position), 0o600))
-			}
-			r.start().Awaits(c.says).Exits(c.status)
-			if r.Says(password) {
-				t.Errorf("%s: the password is in %s", name, r.Output())
-			}
-			if left, _ := os.ReadFile(r.positionFile()); string(left) != c.position {
-				t.Errorf("%s, %s: the position became %s", name, r.language, left)
-			}
-		}
-	}
-	for _, r := range newReaders(t, strings.Replace(url, "/holdfast", "/", 1)) {
-		r.start().Awaits("following holdfast.messages").Stop()
+	ctx, server := t.Context(), testenv.StartAuthenticatedMongod(t)
+	database, admin := storetest.Open(t, server.URL()), testenv.MongoDatabase(t, server.URL()).Client().Database("admin")
+	privilege := bson.M{"resource": bson.M{"db": "holdfast", "collection": "messages"}, "actions": bson.A{"find", "changeStream"}}
+	must(t, admin.RunCommand(ctx, bson.D{{Key: "createRole", Value: "readMessages"}, {Key: "privileges", Value: bson.A{privilege}}, {Key: "roles", Value: bson.A{}}}).Err())
+	must(t, admin.RunCommand(ctx, bson.D{{Key: "createUser", Value: "reader"}, {Key: "pwd", Value: "hunter2"}, {Key: "roles", Value: bson.A{"readMessages"}}}).Err())
+	database.Put(storetest.Message(0))
+
+	messages := testenv.MongoDatabase(t, fmt.Sprintf("mongodb://reader:hunter2@%s/holdfast?authSource=admin", server.Addr())).Collection("messages")
+	must(t, messages.FindOne(ctx, bson.M{"id": storetest.ID(0)}).Err())
+	stream, err := messages.Watch(ctx, mongo.Pipeline{{{Key: "$match", Value: bson.M{"fullDocument.id": storetest.ID(1)}}}})
+	must(t, err)
+	database.Put(storetest.Message(1))
+	testenv.Eventually(t, "the new message on the stream", func() bool { return stream.TryNext(ctx) || stream.Err() != nil })
+	must(t, stream.Err())
+	must(t, stream.Close(ctx))
+	if _, err := messages.DeleteOne(ctx, bson.M{}); err == nil || !strings.Contains(err.Error(), "not authorized") {
+		t.Errorf("the reader's delete gave %v", err)
 	}
 }
 
@@ -72,9 +45,12 @@ func TestLongDocumentedIndexesServeTheirQueries(t *testing.T) {
 	t.Parallel()
 	manual, err := os.ReadFile("../../docs/reading.md")
 	must(t, err)
-	f := openFixture(t, testenv.StartMongod(t).URL()).startWorkers()
-	f.store(200)
-	f.backdate(0, 190, time.Hour)
+	url := testenv.StartMongod(t).URL()
+	storetest.Open(t, url).Put(storetest.Messages(0, 200)...)
+	database := testenv.MongoDatabase(t, url)
+	_, err = database.Collection("messages").UpdateMany(t.Context(),
+		bson.M{"id": bson.M{"$lt": storetest.ID(190)}}, bson.M{"$set": bson.M{"storedAt": time.Now().Add(-time.Hour)}})
+	must(t, err)
 	recent, created := bson.M{"$gte": time.Now().Add(-30 * time.Minute)}, bson.M{"$gte": time.Unix(1790000000, 0).Add(time.Millisecond)}
 	for _, c := range []struct {
 		index  string
@@ -94,7 +70,7 @@ func TestLongDocumentedIndexesServeTheirQueries(t *testing.T) {
 			keys = append(keys, bson.E{Key: field, Value: 1})
 		}
 		if keys != nil {
-			_, err := f.mongo.Collection("messages").Indexes().CreateOne(t.Context(), mongo.IndexModel{Keys: keys})
+			_, err := database.Collection("messages").Indexes().CreateOne(t.Context(), mongo.IndexModel{Keys: keys})
 			must(t, err)
 		}
 		var plan struct {
@@ -104,7 +80,7 @@ func TestLongDocumentedIndexesServeTheirQueries(t *testing.T) {
 			} `bson:"executionStats"`
 		}
 		find := bson.D{{Key: "find", Value: "messages"}, {Key: "filter", Value: c.filter}}
-		must(t, f.mongo.RunCommand(t.Context(), bson.D{{Key: "explain", Value: find}}).Decode(&plan))
+		must(t, database.RunCommand(t.Context(), bson.D{{Key: "explain", Value: find}}).Decode(&plan))
 		if plan.Stats.Returned != c.want || plan.Stats.Examined != c.want {
 			t.Errorf("%v: %+v, want %d of each", c.filter, plan.Stats, c.want)
 		}
@@ -112,7 +88,7 @@ func TestLongDocumentedIndexesServeTheirQueries(t *testing.T) {
 }
 
 func TestLongLockFileNamesNoRegistry(t *testing.T) {
-	lock, err := os.ReadFile("../../examples/reader-node/package-lock.json")
+	lock, err := os.ReadFile("../../examples/process-postgres/package-lock.json")
 	must(t, err)
 	if strings.Contains(string(lock), `"resolved"`) {
 		t.Error("package-lock.json ties users to one registry; run npm install --omit-lockfile-registry-resolved")

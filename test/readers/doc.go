@@ -1,3 +1,3 @@
-// Package readers runs the examples of docs/reading.md against MongoDB. Its tests need the build
-// tag long, and Node.js with npm.
+// Package readers tests the ways to read messages from outside Go: "holdfast process" with its examples, and
+// the user and the indexes of docs/reading.md. Its tests need the build tag long, Node.js with npm, and PostgreSQL.
 package readers

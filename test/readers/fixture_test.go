@@ -3,6 +3,7 @@
 package readers
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -11,202 +12,134 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
-
-	"github.com/holdfast-mqtt/holdfast/dedupe"
-	"github.com/holdfast-mqtt/holdfast/heartbeat"
-	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 	"github.com/holdfast-mqtt/holdfast/test/process"
-)
-
-const (
-	following = "following "
-	tokenLost = "cannot resume"
+	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
 var must = storetest.Must
 
-// commands start the examples, by language.
-var commands map[string][]string
+func TestMain(m *testing.M) { site.Main(m) }
 
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "holdfast-readers-")
-	if err == nil {
-		defer func() { _ = os.RemoveAll(dir) }()
-		err = install(dir)
-	}
-	if err != nil {
-		panic(err)
-	}
-	m.Run()
-}
-
-func install(dir string) error {
-	commands = map[string][]string{"go": {filepath.Join(dir, "reader-go")}, "node": {"node", filepath.Join(dir, "reader.js")}}
-	sources, err := filepath.Glob("../../examples/reader-node/*.js*")
-	if err != nil {
-		return err
-	}
-	for _, args := range [][]string{
-		{"go", "build", "-buildvcs=false", "-o", dir, "../../examples/reader-go"},
-		append(append([]string{"cp"}, sources...), dir),
-		{"npm", "ci", "--prefix", dir, "--engine-strict", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund"},
-	} {
-		if output, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
-			return fmt.Errorf("%s: %w; these tests need Node.js 20.19 or later, with npm\n%s", args, err, output)
-		}
-	}
-	return nil
-}
-
-// fixture is a store with its workers.
+// fixture is an installation whose store the test fills by itself.
 type fixture struct {
 	*storetest.Database
-	t     *testing.T
-	mongo *mongo.Database
-	// sent counts the messages of storetest's series that are in the inbox or beyond.
-	sent int
+	t    *testing.T
+	site *site.Site
+	// dir is the programs' working folder, and env has their variables.
+	dir string
+	env []string
+	// made counts the messages that message has returned.
+	made int
 }
 
-func openFixture(t *testing.T, url string) *fixture {
-	f := &fixture{Database: storetest.Open(t, url), t: t, mongo: testenv.MongoDatabase(t, url)}
-	f.awaitStore()
+func newFixture(t *testing.T, url string) *fixture {
+	f := &fixture{Database: storetest.Open(t, url), t: t, site: site.NewWithProgram(t, site.Program(t), url, ""), dir: t.TempDir()}
+	testenv.Eventually(t, "the store", func() bool { return f.Check(t.Context()) == nil })
 	return f
 }
 
-// awaitStore waits as a worker does at its start.
-func (f *fixture) awaitStore() {
-	testenv.Eventually(f.t, "the store", func() bool { return f.Check(f.t.Context()) == nil })
+func onSQLite(t *testing.T) *fixture {
+	return newFixture(t, "sqlite:"+filepath.Join(t.TempDir(), "holdfast.db"))
 }
 
-// startWorkers starts two of dedupe, whose writes commit out of the order of storedAt.
-func (f *fixture) startWorkers() *fixture {
-	logger := new(storetest.Log).Logger()
-	for _, name := range []string{"1", "2"} {
-		routes := map[string]config.Route{storetest.Route: {Policy: config.PolicyLenient}}
-		worker, err := dedupe.New(dedupe.Options{Name: name, Store: f.Store, Routes: routes, Logger: logger})
-		must(f.t, err)
-		storetest.Start(f.t, worker.Run)
-	}
-	worker, err := heartbeat.New(heartbeat.Options{Name: "1", Store: f.Store, Logger: logger})
-	must(f.t, err)
-	storetest.Start(f.t, worker.Run)
-	return f
-}
+func onMongoDB(t *testing.T) *fixture { return newFixture(t, testenv.StartMongod(t).URL()) }
 
-func (f *fixture) send(count int) {
-	for end := f.sent + count; f.sent < end; {
-		first := f.sent
-		f.sent = min(first+100, end)
-		f.Add(storetest.Batch(storetest.Raws(first, f.sent)...))
-	}
-}
-
-func (f *fixture) store(count int) {
-	f.send(count)
-	f.AwaitEmptyInbox()
-}
-
-func (f *fixture) admin(command bson.D) {
-	f.t.Helper()
-	must(f.t, f.mongo.Client().Database("admin").RunCommand(f.t.Context(), command).Err())
-}
-
-// reader is one example, with its position file and the output of all its runs.
-type reader struct {
-	*process.Process
-	t                  *testing.T
-	language, url, dir string
-	// stdout is that of the latest run. The process's Output is its standard error.
-	stdout *storetest.Log
-	runs   []*storetest.Log
-}
-
-func newReaders(t *testing.T, url string) (readers []*reader) {
-	for language := range commands {
-		readers = append(readers, &reader{t: t, language: language, url: url, dir: t.TempDir()})
-	}
-	return readers
-}
-
-func (r *reader) positionFile() string { return filepath.Join(r.dir, "position.json") }
-
-func (r *reader) start() *process.Process {
-	command := commands[r.language]
-	cmd := exec.Command(command[0], slices.Concat(command[1:], []string{r.positionFile()})...)
-	r.stdout = new(storetest.Log)
-	cmd.Dir, cmd.Env, cmd.Stdout = r.dir, append(os.Environ(), "MONGODB_URL="+r.url), r.stdout
-	r.Process, r.runs = process.Start(r.t, cmd), append(r.runs, r.stdout)
-	return r.Process
-}
-
-// printed reports whether the latest run has printed a message of storetest's series.
-func (r *reader) printed(n int) bool { return r.stdout.Count(storetest.ID(n)) > 0 }
-
-type line struct {
-	Key                            string `json:"_id"`
-	Tenant, ID, Topic, Undecodable string
-	Body                           json.RawMessage
-}
-
-// lines leaves out a last line that is cut short.
-func lines(t *testing.T, runs ...*storetest.Log) (all []line) {
-	t.Helper()
-	for _, run := range runs {
-		for text := range strings.Lines(run.String()) {
-			if strings.HasSuffix(text, "\n") {
-				var l line
-				must(t, json.Unmarshal([]byte(text), &l))
-				all = append(all, l)
-			}
-		}
-	}
-	return all
-}
-
-// awaitAll waits for a last message that comes by the stream, and then looks for a gap before it.
-func (f *fixture) awaitAll(readers ...*reader) {
-	f.t.Helper()
-	f.AwaitEmptyInbox()
-	for _, r := range readers {
-		r.Awaits(following)
-	}
-	f.store(1)
-	for _, r := range readers {
-		r.Until("the last message", func() bool { return r.printed(f.sent - 1) })
-		read := map[string]bool{}
-		for _, l := range lines(f.t, r.runs...) {
-			read[l.ID] = true
-		}
-		for n := range f.sent {
-			if !read[storetest.ID(n)] {
-				f.t.Fatalf("%s read %d of %d messages, and the first gap is at %d", r.language, len(read), f.sent, n)
-			}
-		}
-	}
-}
-
-// savedToken returns the token in the position file, if there is one.
-func (r *reader) savedToken() string {
-	var position struct{ Token json.RawMessage }
-	if text, err := os.ReadFile(r.positionFile()); err == nil {
-		must(r.t, json.Unmarshal(text, &position))
-	}
-	return string(position.Token)
-}
-
-// settle waits until the position covers all that is printed: a reader saves after each batch.
-func (f *fixture) settle(r *reader) {
-	f.t.Helper()
-	for range 2 {
-		before := r.savedToken()
-		r.Until("a newer position, with no new message", func() bool {
-			f.admin(bson.D{{Key: "appendOplogNote", Value: 1}, {Key: "data", Value: bson.M{"idle": true}}})
-			return r.savedToken() != before
+func onEachStore(t *testing.T, test func(*testing.T, *fixture)) {
+	t.Parallel()
+	for name, open := range map[string]func(*testing.T) *fixture{"sqlite": onSQLite, "mongodb": onMongoDB} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, open(t))
 		})
 	}
 }
+
+// message returns a new message, which is not stored yet.
+func (f *fixture) message(tenant, device, payload string) store.Message {
+	f.made++
+	return storetest.Keyed(store.Message{
+		Tenant: tenant, ID: storetest.ID(f.made), Client: device, Topic: tenant + "/" + device + "/telemetry",
+		Payload: []byte(payload), ReceivedAt: time.Now(),
+	})
+}
+
+// put stores a new message, and returns its key.
+func (f *fixture) put(tenant, device, payload string) string {
+	m := f.message(tenant, device, payload)
+	f.Put(m)
+	return m.Key.String()
+}
+
+// process starts "holdfast process".
+func (f *fixture) process(args ...string) *process.Process {
+	cmd := exec.Command(site.Program(f.t), slices.Concat([]string{"process", "--dir", string(f.site.Dir)}, args)...)
+	cmd.Dir, cmd.Env = f.dir, f.site.Shell("", f.env...).Env
+	return process.Start(f.t, cmd)
+}
+
+func (f *fixture) file(name string) string {
+	text, _ := os.ReadFile(filepath.Join(f.dir, name))
+	return string(text)
+}
+
+// report is what the store's only group says about itself.
+func (f *fixture) report() (report store.GroupStatus) {
+	reports, err := f.GroupReports(f.t.Context())
+	must(f.t, err)
+	if len(reports) == 1 {
+		return reports[0]
+	}
+	return report
+}
+
+// awaitSetAside wants exactly these keys set aside, each with an error that has its text.
+func (f *fixture) awaitSetAside(p *process.Process, errors map[string]string) {
+	f.t.Helper()
+	p.Until("messages to be set aside", func() bool { return f.report().SetAside >= int64(len(errors)) })
+	report := f.report()
+	if len(report.Latest) != len(errors) {
+		f.t.Fatalf("set aside: %+v, want %v", report.Latest, errors)
+	}
+	for _, note := range report.Latest {
+		if says, expected := errors[note.Key]; !expected || !strings.Contains(note.Error, says) {
+			f.t.Errorf("set aside: %+v, want %v", note, errors)
+		}
+	}
+}
+
+// keysIn lists the keys of JSON lines. It leaves out a last line that is cut short.
+func keysIn(t *testing.T, lines string) (keys []string) {
+	for line := range strings.Lines(lines[:strings.LastIndexByte(lines, '\n')+1]) {
+		var message struct {
+			Key string `json:"_id"`
+		}
+		must(t, json.Unmarshal([]byte(line), &message))
+		keys = append(keys, message.Key)
+	}
+	return keys
+}
+
+func repositoryFile(t *testing.T, name string) string {
+	path, err := filepath.Abs(filepath.Join("..", "..", name))
+	must(t, err)
+	return path
+}
+
+// run returns the output of a command that must succeed.
+func run(t *testing.T, cmd *exec.Cmd) string {
+	t.Helper()
+	var complaint bytes.Buffer
+	cmd.Stderr = &complaint
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, &complaint)
+	}
+	return strings.TrimSpace(string(output))
+}
+
+func freeAddress(t *testing.T) string { return fmt.Sprint("127.0.0.1:", testenv.FreePort(t)) }
