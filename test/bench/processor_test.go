@@ -1,0 +1,215 @@
+//go:build unix
+
+package bench
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
+	"github.com/holdfast-mqtt/holdfast/processor"
+	"github.com/holdfast-mqtt/holdfast/test/instance"
+	"github.com/holdfast-mqtt/holdfast/test/site"
+)
+
+// An instance in a process of its own is this binary again.
+func init() { instance.RunIfAsked() }
+
+func doNothing(context.Context, []processor.Message) error { return nil }
+
+// runningGroup is some instances in this process, each with a client of its own.
+type runningGroup struct {
+	instances []*processor.Processor
+	stops     []func()
+}
+
+func startGroup(b *testing.B, s *site.Site, name string, instances int, handler processor.Handler) (g runningGroup) {
+	for range instances {
+		source := testenv.MongoDatabase(b, s.Mongod.URL())
+		p, err := processor.New(processor.Options{Group: name, Source: source, State: source.Client().Database(name), Logger: slog.New(slog.DiscardHandler)}, handler)
+		must(b, err)
+		g.instances, g.stops = append(g.instances, p), append(g.stops, storetest.Start(b, p.Run))
+	}
+	return g
+}
+
+func (g runningGroup) stop() {
+	for _, stop := range g.stops {
+		stop()
+	}
+}
+
+func (g runningGroup) handled() (each []int, sum int) {
+	for _, p := range g.instances {
+		count := int(p.Status().TotalHandled)
+		each, sum = append(each, count), sum+count
+	}
+	return each, sum
+}
+
+func (g runningGroup) awaitShares(b *testing.B) {
+	testenv.Eventually(b, "even shares", func() bool {
+		return !slices.ContainsFunc(g.instances, func(p *processor.Processor) bool { return p.Status().Partitions < 64/len(g.instances) })
+	})
+}
+
+// awaitCount waits for as long as the count grows.
+func awaitCount(b *testing.B, want int, count func() int) {
+	for last := count(); last < want; last = count() {
+		testenv.Eventually(b, "more handled messages", func() bool { return count() > last })
+	}
+}
+
+// BenchmarkProcessorCatchUp has groups of one and of three instances work off three runs of the workload. A new
+// group scans the collection, and one that was away reads the oplog.
+func BenchmarkProcessorCatchUp(b *testing.B) {
+	const runs = 3
+	backlog := runs * workload().Messages
+	got := series{}
+	for round := range *rounds {
+		b.Run(fmt.Sprint("round", round+1), func(b *testing.B) {
+			s := site.New(b, "")
+			up := s.Up()
+			for _, name := range []string{"oplog-1", "oplog-3"} {
+				away := startGroup(b, s, name, 1, doNothing)
+				away.awaitShares(b)
+				time.Sleep(time.Second) // for it to reach the oplog
+				away.stop()
+			}
+			for range runs {
+				got.add(b, "workload", "messages/s", runBench(b, s).Stored.PerSecond)
+			}
+			up.Stop()
+			for _, way := range []string{"scan", "oplog"} {
+				for _, instances := range []int{1, 3} {
+					name := fmt.Sprint(way, "-", instances)
+					rate, cost := catchUp(b, s, name, instances, backlog)
+					got.add(b, name, name+"/s", rate)
+					got.add(b, name+"-cost", name+"-µs", cost)
+				}
+			}
+		})
+	}
+	note("The workload", "%.0f/s", median(got["workload"]))
+	for _, way := range []string{"scan", "oplog"} {
+		one, three := median(got[way+"-1-cost"]), median(got[way+"-3-cost"])
+		note("One instance catches up by the "+way+" at", "%.0f/s", median(got[way+"-1"]))
+		atLeast(b, "That against the workload", "%.2f times", median(got[way+"-1"])/median(got["workload"]), 1)
+		note("Three instances do at", "%.0f/s", median(got[way+"-3"]))
+		note("MongoDB's processor time for a message, with one", "%.1f µs", one)
+		under(b, "With three, against that", "%.2f times", three/one, 1.3)
+	}
+}
+
+// catchUp returns the messages a second, and MongoDB's microseconds for each.
+func catchUp(b *testing.B, s *site.Site, name string, instances, backlog int) (rate, cost float64) {
+	must(b, s.Database.Client().Database("admin").RunCommand(b.Context(), bson.D{{Key: "fsync", Value: 1}}).Err())
+	before, started := databaseSeconds(b, s), time.Now()
+	g := startGroup(b, s, name, instances, doNothing)
+	awaitCount(b, backlog, func() int {
+		_, sum := g.handled()
+		return sum
+	})
+	took, spent := time.Since(started), databaseSeconds(b, s)-before
+	g.stop()
+	if each, sum := g.handled(); sum != backlog || slices.Min(each) < backlog/instances/3 {
+		b.Fatalf("the instances have handled %v of %d", each, backlog)
+	}
+	must(b, s.Database.Client().Database(name).Drop(b.Context()))
+	return float64(backlog) / took.Seconds(), spent * 1e6 / float64(backlog)
+}
+
+// BenchmarkProcessorDelay times a message from dedupe's stamp, which comes before its insert, to the handler's call.
+func BenchmarkProcessorDelay(b *testing.B) {
+	const rate = 1000
+	messages := scaled(30 * rate)
+	for _, instances := range []int{1, 3} {
+		b.Run(fmt.Sprint(instances, "-instances"), func(b *testing.B) {
+			s := site.New(b, "")
+			defer s.Up().Stop()
+			var mutex sync.Mutex
+			var delays []time.Duration
+			g := startGroup(b, s, "delay", instances, func(_ context.Context, batch []processor.Message) error {
+				mutex.Lock()
+				defer mutex.Unlock()
+				for _, m := range batch {
+					delays = append(delays, time.Since(m.StoredAt))
+				}
+				return nil
+			})
+			g.awaitShares(b)
+			runBench(b, s, "--rate", strconv.Itoa(rate), "--messages", strconv.Itoa(messages))
+			awaitCount(b, messages, func() int {
+				_, sum := g.handled()
+				return sum
+			})
+			g.stop()
+			slices.Sort(delays)
+			under(b, fmt.Sprintf("Stored to handled at 1,000 a second with %d, p99", instances), "%.0f ms", delays[len(delays)*99/100].Seconds()*1000, 100)
+		})
+	}
+}
+
+func countIn(b *testing.B, s *site.Site, collection string) int {
+	count, err := s.Database.Client().Database(instance.State).Collection(collection).EstimatedDocumentCount(b.Context())
+	must(b, err)
+	return int(count)
+}
+
+func BenchmarkProcessorMemory(b *testing.B) {
+	small := workload().Messages
+	s := site.New(b, "")
+	brokers := s.Start(site.Broker, "a", "b")
+	s.StartWorkers("1")
+	peakFor := func(more, backlog int) float64 {
+		publish(b, s, more, brokers...)
+		awaitStored(b, s, backlog)
+		must(b, s.Database.Client().Database(instance.State).Drop(b.Context()))
+		running := instance.Start(b, instance.Settings{URL: s.Mongod.URL(), Group: "memory"})
+		defer running.Stop()
+		awaitCount(b, backlog, func() int { return countIn(b, s, "holdfast:marks") })
+		return peakMemory(b, running) / megabyte
+	}
+	first, second := peakFor(small, small), peakFor(9*small, 10*small)
+	note(fmt.Sprintf("An instance's peak memory, %d behind", small), "%.0f MB", first)
+	under(b, "Ten times as far behind, against that", "%.2f times", second/first, 1.25)
+}
+
+// BenchmarkProcessorTakeover stops the group's reader inside a transaction, and times the other instance's work on all that waits.
+func BenchmarkProcessorTakeover(b *testing.B) {
+	for name, signal := range map[string]syscall.Signal{"dead": syscall.SIGKILL, "frozen": syscall.SIGSTOP} {
+		b.Run(name, func(b *testing.B) {
+			s := site.New(b, "")
+			brokers := s.Start(site.Broker, "a", "b")
+			s.StartWorkers("1")
+			db, settings := storetest.Open(b, s.Mongod.URL()), instance.Settings{URL: s.Mongod.URL(), Group: "takeover", Adds: true}
+			awaitRunning := func(count int) {
+				testenv.Eventually(b, "the instances", func() bool {
+					groups := db.Groups()
+					return len(groups) == 1 && len(groups[0].Running()) == count && groups[0].Running()[count-1].Partitions == 64/count
+				})
+			}
+			reader := instance.Start(b, settings)
+			awaitRunning(1)
+			instance.Start(b, settings)
+			awaitRunning(2)
+			reader.SignalInTransaction(b, signal)
+			publish(b, s, publishers, brokers...)
+			testenv.Eventually(b, "the signal", reader.HasSignalled)
+			stopped := time.Now()
+			publish(b, s, publishers, brokers...)
+			awaitCount(b, 2*publishers, func() int { return countIn(b, s, "holdfast:marks") })
+			under(b, "A takeover from a "+name+" instance", "%.1f s", time.Since(stopped).Seconds(), 15)
+		})
+	}
+}
