@@ -30,6 +30,7 @@ type Backend interface {
 type Source interface {
 	// Read emits the messages after a position, in the order of storing, each time with the position that
 	// follows them. It may repeat messages. It also emits while none come, and returns only with an error.
+	// Emit must not keep the slice.
 	Read(ctx context.Context, query Query, from Position, emit func([]Stored, Position) error) error
 	Purges(ctx context.Context) (purge.Set, error)
 	Requests(ctx context.Context) ([]store.GroupRequest, error)
@@ -104,13 +105,15 @@ type QueueSize struct {
 
 // Marks records which messages have taken effect.
 type Marks interface {
-	// FindMarks returns the durable marks that share an ID or an arrival with one of those given.
+	// FindMarks returns the durable marks that share an ID or an arrival with one of those given. Of each, it may
+	// return only the arrival, or only the ID and the digest.
 	FindMarks(ctx context.Context, scope Scope, marks []Mark) ([]Mark, error)
 	// Commit writes the work and runs effect, unless that is nil, in one transaction. It returns nil once both
 	// are durable. It is for one goroutine at a time. Its own errors are ErrMarked, ErrConflict and
 	// ErrAborted. An error of effect comes back as a Failure, unless the database is to blame.
 	Commit(ctx context.Context, scope Scope, work Work, effect func(context.Context) error) error
-	// PruneMarks deletes some of the marks of messages that were received before a time, and counts them.
+	// PruneMarks deletes some of the marks of messages that were received before a time. It returns 0 once none
+	// is left but of that time's minute.
 	PruneMarks(ctx context.Context, scope Scope, before time.Time) (int, error)
 	// Discard deletes some of all that a scope has, its chunks too, and counts it.
 	Discard(ctx context.Context, scope Scope) (int, error)

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"bytes"
 	"fmt"
 	"time"
 
@@ -61,7 +62,7 @@ type queuedMessage struct {
 // chunkDecoder reads back whatever a document had, so no message can make its chunk unreadable.
 var chunkDecoder, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: store.MaxDocumentBytes}.DecMode()
 
-func encodeMessage(m *Stored) []byte {
+func encodeMessage(to *bytes.Buffer, m *Stored) {
 	queued := queuedMessage{
 		Key: []byte(m.Key), Tenant: m.Tenant, ID: m.ID, Topic: m.Topic, Payload: m.Payload,
 		ReceivedMillis: m.ReceivedAt.UnixMilli(), StoredMillis: m.StoredAt.UnixMilli(),
@@ -75,13 +76,13 @@ func encodeMessage(m *Stored) []byte {
 	for _, property := range m.Properties {
 		queued.Properties = append(queued.Properties, [2]string{property.Name, property.Value})
 	}
-	data, _ := cbor.Marshal(&queued) // text, bytes and integers always can be
-	return data
+	_ = cbor.MarshalToBuffer(&queued, to) // text, bytes and integers always can be
 }
 
 func decodeMessages(data []byte, visit func(Stored)) error {
+	var queued queuedMessage
 	for len(data) > 0 {
-		var queued queuedMessage
+		queued = queuedMessage{}
 		rest, err := chunkDecoder.UnmarshalFirst(data, &queued)
 		if err != nil {
 			return store.Permanent(fmt.Errorf(`a message in the group's state is not as Holdfast wrote it; restore that database, or run "holdfast processors reset": %w`, err))
@@ -112,19 +113,34 @@ func (q *queuedMessage) stored() Stored {
 // pack sorts messages into chunks, which have no IDs yet. A restored message is old, but has waited only
 // since the reader came by, which was at through.
 func pack(messages []Stored, through time.Time) (chunks []Chunk) {
-	open := map[int]int{}
+	var byPartition [partitionCount][]*Stored
 	for i := range messages {
-		m := &messages[i]
-		data, partition := encodeMessage(m), deviceOf(&m.Message).partition()
-		at, isOpen := open[partition]
-		if isOpen && len(chunks[at].Data)+len(data) <= maxChunkBytes {
-			chunks[at].Data = append(chunks[at].Data, data...)
-			continue
+		partition := deviceOf(&messages[i].Message).partition()
+		byPartition[partition] = append(byPartition[partition], &messages[i])
+	}
+	var data bytes.Buffer
+	for partition, rest := range byPartition {
+		for len(rest) > 0 {
+			since := later(rest[0].StoredAt, through)
+			rest = rest[fillChunk(&data, rest):]
+			chunks = append(chunks, Chunk{Partition: partition, Since: since, Data: bytes.Clone(data.Bytes())})
 		}
-		open[partition] = len(chunks)
-		chunks = append(chunks, Chunk{Partition: partition, Since: later(m.StoredAt, through), Data: data})
 	}
 	return chunks
+}
+
+// fillChunk encodes as many of the messages as fit, and one at least.
+func fillChunk(data *bytes.Buffer, messages []*Stored) int {
+	data.Reset()
+	for count, m := range messages {
+		before := data.Len()
+		encodeMessage(data, m)
+		if count > 0 && data.Len() > maxChunkBytes {
+			data.Truncate(before)
+			return count
+		}
+	}
+	return len(messages)
 }
 
 func later(a, b time.Time) time.Time {

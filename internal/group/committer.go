@@ -25,12 +25,20 @@ type committer struct {
 	*shared
 	handler Handler
 	window  *window
-	// size is the most messages for the next batch.
+	// size is the most messages for the handler's next call.
 	size int
 	// expectsMarks saves a failed transaction for each batch while messages come a second time, and a look-up
 	// for each while they do not.
 	expectsMarks bool
 	aborts       int
+}
+
+// intake is how many messages to settle next. Those that are marked cost the handler nothing.
+func (c *committer) intake() int {
+	if c.expectsMarks {
+		return max(c.size, DefaultMaxBatch)
+	}
+	return c.size
 }
 
 // settle finishes what it can of a batch, and records a failure of the handler. It returns the errors that
@@ -44,6 +52,7 @@ func (c *committer) settle(ctx context.Context, held *lease, batch []*item) erro
 	if decided := filterItems(batch, func(i *item) bool { return i.refusal != "" || i.isHandled }); len(decided) > 0 {
 		return c.commit(ctx, held, decided, nil)
 	}
+	batch = batch[:min(len(batch), c.size)]
 	started := time.Now()
 	if c.NoTransaction {
 		err = c.handleAndMark(ctx, held, batch)
@@ -88,16 +97,12 @@ func (c *committer) screen(ctx context.Context, held *lease, batch []*item) ([]*
 	return filterItems(batch, func(i *item) bool { return !i.isDone }), nil
 }
 
-func filterItems(batch []*item, keep func(*item) bool) (kept []*item) {
-	for _, i := range batch {
-		if keep(i) {
-			kept = append(kept, i)
-		}
-	}
-	return kept
+func filterItems(batch []*item, keep func(*item) bool) []*item {
+	return slices.DeleteFunc(slices.Clone(batch), func(i *item) bool { return !keep(i) })
 }
 
-func workOf(batch []*item) (work Work) {
+func workOf(batch []*item) Work {
+	work := Work{Marks: make([]Mark, 0, len(batch))}
 	for _, i := range batch {
 		if i.entry == nil {
 			work.Marks = append(work.Marks, i.mark)

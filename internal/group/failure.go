@@ -1,6 +1,7 @@
 package group
 
 import (
+	"bytes"
 	"fmt"
 	"time"
 
@@ -89,8 +90,10 @@ func (w *window) excuseDelays() {
 
 // setAside returns the entry of a message that has a refusal.
 func (i *item) setAside() Entry {
+	var data bytes.Buffer
+	encodeMessage(&data, &i.Stored)
 	entry := Entry{
-		ID: i.mark.Arrival, Partition: i.partition, Subject: i.subject(), Data: encodeMessage(&i.Stored),
+		ID: i.mark.Arrival, Partition: i.partition, Subject: i.subject(), Data: data.Bytes(),
 		Note: store.SetAsideNote{
 			Key: i.Key.String(), Tenant: shorten(i.Tenant, maxNameRunes), ID: shorten(i.ID, maxNameRunes),
 			Topic: shorten(i.Topic, maxNameRunes), Client: shorten(i.Client, maxNameRunes), Error: i.refusal, Attempts: i.history.attempts,

@@ -17,41 +17,55 @@ import (
 type Mark struct {
 	// ID is the key. Where the key could pass to another message, it is the arrival.
 	ID string
-	// Arrival is ArrivalSize bytes: the time of receiving, and then the broker's log and offset.
+	// Arrival is the time of receiving, and then the broker's log and offset.
 	Arrival string
+	// Bucket begins with the minute of receiving. It is the same for a partition's messages that arrived close
+	// together, a few thousand at most, so that a database can keep their arrivals in one document.
+	Bucket string
 	// Digest tells a copy from another message that has been given the same ID.
 	Digest uint32
 }
 
-// ArrivalSize is the same for all marks, because MongoDB sorts binary values by their length first.
-const ArrivalSize = 24
+const offsetsInBucket = 4096
+
+// BucketSize is the same for all buckets, because MongoDB sorts binary values by their length first.
+const BucketSize = 25
 
 // FirstArrival is not greater than the arrival of any message that was received at this time or later.
-func FirstArrival(at time.Time) string { return arrival(at, make([]byte, 16)) }
+func FirstArrival(at time.Time) string { return stamped(at, [16]byte{}) }
 
-func arrival(at time.Time, record []byte) string {
-	millis := binary.BigEndian.AppendUint64(make([]byte, 0, ArrivalSize), uint64(max(at.UnixMilli(), 0)))
-	return string(append(millis, record...))
+// FirstBucket is the same for buckets.
+func FirstBucket(at time.Time) string { return bucket(at, [16]byte{}, 0) }
+
+func stamped(at time.Time, name [16]byte) string {
+	var text [24]byte
+	binary.BigEndian.PutUint64(text[:], uint64(max(at.UnixMilli(), 0)))
+	copy(text[8:], name[:])
+	return string(text[:])
 }
 
-func markOf(m *Stored) Mark {
+func bucket(at time.Time, name [16]byte, partition int) string {
+	return stamped(at.Truncate(time.Minute), name) + string(rune(partition))
+}
+
+func markOf(m *Stored, partition int) Mark {
 	mark := Mark{ID: string(m.Key), Digest: digestOf(m)}
 	position := m.Source.Position()
-	switch {
-	case m.Fault != "":
-		// The mark of a spoilt document must not keep the repaired one from the handler.
+	if position.IsZero() || m.Fault != "" {
+		// Another maker's broker has no log, and replays nothing. One of its batches has one time of receiving.
 		sum := sha256.Sum256([]byte(string(m.Key) + m.Fault))
-		mark.Arrival = arrival(m.StoredAt, sum[:16])
-		return mark.byArrival()
-	case position.IsZero():
-		// Another maker's broker has no log, and replays nothing.
-		sum := sha256.Sum256([]byte(m.Key))
-		mark.Arrival = arrival(m.ReceivedAt, sum[:16])
-		return mark
+		var instant [16]byte
+		binary.BigEndian.PutUint64(instant[8:], uint64(m.ReceivedAt.UnixMilli()))
+		mark.Arrival, mark.Bucket = stamped(m.ReceivedAt, [16]byte(sum[:])), bucket(m.ReceivedAt, instant, partition)
+	} else {
+		record := [16]byte(position[1:17])
+		mark.Arrival = stamped(m.ReceivedAt, record)
+		binary.BigEndian.PutUint64(record[8:], m.Source.Offset/offsetsInBucket)
+		mark.Bucket = bucket(m.ReceivedAt, record, partition)
 	}
-	mark.Arrival = arrival(m.ReceivedAt, position[1:17])
-	if m.Key.IsOfPosition() {
-		// Two messages at one position can swap their keys in a replay.
+	// The mark of a spoilt document must not keep the repaired one from the handler. And two messages at one
+	// position of a log can swap their keys in a replay.
+	if m.Fault != "" || !position.IsZero() && m.Key.IsOfPosition() {
 		return mark.byArrival()
 	}
 	return mark

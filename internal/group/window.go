@@ -66,7 +66,7 @@ func (w *window) addChunk(chunk Chunk) error {
 	w.chunks = append(w.chunks, held)
 	return decodeMessages(chunk.Data, func(m Stored) {
 		held.open++
-		w.items = append(w.items, &item{Stored: m, mark: markOf(&m), device: deviceOf(&m.Message), partition: chunk.Partition, chunk: held, since: chunk.Since})
+		w.items = append(w.items, &item{Stored: m, mark: markOf(&m, chunk.Partition), device: deviceOf(&m.Message), partition: chunk.Partition, chunk: held, since: chunk.Since})
 	})
 }
 

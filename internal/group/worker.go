@@ -73,7 +73,7 @@ func (w *worker) turn(ctx context.Context) (worked bool, err error) {
 	if err := w.fill(ctx, &held); err != nil {
 		return false, err
 	}
-	batch := w.window.next(w.committer.size)
+	batch := w.window.next(w.committer.intake())
 	if len(batch) > 0 {
 		err = w.committer.settle(ctx, &held, batch)
 	}
@@ -99,7 +99,7 @@ func (w *worker) fill(ctx context.Context, held *lease) error {
 			w.lastRetries = time.Now()
 		}
 	}
-	if w.window.isFull() || !w.window.lacks(w.committer.size) {
+	if w.window.isFull() || !w.window.lacks(w.committer.intake()) {
 		return nil
 	}
 	chunks, err := w.Backend.Oldest(ctx, held.record.Queue, held.partitions.list(), w.window.chunkIDs(func(*heldChunk) bool { return true }))

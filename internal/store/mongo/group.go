@@ -24,6 +24,7 @@ const (
 	groupRecords  = "holdfast:groups"
 	groupQueue    = "holdfast:queue"
 	groupMarks    = "holdfast:marks"
+	groupArrivals = "holdfast:arrivals"
 	groupSetAside = "holdfast:setaside"
 )
 
@@ -93,8 +94,11 @@ func (b *groupBackend) Prepare(ctx context.Context, selection store.Selection) e
 		return d
 	}
 	indexes := map[string][]mongo.IndexModel{
-		groupQueue:    {{Keys: keys("queue", "partition", "_id")}},
-		groupMarks:    {{Keys: keys("arrival"), Options: options.Index().SetUnique(true)}},
+		groupQueue: {{Keys: keys("queue", "partition", "_id")}},
+		// Every collection has this index, so asking for it only creates the collection. A clustered one would
+		// be quicker to write, but answers a list of keys by scanning all between the least and the greatest.
+		groupMarks:    {{Keys: keys("_id")}},
+		groupArrivals: {{Keys: keys("_id")}},
 		groupSetAside: {{Keys: keys("scope", "at")}, {Keys: keys("scope", "due", "at")}},
 	}
 	for collection, models := range indexes {

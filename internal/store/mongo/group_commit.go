@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
@@ -50,17 +49,10 @@ func (m *groupMarkStore) Commit(ctx context.Context, scope group.Scope, work gro
 }
 
 func (m *groupMarkStore) write(ctx context.Context, scope group.Scope, work group.Work) error {
-	if len(work.Marks) > 0 {
-		documents := make([]bson.Raw, len(work.Marks))
-		for i, mark := range work.Marks {
-			documents[i] = markDocument(scope, mark)
-		}
-		_, err := m.db.Collection(groupMarks).InsertMany(ctx, documents)
-		if hasCode(err, codeDuplicateKey) {
-			return group.ErrMarked
-		} else if err != nil {
-			return err
-		}
+	if err := m.add(ctx, scope, work.Marks); hasCode(err, codeDuplicateKey) {
+		return group.ErrMarked
+	} else if err != nil {
+		return err
 	}
 	entries := groupEntryStore{m.db}
 	if err := entries.deleteDue(ctx, scope, work.Retried); err != nil {

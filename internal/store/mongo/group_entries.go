@@ -2,7 +2,6 @@ package mongo
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -138,14 +137,5 @@ func (e groupEntryStore) DeletePurged(ctx context.Context, scope group.Scope, pu
 	if err != nil {
 		return err
 	}
-	for keys := range slices.Chunk(keys, maxCommandDocuments) {
-		err := e.db.call(ctx, func(ctx context.Context) error {
-			_, err := e.collection().DeleteMany(ctx, doc("_id", doc("$in", keys)))
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return e.db.call(ctx, func(ctx context.Context) error { return e.db.deleteIDs(ctx, groupSetAside, keys) })
 }

@@ -3,6 +3,7 @@ package mongo
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -108,6 +109,7 @@ func (f *groupFeed) readToTheEnd(ctx context.Context, stream *mongo.ChangeStream
 		var events []streamEvent
 		err := f.db.call(ctx, func(ctx context.Context) error {
 			for more := stream.TryNext(ctx); more; more = stream.RemainingBatchLength() > 0 && stream.TryNext(ctx) {
+				events = slices.Grow(events, 1+stream.RemainingBatchLength())
 				if document, ok := stream.Current.Lookup("fullDocument").DocumentOK(); ok {
 					seconds, count, _ := stream.Current.Lookup("clusterTime").TimestampOK()
 					events = append(events, streamEvent{oplogTimeOf(bson.Timestamp{T: seconds, I: count}), storedIn(document)})

@@ -108,8 +108,9 @@ func (s *groupSource) scan(ctx context.Context, query group.Query, at group.Posi
 			defer release(reading, c.cursor.Close)
 			cursors = append(cursors, c)
 		}
+		var round []group.Stored
 		for !at.ScanUntil.IsZero() {
-			round, err := mergeRound(reading, cursors)
+			round, err = mergeRound(reading, cursors, round[:0])
 			if err != nil {
 				return err
 			}
@@ -128,10 +129,10 @@ func (s *groupSource) scan(ctx context.Context, query group.Query, at group.Posi
 
 // scanCursor is one place's messages, with the next one at hand.
 type scanCursor struct {
-	db     groupDatabase
-	cursor *mongo.Cursor
-	// next is nil at the end.
-	next *group.Stored
+	db      groupDatabase
+	cursor  *mongo.Cursor
+	next    group.Stored
+	hasNext bool
 }
 
 func (c *scanCursor) open(ctx context.Context, place store.Place, filter bson.D, batchSize int32) (err error) {
@@ -151,25 +152,26 @@ func (c *scanCursor) advance(ctx context.Context) error {
 		ctx, cancel = context.WithTimeout(ctx, longestSearch)
 		defer cancel()
 	}
-	c.next = nil
-	if c.cursor.Next(ctx) {
-		c.next = new(storedIn(c.cursor.Current))
+	c.hasNext = c.cursor.Next(ctx)
+	if c.hasNext {
+		c.next = storedIn(c.cursor.Current)
 	}
 	return c.db.explain(c.cursor.Err())
 }
 
-func mergeRound(ctx context.Context, cursors []*scanCursor) (round []group.Stored, _ error) {
+// mergeRound appends to an empty round.
+func mergeRound(ctx context.Context, cursors []*scanCursor, round []group.Stored) ([]group.Stored, error) {
 	for bytes := 0; len(round) < roundMessages && bytes < roundBytes; {
 		var oldest *scanCursor
 		for _, c := range cursors {
-			if c.next != nil && (oldest == nil || c.next.StoredAt.Before(oldest.next.StoredAt)) {
+			if c.hasNext && (oldest == nil || c.next.StoredAt.Before(oldest.next.StoredAt)) {
 				oldest = c
 			}
 		}
 		if oldest == nil {
 			break
 		}
-		round, bytes = append(round, *oldest.next), bytes+len(oldest.cursor.Current)
+		round, bytes = append(round, oldest.next), bytes+len(oldest.cursor.Current)
 		if err := oldest.advance(ctx); err != nil {
 			return nil, err
 		}

@@ -133,16 +133,6 @@ func selecting(query group.Query, prefix string) bson.D {
 	return filter
 }
 
-// storedIn copies a message out of its document. A handler decodes the payload by itself, so the body stays behind.
-func storedIn(document bson.Raw) group.Stored {
-	r, err := decodeRecord(document)
-	if err != nil {
-		return group.Stored{Message: readableFields(document), Fault: err.Error()}
-	}
-	r.Body = nil
-	return group.Stored{Message: r.message()}
-}
-
 func (s *groupSource) Purges(ctx context.Context) (purge.Set, error) { return s.purges.Purges(ctx) }
 
 // purgeReader is the half of a store.PurgeBackend that a group needs.

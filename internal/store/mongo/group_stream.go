@@ -72,12 +72,15 @@ func (s *groupSource) stream(ctx context.Context, query group.Query, start oplog
 	follow(max(start, asOf), func(deliver func([]streamEvent, oplogTime)) error {
 		return s.watchPlaces(ctx, query.Selection, places, deliver)
 	})
+	var round []group.Stored
 	for {
 		select {
 		case p := <-pages:
 			p.lane.events, p.lane.reached = p.events, max(p.lane.reached, p.reached)
 			p.lane.makeRoomIfEmpty()
-			if err := emit(mergeLanes(lanes)); err != nil {
+			var position group.Position
+			round, position = mergeLanes(lanes, round[:0])
+			if err := emit(round, position); err != nil {
 				return err
 			}
 		case <-ctx.Done():
@@ -107,8 +110,8 @@ func (l *lane) makeRoomIfEmpty() {
 	}
 }
 
-// mergeLanes takes the events that may be emitted, in the order of the oplog, and returns the position after them.
-func mergeLanes(lanes []*lane) (round []group.Stored, _ group.Position) {
+// mergeLanes appends the events that may be emitted, in the order of the oplog, and returns the position after them.
+func mergeLanes(lanes []*lane, round []group.Stored) ([]group.Stored, group.Position) {
 	for {
 		var next *lane
 		slowest := lanes[0].front()
