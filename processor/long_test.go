@@ -206,7 +206,7 @@ func TestLongAGroupCatchesUpAfterTheOplogHasMovedOn(t *testing.T) {
 	r.Put(readings("1", 200, 210)...)
 	r.wantTotal(210)
 	stop()
-	if r.log.Count("the oplog no longer reaches back") == 0 {
+	if r.log.Count("catches up by the time of storing") == 0 {
 		t.Error("the group did not have to catch up")
 	}
 
@@ -227,6 +227,49 @@ func TestLongAGroupCatchesUpAfterTheOplogHasMovedOn(t *testing.T) {
 	r.outrunOplog()
 	r.start(r.add)
 	r.wantTotal(260)
+}
+
+func TestLongAGroupFindsTheMessagesOfACollectionThatReplacesAPlace(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testenv.MongoURL(t))
+	name := r.options.Source.Name()
+	replace := func(messages []store.Message) {
+		other := storetest.Open(t, testenv.MongoURL(t))
+		other.Put(messages...)
+		from := testenv.MongoDatabase(t, other.URL).Name()
+		command(t, r.options.Source.Client().Database("admin"), fmt.Sprintf(`{"renameCollection": "%s.messages", "to": "%s.messages", "dropTarget": true}`, from, name))
+	}
+	r.Put(readings("1", 0, 10)...)
+	r.start(r.add)
+	r.wantTotal(10)
+	r.Put(readings("1", 10, 11)...)
+	r.wantTotal(11)
+	replace(readings("1", 0, 20))
+	r.wantTotal(20)
+
+	// With two places, one stream has the whole database.
+	r.Switch("2", store.Place{Collection: "second"})
+	r.Alert().Put(readings("2", 100, 101)...)
+	r.wantTotal(21)
+	replace(readings("1", 0, 30))
+	r.wantTotal(31)
+}
+
+func TestLongAGroupMissesNothingOnAReplicaSetThatIsMadeFromASnapshot(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartMongod(t)
+	r := newRig(t, server.URL())
+	_, stop := r.start(r.add)
+	r.Put(readings("1", 0, 10)...)
+	r.wantTotal(10)
+	r.Put(readings("1", 10, 20)...)
+	r.wantTotal(20)
+	stop()
+	r.Put(readings("1", 20, 30)...)
+	server.RestartAsNewReplicaSet()
+	r.connect(server.URL())
+	r.start(r.add)
+	r.wantTotal(30)
 }
 
 func TestLongAGroupThatIsBehindKeepsTheOrderAcrossASwitchOfDatabases(t *testing.T) {

@@ -60,6 +60,8 @@ type Position struct {
 	Next uint64 `json:"next,omitempty"`
 	// ScanUntil is set while the messages from Through up to this time have to be read before Next.
 	ScanUntil time.Time `json:"scanUntil,omitzero"`
+	// Server names the process of MongoDB that was read. Another may have another oplog.
+	Server string `json:"server,omitempty"`
 }
 
 // Stored is a document of the store.

@@ -199,7 +199,7 @@ func (c *coordinator) saveProgress(r *record, now time.Time) {
 // takeShare fills in the lease. It returns false for an instance that stands by, which is not in the record.
 func (c *coordinator) takeShare(r *record, now time.Time, next *lease) bool {
 	next.partitions, next.isReader, next.session = 0, false, c.Backend.Session()
-	index := r.join(c.self)
+	index := r.join(c.self, now)
 	if index < 0 {
 		return false
 	}

@@ -104,7 +104,7 @@ func (r *reader) enqueue(ctx context.Context, messages []Stored, next Position) 
 		}
 	}
 	if r.position.Next != 0 && r.position.ScanUntil.IsZero() && !next.ScanUntil.IsZero() {
-		r.Logger.Warn("the oplog no longer reaches back to the group's position, so it catches up by the time of storing; a larger oplog saves that work", "from", next.Through)
+		r.Logger.Warn("the oplog may lack messages after the group's position, so the group catches up by the time of storing", "from", next.Through)
 	}
 	r.position = next
 	r.leases.advance(r.term, func(p *progress) { p.position = next })

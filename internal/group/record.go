@@ -96,7 +96,7 @@ func (r *record) remove(id string) {
 }
 
 // join returns the index of the member, which it adds if there is work for one more, or else -1.
-func (r *record) join(self member) int {
+func (r *record) join(self member, now time.Time) int {
 	i := slices.IndexFunc(r.Members, func(m member) bool { return m.ID == self.ID })
 	if i < 0 && len(r.Members) < partitionCount {
 		i = len(r.Members)
@@ -104,10 +104,13 @@ func (r *record) join(self member) int {
 	}
 	if i >= 0 && r.Reader == "" {
 		r.Reader = self.ID
-		r.Term++
+		r.beginTerm(now)
 	}
 	return i
 }
+
+// beginTerm goes by the clock, so that a record that is put back to an older copy repeats no term.
+func (r *record) beginTerm(now time.Time) { r.Term = max(r.Term+1, now.UnixMilli()) }
 
 // fairShare returns the partitions that a member should have: as many of its own as it may keep, and then
 // free ones. Each member gives up its own excess, so no one has to take a partition from another.
@@ -128,7 +131,7 @@ func (r *record) fairShare(index int) partitionSet {
 func (r *record) reset(request store.GroupRequest, now time.Time) {
 	r.Discarded = append(r.Discarded, r.Queue)
 	r.Queue, r.Position = newScope(), Position{}
-	r.Term++
+	r.beginTerm(now)
 	if !request.KeepStart {
 		r.Since = request.Since
 	}

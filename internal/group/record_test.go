@@ -15,7 +15,7 @@ func TestSharesNeverOverlapAndEndEven(t *testing.T) {
 	random := rand.New(rand.NewPCG(15, 1))
 	var r record
 	renew := func(id string) {
-		if i := r.join(member{ID: id}); i >= 0 {
+		if i := r.join(member{ID: id}, time.Time{}); i >= 0 {
 			r.Members[i].Partitions = r.fairShare(i)
 		}
 	}

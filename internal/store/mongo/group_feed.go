@@ -2,10 +2,8 @@ package mongo
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
-	"strconv"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -15,31 +13,9 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// oplogTime is a bson.Timestamp as one number: seconds, and then a count.
-type oplogTime uint64
-
-func oplogTimeOf(t bson.Timestamp) oplogTime { return oplogTime(t.T)<<32 | oplogTime(t.I) }
-
-func (t oplogTime) timestamp() *bson.Timestamp {
-	return &bson.Timestamp{T: uint32(t >> 32), I: uint32(t)}
-}
-
-func (t oplogTime) position() group.Position {
-	return group.Position{Through: time.Unix(int64(t>>32), 0).UTC(), Next: uint64(t)}
-}
-
-// tokenTime reads the time from a resume token, which nothing else tells of a stream that has no events.
-// Since MongoDB 4.2, a token is hex that begins with 82 and the time.
-func tokenTime(token bson.Raw) (oplogTime, error) {
-	const prefix, digits = "82", 16
-	text, _ := token.Lookup("_data").StringValueOK()
-	if len(text) >= len(prefix)+digits && text[:len(prefix)] == prefix {
-		if t, err := strconv.ParseUint(text[len(prefix):][:digits], 16, 64); err == nil {
-			return oplogTime(t), nil
-		}
-	}
-	return 0, store.Permanent(fmt.Errorf("this server's change streams have tokens of an unknown form (%.80q); use MongoDB itself, in a version that this release knows", text))
-}
+// errReplaced means that a place has been dropped or renamed. Another collection may have taken its name, with
+// messages that were never inserted under it.
+var errReplaced = errors.New("a collection of messages has been replaced")
 
 type streamEvent struct {
 	at      oplogTime
@@ -52,16 +28,15 @@ type groupFeed struct {
 	db          groupDatabase
 	collections []string
 	query       group.Query
-	start       oplogTime
 	batchSize   int32
 }
 
-func (s *groupSource) feeds(places []store.Place, query group.Query, start oplogTime) (feeds []*groupFeed) {
+func (s *groupSource) feeds(places []store.Place, query group.Query) (feeds []*groupFeed) {
 	byDatabase := map[string]*groupFeed{}
 	for _, place := range places {
 		f := byDatabase[place.Database]
 		if f == nil {
-			f = &groupFeed{db: s.holding(place), query: query, start: start}
+			f = &groupFeed{db: s.holding(place), query: query}
 			byDatabase[place.Database], feeds = f, append(feeds, f)
 		}
 		f.collections = append(f.collections, place.Collection)
@@ -79,51 +54,53 @@ func (f *groupFeed) open(ctx context.Context, start oplogTime) (*mongo.ChangeStr
 	if len(f.collections) == 1 {
 		return f.db.Collection(f.collections[0]).Watch(ctx, mongo.Pipeline{doc("$match", wanted)}, from)
 	}
-	wanted = append(wanted, doc("ns.coll", doc("$in", f.collections))...)
-	return f.db.Watch(ctx, mongo.Pipeline{doc("$match", wanted)}, from)
+	// Only the stream of one collection ends when that is replaced.
+	isPlace := doc("$in", f.collections)
+	inserts, renames := append(wanted, doc("ns.coll", isPlace)...), append(doc("operationType", "rename"), doc("to.coll", isPlace)...)
+	return f.db.Watch(ctx, mongo.Pipeline{doc("$match", doc("$or", bson.A{inserts, renames}))}, from)
 }
 
 // read delivers each answer of the server, also an empty one, and returns only with an error.
-func (f *groupFeed) read(ctx context.Context, deliver func([]streamEvent, oplogTime)) error {
-	for start := f.start; ; {
-		var stream *mongo.ChangeStream
-		err := f.db.call(ctx, func(ctx context.Context) (err error) {
-			stream, err = f.open(ctx, start)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		reached, err := f.readToTheEnd(ctx, stream, deliver)
-		if err != nil {
-			return err
-		}
-		// The collection or the database was dropped at that time, and a restore may follow.
-		start = max(start, reached+1)
+func (f *groupFeed) read(ctx context.Context, start oplogTime, deliver func([]streamEvent, oplogTime)) error {
+	var stream *mongo.ChangeStream
+	err := f.db.call(ctx, func(ctx context.Context) (err error) {
+		stream, err = f.open(ctx, start)
+		return err
+	})
+	if err != nil {
+		return err
 	}
-}
-
-func (f *groupFeed) readToTheEnd(ctx context.Context, stream *mongo.ChangeStream, deliver func([]streamEvent, oplogTime)) (reached oplogTime, _ error) {
 	defer release(ctx, stream.Close)
-	for isOpen := true; isOpen; isOpen = stream.ID() != 0 {
+	for ctx.Err() == nil {
 		var events []streamEvent
-		err := f.db.call(ctx, func(ctx context.Context) error {
-			for more := stream.TryNext(ctx); more; more = stream.RemainingBatchLength() > 0 && stream.TryNext(ctx) {
-				events = slices.Grow(events, 1+stream.RemainingBatchLength())
-				if document, ok := stream.Current.Lookup("fullDocument").DocumentOK(); ok {
-					seconds, count, _ := stream.Current.Lookup("clusterTime").TimestampOK()
-					events = append(events, streamEvent{oplogTimeOf(bson.Timestamp{T: seconds, I: count}), storedIn(document)})
-				}
-			}
-			return stream.Err()
+		err := f.db.call(ctx, func(ctx context.Context) (err error) {
+			events, err = nextEvents(ctx, stream)
+			return err
 		})
+		reached := start
 		if token := stream.ResumeToken(); err == nil && token != nil {
 			reached, err = tokenTime(token)
 		}
 		if err != nil {
-			return 0, err
+			return err
 		}
 		deliver(events, reached)
 	}
-	return reached, ctx.Err()
+	return ctx.Err()
+}
+
+func nextEvents(ctx context.Context, stream *mongo.ChangeStream) (events []streamEvent, _ error) {
+	for more := stream.TryNext(ctx); more; more = stream.RemainingBatchLength() > 0 && stream.TryNext(ctx) {
+		document, isInsert := stream.Current.Lookup("fullDocument").DocumentOK()
+		if !isInsert {
+			return nil, errReplaced
+		}
+		seconds, count, _ := stream.Current.Lookup("clusterTime").TimestampOK()
+		events = slices.Grow(events, 1+stream.RemainingBatchLength())
+		events = append(events, streamEvent{oplogTimeOf(bson.Timestamp{T: seconds, I: count}), storedIn(document)})
+	}
+	if stream.Err() == nil && stream.ID() == 0 {
+		return nil, errReplaced
+	}
+	return events, stream.Err()
 }

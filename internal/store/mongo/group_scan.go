@@ -27,7 +27,7 @@ func shareOfRound(cursors int) int32 {
 	return int32(max(least, roundMessages/cursors))
 }
 
-// planCatchUp is for a position that the oplog has passed. A restore brings messages back with their old
+// planCatchUp is for a position from which the oplog cannot go on. A restore brings messages back with their old
 // times, so after one, only a scan of everything is sure to find those that the group had not read.
 func (s *groupSource) planCatchUp(ctx context.Context, query group.Query, lost group.Position, emit emitFunc) error {
 	var restored restoreStamp
@@ -48,7 +48,7 @@ func (s *groupSource) planScan(ctx context.Context, query group.Query, from time
 		return err
 	}
 	bounds := []time.Time{from, query.Floor, query.Since.Add(-store.LateWrites)}
-	plan := group.Position{Through: slices.MaxFunc(bounds, time.Time.Compare), Next: uint64(start)}
+	plan := group.Position{Through: slices.MaxFunc(bounds, time.Time.Compare), Next: uint64(start + 1)}
 	// The scan ends at the newest message of now. It would otherwise chase the workers, and the oplog repeat all that.
 	plan.ScanUntil = plan.Through.Add(time.Millisecond)
 	err = s.after(ctx, start, func(ctx context.Context) error {
@@ -98,7 +98,7 @@ func (s *groupSource) scan(ctx context.Context, query group.Query, at group.Posi
 		return err
 	}
 	filter := append(selecting(query, ""), doc(storedAt, append(doc("$gte", at.Through), doc("$lt", at.ScanUntil)...))...)
-	return s.after(ctx, oplogTime(at.Next), func(reading context.Context) error {
+	return s.after(ctx, oplogTime(at.Next-1), func(reading context.Context) error {
 		var cursors []*scanCursor
 		for _, place := range places {
 			c := &scanCursor{db: s.holding(place)}

@@ -84,7 +84,7 @@ func (s *groupSource) check(ctx context.Context, selection store.Selection) erro
 	if err != nil {
 		return err
 	}
-	for _, f := range s.feeds(places, group.Query{Selection: selection}, asOf) {
+	for _, f := range s.feeds(places, group.Query{Selection: selection}) {
 		err := f.db.call(ctx, func(ctx context.Context) error {
 			stream, err := f.open(ctx, asOf)
 			if err == nil {
@@ -100,10 +100,18 @@ func (s *groupSource) check(ctx context.Context, selection store.Selection) erro
 }
 
 // Read scans the messages that are older than what the oplog has, and then follows the oplog.
-func (s *groupSource) Read(ctx context.Context, query group.Query, at group.Position, emit func([]group.Stored, group.Position) error) (err error) {
+func (s *groupSource) Read(ctx context.Context, query group.Query, at group.Position, emit emitFunc) error {
+	server, err := s.serverProcess(ctx)
+	if err != nil {
+		return err
+	}
 	advance := func(messages []group.Stored, next group.Position) error {
+		next.Server = server
 		at = next
 		return emit(messages, next)
+	}
+	if at.Next != 0 && at.Server != server && s.mayBeNewOplog(ctx) {
+		err = s.planCatchUp(ctx, query, at, advance)
 	}
 	for err == nil {
 		switch {
@@ -113,7 +121,7 @@ func (s *groupSource) Read(ctx context.Context, query group.Query, at group.Posi
 			err = s.scan(ctx, query, at, advance)
 		default:
 			err = s.stream(ctx, query, oplogTime(at.Next), advance)
-			if hasCode(err, codeStreamHistoryLost, codeStreamFatal, codeCappedPositionLost) {
+			if (isHistoryLost(err) || errors.Is(err, errReplaced)) && store.Sleep(ctx, store.RetryInterval) {
 				err = s.planCatchUp(ctx, query, at, advance)
 			}
 		}

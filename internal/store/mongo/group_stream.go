@@ -65,8 +65,8 @@ func (s *groupSource) stream(ctx context.Context, query group.Query, start oplog
 			stop(read(func(events []streamEvent, reached oplogTime) { send(ctx, pages, page{l, events, reached}) }))
 		})
 	}
-	for _, f := range s.feeds(places, query, start) {
-		follow(start, func(deliver func([]streamEvent, oplogTime)) error { return f.read(ctx, deliver) })
+	for _, f := range s.feeds(places, query) {
+		follow(start, func(deliver func([]streamEvent, oplogTime)) error { return f.read(ctx, start, deliver) })
 	}
 	// The record of places is a lane with no events. It keeps the position from passing the first message of a new place.
 	follow(max(start, asOf), func(deliver func([]streamEvent, oplogTime)) error {
