@@ -232,7 +232,7 @@ func TestLongStateThatIsLostWithTheStoreKeepsItsStart(t *testing.T) {
 	r.awaitCaughtUp()
 	stop()
 	r.Put(reading("1", "pump", 1))
-	for _, collection := range []string{"groups", "queue", "marks", "setaside"} {
+	for _, collection := range stateCollections {
 		r.Tamper("", bson.D{{Key: "drop", Value: "holdfast:" + collection}})
 	}
 	r.start(group.Options{StartAtEnd: true}, nil)
