@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/holdfasttest/internal/databases"
 	"github.com/holdfast-mqtt/holdfast/internal/base/logging"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/node"
@@ -21,7 +22,7 @@ type Site struct {
 	node    *node.Node
 	timeout time.Duration
 	// mongo is nil on SQLite.
-	mongo   *mongoDatabases
+	mongo   *databases.Pair
 	clients openClients
 	// issuing keeps two calls for one name from writing its files at once.
 	issuing sync.Mutex
@@ -58,7 +59,7 @@ func (s *Site) open(t testing.TB, chosen settings) (err error) {
 		if err != nil {
 			return fmt.Errorf("WithMongoDB: %w", err)
 		}
-		storeURL = s.mongo.url
+		storeURL = s.mongo.URL
 	}
 	if err := prepareFolder(dir, storeURL, chosen.overlays); err != nil {
 		return err
