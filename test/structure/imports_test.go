@@ -120,6 +120,7 @@ func TestImports(t *testing.T) {
 			t.Parallel()
 			g := loadGraph(t, system)
 			checkLayers(t, g)
+			checkUsersHelpers(t, g)
 			if g.chain("./cmd/holdfast", patterns{"time/tzdata"}.match, wholeGraph) == nil {
 				t.Error("the program has no time zones of its own, and its image has none")
 			}

@@ -1,11 +1,9 @@
 package testenv
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
-	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -28,9 +26,7 @@ func containerSettings() []testcontainers.ContainerCustomizer {
 	return []testcontainers.ContainerCustomizer{
 		testcontainers.WithEntrypoint("mongod"),
 		testcontainers.WithCmd(append(mongodFlags(), "--replSet", replicaSetName, "--bind_ip_all", "--dbpath", "/tmp")...),
-		// The image sets this to 0, with which MongoDB's allocator breaks on Linux 6.19 (SERVER-121912).
-		// Outside the image, 1 is the default.
-		testcontainers.WithEnv(map[string]string{"GLIBC_TUNABLES": "glibc.pthread.rseq=1"}),
+		testcontainers.WithEnv(mongodEnvironment()),
 		testcontainers.WithExposedPorts(containerPort),
 		testcontainers.WithHostConfigModifier(func(host *container.HostConfig) {
 			host.Ulimits = []*container.Ulimit{{Name: "nofile", Soft: openFiles, Hard: openFiles}}
@@ -39,6 +35,12 @@ func containerSettings() []testcontainers.ContainerCustomizer {
 			}
 		}),
 	}
+}
+
+func mongodEnvironment() map[string]string {
+	// The image sets this to 0, with which MongoDB's allocator breaks on Linux 6.19 (SERVER-121912).
+	// Outside the image, 1 is the default.
+	return map[string]string{"GLIBC_TUNABLES": "glibc.pthread.rseq=1"}
 }
 
 // MongoOpenFiles is how many files a container of MongoDB may open. That is the deployment's number, unless
@@ -65,7 +67,7 @@ func startContainer() (address string, stop func(), err error) {
 	}()
 	ctx, cancel := context.WithTimeout(context.Background(), pullTimeout)
 	defer cancel()
-	server, err := testcontainers.Run(ctx, cmp.Or(os.Getenv("MONGO_IMAGE"), defaultMongoImage), containerSettings()...)
+	server, err := testcontainers.Run(ctx, MongoImage(), containerSettings()...)
 	terminate := func() { _ = testcontainers.TerminateContainer(server, testcontainers.StopTimeout(0)) }
 	if err != nil {
 		terminate()
