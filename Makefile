@@ -7,7 +7,7 @@ WITH_DOCKER ?=
 TEST = go test -count=1
 # Releases are built without cgo, and the journal's memory behaves differently with it.
 BENCH = CGO_ENABLED=0 $(TEST) -tags long -run '^$$' -timeout 1h -p 1
-LONG_PACKAGES = $(shell go list -tags long ./... | grep -v -e /test/failover -e /test/sharded)
+LONG_PACKAGES = $(shell go list -tags long ./... | grep -v -e /test/failover -e /test/outside -e /holdfasttest/container -e /test/sharded)
 
 .PHONY: build test test-race test-all test-long test-docker test-root lint vuln bench bench-speed bench-others fuzz demo dist
 
@@ -27,8 +27,11 @@ test-long:
 	$(TEST) -tags long -run '^TestLong[A-Z]' -timeout 20m $(LONG_PACKAGES)
 	$(TEST) -tags long -timeout 10m ./test/sharded # alone, or its chunks would hardly move
 
+# WITH_DOCKER may have no network, so the first two lines fetch what the tests need.
 test-docker:
-	$(WITH_DOCKER) $(TEST) -tags long -timeout 30m -p 1 -v ./internal/testkit/testenv ./test/failover
+	go mod download
+	$(TEST) -tags long -run '^TestLongTheNodeExampleInstalls$$' ./test/outside
+	$(WITH_DOCKER) $(TEST) -tags long -timeout 30m -p 1 -v ./internal/testkit/testenv ./holdfasttest/container ./test/outside ./test/failover
 
 # The tests of the systemd units need root. For any other user, test-long skips them.
 test-root:
