@@ -1,13 +1,13 @@
 package heartbeat
 
 import (
-	"fmt"
 	"log/slog"
 	"maps"
 	"sync"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store"
+	"github.com/holdfast-mqtt/holdfast/internal/store/retention"
 )
 
 // remindAfter is the least time between two warnings about one group.
@@ -37,7 +37,7 @@ func (w *groupWaits) note(holding []store.GroupStatus, now time.Time) {
 		w.waiting[group.GroupID] = true
 		if _, lately := w.warned[group.GroupID]; !lately {
 			w.warned[group.GroupID], w.open[group.GroupID] = now, true
-			w.logger.Warn("retention waits for a processor group, and the store grows meanwhile", "group", group.String(), "cure", HoldCure(group))
+			w.logger.Warn("retention waits for a processor group, and the store grows meanwhile", "group", group.String(), "cure", retention.HoldCure(group))
 		}
 	}
 	for group := range w.open {
@@ -52,16 +52,4 @@ func (w *groupWaits) waitsFor(group store.GroupID) bool {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	return w.waiting[group]
-}
-
-// HoldCure says how to end retention's wait for a group.
-func HoldCure(group store.GroupStatus) string {
-	remove := fmt.Sprintf(`run "holdfast processors remove %s --yes"`, group.Arguments())
-	switch {
-	case group.Fault != "":
-		return fmt.Sprintf("its report cannot be used (%s); mend the program that writes it, or %s", group.Fault, remove)
-	case len(group.Running()) > 0:
-		return "let it catch up, or start more instances"
-	}
-	return "start it, or " + remove + " if it is gone for good"
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store"
+	"github.com/holdfast-mqtt/holdfast/internal/store/retention"
 )
 
 const (
@@ -16,6 +17,13 @@ const (
 	// those that a restore or a wrong clock has put behind it.
 	sweepInterval = 24 * time.Hour
 )
+
+func (o *Options) policy() retention.Policy {
+	return retention.Policy{Keep: o.Keep, KeepFailed: o.KeepFailed, Tenants: o.Tenants}
+}
+
+// DeletesMessages reports whether retention applies to any tenant's messages.
+func (o *Options) DeletesMessages() bool { return o.policy().DeletesMessages() }
 
 // applyRetention deletes all that is due. One place that fails does not keep it from the others.
 func (w *Worker) applyRetention(ctx context.Context, now time.Time) error {
@@ -61,21 +69,21 @@ func (w *Worker) pruneMessages(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	rules, unknown := w.options.messageRules(places)
+	rules, unknown := w.options.policy().MessageRules(places)
 	return errors.Join(w.pruneRead(ctx, rules, oldest), unknown)
 }
 
 // pruneRead deletes the expired messages that no processor group still needs.
-func (w *Worker) pruneRead(ctx context.Context, rules []rule, from time.Time) (err error) {
+func (w *Worker) pruneRead(ctx context.Context, rules []retention.Rule, from time.Time) (err error) {
 	groups, err := w.groupReports(ctx)
 	if err != nil {
 		return err
 	}
-	w.waits.note(holding(ctx, w.store, rules, groups, from), from)
-	held := holdsOf(groups)
+	w.waits.note(retention.Holding(ctx, w.store, rules, groups, from), from)
+	held := retention.HoldsOf(groups)
 	for _, rule := range rules {
-		for _, expiry := range held.narrow(rule.expiry(from)) {
-			for held.permits(expiry) {
+		for _, expiry := range held.Narrow(rule.Expiry(from)) {
+			for held.Permits(expiry) {
 				deleted, stepErr := w.step(ctx, &expiry, from, "messages")
 				err = errors.Join(err, stepErr)
 				if !deleted {
@@ -86,7 +94,7 @@ func (w *Worker) pruneRead(ctx context.Context, rules []rule, from time.Time) (e
 				if readErr != nil {
 					return errors.Join(err, readErr)
 				}
-				held = holdsOf(groups)
+				held = retention.HoldsOf(groups)
 			}
 		}
 	}
@@ -103,8 +111,8 @@ func (w *Worker) groupReports(ctx context.Context) ([]store.GroupStatus, error) 
 
 // pruneFailures is for failed, or for the dismissals.
 func (w *Worker) pruneFailures(ctx context.Context, place store.Place, now time.Time, label string) (err error) {
-	for _, rule := range w.options.failureRules(place) {
-		expiry := rule.expiry(now)
+	for _, rule := range w.options.policy().FailureRules(place) {
+		expiry := rule.Expiry(now)
 		for more := true; more; {
 			var stepErr error
 			more, stepErr = w.step(ctx, &expiry, now, label)

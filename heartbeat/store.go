@@ -22,7 +22,8 @@ type Store interface {
 
 	// For retention.
 	Backlog(ctx context.Context) (store.Backlog, error)
-	HoldStore
+	Places(ctx context.Context) (store.Places, error)
+	HasExpired(ctx context.Context, expiry store.Expiry) (bool, error)
 	GroupReports(ctx context.Context) ([]store.GroupStatus, error)
 	Prune(ctx context.Context, expiry store.Expiry, limit int) (store.Pruned, error)
 	ForgetWorkers(ctx context.Context, silence time.Duration) error

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-mqtt/holdfast/heartbeat"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
+	"github.com/holdfast-mqtt/holdfast/internal/store/retention"
 )
 
 // What a group's report says of it.
@@ -28,7 +28,7 @@ type Reports interface {
 // ListStore is what List needs of the store.
 type ListStore interface {
 	Reports
-	heartbeat.HoldStore
+	retention.Store
 }
 
 // Summary is a group in one line.
@@ -77,9 +77,13 @@ func Show(ctx context.Context, database ListStore, c *config.Config, choice Choi
 	return groups[0], nil
 }
 
-func describeAll(ctx context.Context, database heartbeat.HoldStore, c *config.Config, reports []store.GroupStatus) ([]Group, error) {
-	retention := heartbeat.Options{Keep: c.Store.Keep, Tenants: c.Tenants}
-	holding, err := retention.Holding(ctx, database, reports, time.Now())
+// Retention is the policy by which heartbeat deletes under a configuration.
+func Retention(c *config.Config) retention.Policy {
+	return retention.Policy{Keep: c.Store.Keep, KeepFailed: c.Store.KeepFailed, Tenants: c.Tenants}
+}
+
+func describeAll(ctx context.Context, database retention.Store, c *config.Config, reports []store.GroupStatus) ([]Group, error) {
+	holding, err := Retention(c).Holding(ctx, database, reports, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -127,9 +131,9 @@ func problemsOf(report store.GroupStatus, holds bool) []string {
 	}
 	switch {
 	case holds:
-		return append(problems, "retention waits for it, and the store grows meanwhile; "+heartbeat.HoldCure(report))
+		return append(problems, "retention waits for it, and the store grows meanwhile; "+retention.HoldCure(report))
 	case report.Fault != "":
-		return append(problems, heartbeat.HoldCure(report))
+		return append(problems, retention.HoldCure(report))
 	}
 	return problems
 }
