@@ -133,6 +133,35 @@ func TestLongAProgramThatCannotStartLeavesNoGroup(t *testing.T) {
 	}
 }
 
+func TestLongAnInstanceJoinsOnlyOnceAnEmptyBatchIsDone(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Key") != "right" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	defer server.Close()
+	const script = `while read -r line; do
+		if grep -q right headers; then answer=done; else answer=later; fi
+		echo $answer "$(echo "$line" | cut -d '"' -f 4)"
+	done`
+	for cause, receiver := range map[string][]string{
+		"check the credentials": {"--post", server.URL, "--headers", "headers"},
+		"answered later":        {"--", "sh", "-c", script},
+	} {
+		f, monitor := onSQLite(t), freeAddress(t)
+		setKey := func(key string) { must(t, os.WriteFile(filepath.Join(f.dir, "headers"), []byte("X-Key: "+key), 0o600)) }
+		setKey("wrong")
+		p := f.process(append([]string{"hook", "--metrics", monitor}, receiver...)...).Awaits("waiting to join").Awaits(cause)
+		err := service.Probe(t.Context(), monitor, service.PathReady)
+		if !strings.Contains(fmt.Sprint(err), cause) || p.Says("msg=ready") || f.report().Name != "" {
+			t.Errorf("the probe gives %v, the report is %+v, and the log is %s", err, f.report(), p.Output())
+		}
+		setKey("right")
+		p.Awaits("msg=ready").Stop()
+	}
+}
+
 func TestLongAnEndpointsOutageSetsNothingAsideAndItsRefusalDoes(t *testing.T) {
 	t.Parallel()
 	f := onSQLite(t)

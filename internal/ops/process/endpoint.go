@@ -47,8 +47,14 @@ func NewEndpoint(address, headersFile string) (*Endpoint, error) {
 	}}, nil
 }
 
-// Start does nothing: an endpoint that is away at the start is an outage like any other.
-func (e *Endpoint) Start(context.Context) error { return nil }
+// Start posts an empty batch. Every failure is worth waiting out: the endpoint may be starting too, and the
+// file of headers can be mended meanwhile.
+func (e *Endpoint) Start(ctx context.Context) error {
+	if err := e.probe(ctx); err != nil {
+		return notNow(err)
+	}
+	return nil
+}
 
 // Handle is the group's handler.
 func (e *Endpoint) Handle(ctx context.Context, batch []store.Message) error {

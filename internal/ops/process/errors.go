@@ -15,7 +15,12 @@ import (
 const maxQuotedRunes = 300
 
 // notNow makes an error an outage, which counts against no message.
-func notNow(cause error) error { return fmt.Errorf("%w: %w", group.ErrNotNow, cause) }
+func notNow(cause error) error {
+	if errors.Is(cause, group.ErrNotNow) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", group.ErrNotNow, cause)
+}
 
 // printable makes a receiver's words one short line that a terminal does not act on.
 func printable(text string) string {
@@ -44,7 +49,7 @@ func prepare(ctx context.Context, getReady func(context.Context) error) error {
 		return notNow(err)
 	}
 	if deadline, limited := ctx.Deadline(); limited && time.Since(began) > deadline.Sub(began)/4 {
-		return notNow(errors.New("the answer to an empty batch took much of this batch's time"))
+		return notNow(errors.New("the answer to an empty batch took much of this batch's time, so the messages follow in a moment; nothing needs doing unless this repeats, and then raise --timeout"))
 	}
 	return nil
 }

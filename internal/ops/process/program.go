@@ -20,8 +20,9 @@ type Program struct {
 	command []string
 	stderr  *os.File
 	log     *slog.Logger
-	// child is nil, or has answered an empty batch.
-	child *child
+	// child is nil, or has answered an empty batch. isReady says whether that answer was done.
+	child   *child
+	isReady bool
 }
 
 // NewProgram starts nothing yet. The command is a program's name and its arguments.
@@ -29,23 +30,39 @@ func NewProgram(command []string, stderr *os.File, log *slog.Logger) *Program {
 	return &Program{command: command, stderr: stderr, log: log}
 }
 
-// Start starts the program, and waits for its answer to an empty batch.
+// Start starts the program unless it runs, and waits for its answer to an empty batch. A program that
+// answers later goes on running, and the next call asks it again.
 func (p *Program) Start(ctx context.Context) error {
-	started, err := startChild(p.command, p.stderr, p.log)
-	if err != nil {
-		return fmt.Errorf(`cannot start the program: %w; give an executable file after "--", or an interpreter and then its script`, err)
+	p.forgetExited()
+	asked, isNew := p.child, p.child == nil
+	p.child, p.isReady = nil, false
+	if isNew {
+		var err error
+		asked, err = startChild(p.command, p.stderr, p.log)
+		if err != nil {
+			return fmt.Errorf(`cannot start the program: %w; give an executable file after "--", or an interpreter and then its script`, err)
+		}
 	}
-	a, err := started.ask(ctx, nil)
+	a, err := asked.ask(ctx, nil)
 	if err != nil {
 		return fmt.Errorf(`%w; at its start it gets an empty batch, the line {"end":"TOKEN"}, and must print the line "done TOKEN" and flush its output`, err)
 	}
 	if a.verdict == failed {
-		started.stop(stopGrace)
+		asked.stop(stopGrace)
 		return withReason("the program answered failed to the empty batch that it gets at its start", a.reason)
 	}
-	p.child = started
-	p.log.Info("the program has started", "pid", started.cmd.Process.Pid)
-	return nil
+	p.child, p.isReady = asked, a.verdict == done
+	if isNew {
+		p.log.Info("the program has started", "pid", asked.cmd.Process.Pid)
+	}
+	return a.err()
+}
+
+func (p *Program) forgetExited() {
+	if p.child != nil && p.child.hasExited() {
+		p.log.Warn("the program has ended between two batches", "status", p.child.cmd.ProcessState.String())
+		p.Close()
+	}
 }
 
 // Handle is the group's handler.
@@ -54,11 +71,8 @@ func (p *Program) Handle(ctx context.Context, batch []store.Message) error {
 }
 
 func (p *Program) send(ctx context.Context, lines []byte) error {
-	if p.child != nil && p.child.hasExited() {
-		p.log.Warn("the program has ended between two batches", "status", p.child.cmd.ProcessState.String())
-		p.Close()
-	}
-	if p.child == nil {
+	p.forgetExited()
+	if p.child == nil || !p.isReady {
 		if err := prepare(ctx, p.Start); err != nil {
 			return err
 		}

@@ -133,6 +133,18 @@ func TestAnAnswerToAnEarlierBatchMarksNothing(t *testing.T) {
 	wantOutcome(t, s.handle("good"), outage, "answered later")
 }
 
+func TestAProgramGetsNoMessageUntilItHasDoneAnEmptyBatch(t *testing.T) {
+	s := newScripted(t, `while batch; do printf '%s' "$lines" >> got; if [ -e up ]; then echo done $token; else echo later $token no ledger; fi; done`)
+	wantOutcome(t, s.Start(t.Context()), outage, "later: no ledger")
+	wantOutcome(t, s.handle("good"), outage, "later: no ledger")
+	if got := s.file("got"); got != "" {
+		t.Errorf("the program got %s", got)
+	}
+	must(t, os.WriteFile(filepath.Join(s.dir, "up"), nil, 0o600))
+	wantOutcome(t, s.handle("good"), marked, "")
+	s.wantStarts(1)
+}
+
 func TestAProgramMayWriteUTF16(t *testing.T) {
 	s := newScripted(t, `printf '\377\376'; while batch; do printf 'done %s\r\n' $token | iconv -f UTF-8 -t UTF-16LE; done`)
 	wantOutcome(t, s.handle("good"), marked, "")

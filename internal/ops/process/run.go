@@ -3,6 +3,9 @@ package process
 import (
 	"cmp"
 	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,9 +20,12 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store/storeurl"
 )
 
+// longestStartPause bounds the pause between two empty batches at the start.
+const longestStartPause = 4 * time.Second
+
 // Receiver is a Program or an Endpoint.
 type Receiver interface {
-	// Start fails for a receiver that only a person can make work.
+	// Start returns nil once the receiver has taken an empty batch. After group.ErrNotNow it is called again.
 	Start(ctx context.Context) error
 	Handle(ctx context.Context, batch []store.Message) error
 	Close()
@@ -52,7 +58,8 @@ func Run(ctx context.Context, database store.Store, options Options, receiver Re
 	}
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(groupmetrics.New(instance.Status), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	part := service.Part{Name: "group " + options.ID.Name, Role: role{instance, receiver, cmp.Or(options.Group.Timeout, group.DefaultTimeout)}}
+	r := &role{instance: instance, receiver: receiver, startTime: cmp.Or(options.Group.Timeout, group.DefaultTimeout), log: log}
+	part := service.Part{Name: "group " + options.ID.Name, Role: r}
 	return service.Process{Group: service.Group{{part}}, Monitor: options.Metrics, Metrics: metrics, Log: log}.Run(ctx)
 }
 
@@ -61,14 +68,19 @@ type role struct {
 	instance  *group.Instance
 	receiver  Receiver
 	startTime time.Duration
+	log       *slog.Logger
+	// waitsFor is why the receiver has yet to take an empty batch.
+	waitsFor atomic.Pointer[error]
 }
 
-// Run starts the receiver first, so that a wrong command neither makes a group nor takes work from other instances.
-func (r role) Run(ctx context.Context) error {
+// Run starts the receiver first, so that a wrong command, URL or token neither makes a group nor takes work
+// from other instances.
+func (r *role) Run(ctx context.Context) error {
 	defer r.receiver.Close()
-	starting, cancel := context.WithTimeout(ctx, r.startTime)
-	defer cancel()
-	err := r.receiver.Start(starting)
+	err := r.start(ctx)
+	if errors.Is(err, group.ErrNotNow) {
+		err = r.awaitReceiver(ctx, err)
+	}
 	if ctx.Err() != nil {
 		return nil
 	}
@@ -78,4 +90,32 @@ func (r role) Run(ctx context.Context) error {
 	return r.instance.Run(ctx)
 }
 
-func (r role) Health() error { return r.instance.Status().Err }
+func (r *role) start(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, r.startTime)
+	defer cancel()
+	return r.receiver.Start(ctx)
+}
+
+// awaitReceiver fails only when ctx ends.
+func (r *role) awaitReceiver(ctx context.Context, cause error) error {
+	const waiting = "waiting to join the group until an empty batch is done"
+	for pause := store.RetryInterval; cause != nil && ctx.Err() == nil; pause = min(2*pause, longestStartPause) {
+		r.waitsFor.Store(new(cause))
+		r.log.Warn(waiting, "error", cause)
+		if store.Sleep(ctx, pause) {
+			cause = r.start(ctx)
+		}
+	}
+	if cause == nil {
+		r.waitsFor.Store(nil)
+		r.log.Info("an empty batch is done, so the instance joins its group", logging.Ends(waiting))
+	}
+	return cause
+}
+
+func (r *role) Health() error {
+	if cause := r.waitsFor.Load(); cause != nil {
+		return *cause
+	}
+	return r.instance.Status().Err
+}
