@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
@@ -28,7 +29,19 @@ type Endpoint struct {
 	client      *http.Client
 	// working is set while the last request has succeeded.
 	working bool
+	// unexplained is full again whenever the endpoint has taken messages.
+	unexplained allowance
 }
+
+// fault says what a request's failure is put down to.
+type fault int
+
+const (
+	notTheBatch fault = iota
+	theBatch
+	// perhapsTheBatch is a failure that a message can cause as well as an outage.
+	perhapsTheBatch
+)
 
 // NewEndpoint checks the URL and the file of headers, which is optional. It sends nothing yet.
 func NewEndpoint(address, headersFile string) (*Endpoint, error) {
@@ -70,10 +83,15 @@ func (e *Endpoint) send(ctx context.Context, lines []byte) error {
 			return err
 		}
 	}
-	isBatchAtFault, err := e.post(ctx, lines)
+	blamed, err := e.post(ctx, lines)
 	e.working = err == nil
-	if err != nil && !isBatchAtFault {
+	switch {
+	case err == nil:
+		e.unexplained = allowance{}
+	case blamed == notTheBatch:
 		return notNow(err)
+	case blamed == perhapsTheBatch && !e.unexplained.take(time.Now()):
+		return notNow(fmt.Errorf("%w; so many failures in a row look like an outage, so check the endpoint, and have it answer 422 if a message is at fault", err))
 	}
 	return err
 }
@@ -86,30 +104,30 @@ func (e *Endpoint) probe(ctx context.Context) error {
 		return err
 	}
 	e.headers = headers
-	isBatchAtFault, err := e.post(ctx, nil)
+	blamed, err := e.post(ctx, nil)
 	e.working = err == nil
-	if isBatchAtFault {
+	if blamed != notTheBatch {
 		return fmt.Errorf("%w; that was for an empty batch, which must get a 2xx before any message is sent", err)
 	}
 	return err
 }
 
-func (e *Endpoint) post(ctx context.Context, lines []byte) (isBatchAtFault bool, _ error) {
+func (e *Endpoint) post(ctx context.Context, lines []byte) (fault, error) {
 	var sent atomic.Bool
 	trace := &httptrace.ClientTrace{WroteRequest: func(wrote httptrace.WroteRequestInfo) { sent.Store(wrote.Err == nil) }}
 	request, err := http.NewRequestWithContext(httptrace.WithClientTrace(ctx, trace), http.MethodPost, e.url.String(), bytes.NewReader(lines))
 	if err != nil {
-		return false, e.unreachable(err)
+		return notTheBatch, e.unreachable(err)
 	}
 	request.Header = e.headers.Clone()
 	request.Header.Set("Content-Type", cmp.Or(e.headers.Get("Content-Type"), "application/x-ndjson"))
 	request.Host = cmp.Or(e.headers.Get("Host"), request.Host)
 	response, err := e.client.Do(request)
 	if err != nil && sent.Load() && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return true, fmt.Errorf("%s did not answer within --timeout", e.url.Host)
+		return perhapsTheBatch, fmt.Errorf("%s did not answer within --timeout", e.url.Host)
 	}
 	if err != nil {
-		return false, e.unreachable(err)
+		return notTheBatch, e.unreachable(err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes)) // the status decides
@@ -124,23 +142,25 @@ func (e *Endpoint) unreachable(err error) error {
 }
 
 // judge says what a status means. One that is not known to be about the batch is an outage.
-func judge(host string, status int, body string) (isBatchAtFault bool, _ error) {
+func judge(host string, status int, body string) (fault, error) {
 	what := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", host, status, http.StatusText(status)))
 	switch status / 100 {
 	case 2:
-		return false, nil
+		return notTheBatch, nil
 	case 3:
-		return false, errors.New(what + "; no redirect is followed, so give --post the final URL")
+		return notTheBatch, errors.New(what + "; no redirect is followed, so give --post the final URL")
 	}
 	switch status {
-	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity, http.StatusInternalServerError:
-		return true, withReason(what, body)
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		return theBatch, withReason(what, body)
+	case http.StatusInternalServerError:
+		return perhapsTheBatch, withReason(what, body)
 	case http.StatusUnauthorized, http.StatusForbidden:
 		// The body may repeat the credentials.
-		return false, errors.New(what + "; check the credentials in --headers or in the URL")
+		return notTheBatch, errors.New(what + "; check the credentials in --headers or in the URL")
 	case http.StatusNotFound, http.StatusMethodNotAllowed:
-		return false, errors.New(what + "; check the path in --post")
+		return notTheBatch, errors.New(what + "; check the path in --post")
 	default:
-		return false, withReason(what, body)
+		return notTheBatch, withReason(what, body)
 	}
 }

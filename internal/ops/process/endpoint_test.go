@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -106,6 +107,38 @@ func TestAnEndpointThatFailsOnEverythingIsAnOutage(t *testing.T) {
 	}
 	broken.Store(false)
 	wantOutcome(t, e.Handle(t.Context(), onTopics("a")), marked, "")
+}
+
+func TestAnUnbrokenSeriesOf500sBecomesAnOutage(t *testing.T) {
+	var status atomic.Int32
+	e := serveBatches(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(status.Load())) })
+	answer := func(with int32, want outcome, says string) {
+		t.Helper()
+		status.Store(with)
+		wantOutcome(t, e.Handle(t.Context(), onTopics("a")), want, says)
+	}
+	for range 2 {
+		for range unexplainedBurst {
+			answer(500, counted, "answered 500")
+		}
+		answer(500, outage, "look like an outage")
+		answer(422, counted, "answered 422")
+		answer(500, outage, "look like an outage")
+		answer(200, marked, "")
+	}
+}
+
+func TestUnexplainedFailuresGoOnCountingSlowly(t *testing.T) {
+	var a allowance
+	start, taken := time.Now(), 0
+	for passed := time.Duration(0); passed <= time.Hour; passed += time.Second {
+		if a.take(start.Add(passed)) {
+			taken++
+		}
+	}
+	if want := unexplainedBurst + int(time.Hour/unexplainedInterval); taken != want {
+		t.Errorf("%d failures count in an hour, want %d", taken, want)
+	}
 }
 
 func TestAnEndpointThatHangs(t *testing.T) {
