@@ -77,6 +77,37 @@ func TestLongANewGroupStartsWhereItIsTold(t *testing.T) {
 	f.awaitRecorded(atEnd, f.put("1", "pump", "3"))
 }
 
+func TestLongTwoInstancesShareAGroupAndOneTakesOver(t *testing.T) {
+	t.Parallel()
+	f := onSQLite(t)
+	start := func(file string) *process.Process {
+		return f.process("log", "--", "sh", "-c", strings.ReplaceAll(documentedScript(t), "messages.jsonl", file))
+	}
+	first, second := start("first"), start("second")
+	second.Until("an even share", func() bool {
+		running := f.report().Running()
+		return len(running) == 2 && running[0].Partitions == 32 && running[1].Partitions == 32
+	})
+	var want []string
+	recorded := func() []string { return append(keysIn(t, f.file("first")), keysIn(t, f.file("second"))...) }
+	sendFromEachDevice := func() {
+		for device := range 40 {
+			want = append(want, f.put("1", fmt.Sprint("pump-", device), "1"))
+		}
+		second.Until("the messages", func() bool { return len(recorded()) >= len(want) })
+	}
+	sendFromEachDevice()
+	if f.file("first") == "" || f.file("second") == "" {
+		t.Error("one instance got every message")
+	}
+	first.Stop()
+	sendFromEachDevice()
+	second.Stop()
+	if got := recorded(); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+		t.Errorf("the programs got %v, want each of %v once", got, want)
+	}
+}
+
 func TestLongStateInAnotherDatabaseOutlivesTheStore(t *testing.T) {
 	t.Parallel()
 	f := onMongoDB(t)
