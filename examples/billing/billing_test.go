@@ -1,3 +1,6 @@
+// Run this test with "go test -tags long". A plain "go test" leaves it out, since it takes some ten seconds.
+// To have it always run in your copy, delete the go:build line here and in mongo_test.go.
+
 //go:build long
 
 package main
@@ -36,13 +39,16 @@ func TestLongEachReadingIsBilledOnce(t *testing.T) {
 	awaitInvoice(t, billing, invoiceKey{"1", "kitchen", "2026-04"}, usage{Readings: 1, WattHours: 30})
 	awaitInvoice(t, billing, invoiceKey{"2", "garage", "2026-03"}, usage{Readings: 1, WattHours: 7})
 
-	// What comes while the service is down is billed afterwards, and a bad reading holds up no other.
+	// What comes while the service is down is billed afterwards. The kitchen's bad reading is tried for some
+	// seconds and then set aside. Its next reading waits for that, and the garage's does not.
 	stop()
 	publish(t, kitchen, "energy", 4, march, -40)
 	publish(t, kitchen, "energy", 5, march, 11)
-	site.WaitMessages(t, 6)
+	publish(t, garage, "energy", 2, march, 2)
+	site.WaitMessages(t, 7)
 	startService(t, holdfast, billing)
 	startService(t, holdfast, billing)
+	awaitInvoice(t, billing, invoiceKey{"2", "garage", "2026-03"}, usage{Readings: 2, WattHours: 9})
 	awaitInvoice(t, billing, invoiceKey{"1", "kitchen", "2026-03"}, usage{Readings: 2, WattHours: 111})
 }
 
