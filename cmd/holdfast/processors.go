@@ -40,6 +40,7 @@ type groupFlags struct {
 func (g *groupFlags) register(cmd *cobra.Command) {
 	cmd.Args = oneArgument("the group's name")
 	parsedFlag(cmd, &g.state, "state", checked(notEmpty), "the `database` with the group's state, or "+store.OwnState+" for the store's own")
+	commandLineOnly(cmd, "state")
 	jsonFlag(cmd, &g.asJSON)
 }
 
@@ -96,5 +97,6 @@ The group's own state stays as it is. If it starts again, it makes itself known 
 	}
 	flags.register(cmd)
 	cmd.Flags().BoolVar(&confirmed, "yes", false, "do it")
+	commandLineOnly(cmd, "yes")
 	return cmd
 }

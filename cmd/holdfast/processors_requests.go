@@ -44,6 +44,7 @@ func processorsDismissCommand(a *app) *cobra.Command {
 	flags.register(cmd)
 	keyFlag(cmd, &request.Key)
 	cmd.Flags().BoolVar(&confirmed, "yes", false, "do it; a dismissal cannot be undone")
+	commandLineOnly(cmd, "yes")
 	return cmd
 }
 
@@ -74,11 +75,13 @@ A group that does not run takes the tenants and the topic of the next instance t
 	parsedFlag(cmd, &request.Since, "start", parseGroupStart, "the new start: oldest, end, or the `time` of receipt; by default it stays")
 	cmd.Flags().BoolVar(&request.Forget, "forget", false, "drop the marks and what is set aside, so that every message takes effect again")
 	cmd.Flags().BoolVar(&confirmed, "yes", false, "do it; a reset cannot be undone")
+	commandLineOnly(cmd, "start", "forget", "yes")
 	return cmd
 }
 
 func keyFlag(cmd *cobra.Command, key *string) {
 	parsedFlag(cmd, key, "key", processors.ParseKey, "only the message with this `key`, as \"processors show\" prints it")
+	commandLineOnly(cmd, "key")
 }
 
 // parseGroupStart gives the zero time for the oldest message.

@@ -52,3 +52,23 @@ func TestProcessorsCommandsOnAStoppedGroup(t *testing.T) {
 	s.start("processors", "remove", "billing", "--yes").exits(0, "no longer waits")
 	want(t, "groups", len(db.Groups()), 0)
 }
+
+func TestNoVariableChangesARequestToAGroup(t *testing.T) {
+	s := newSite(t).initialized()
+	db, billing := storetest.Open(t, "sqlite:"+s.path("holdfast.db")), store.GroupID{Name: "billing"}
+	db.Report(store.GroupReport{GroupID: billing})
+	for _, variable := range []string{"START=end", "STATE=other", "FORGET=true", "KEY=0a", "YES=true"} {
+		s = s.withEnv("HOLDFAST_" + variable)
+	}
+	for _, command := range []string{"reset", "dismiss", "remove"} {
+		s.start("processors", command, "billing").exits(exitUsage, "add --yes")
+	}
+	s.start("processors", "reset", "billing", "--yes").exits(0, "keeps the group's start")
+	s.ok("processors", "retry", "billing")
+	requests, err := db.GroupRequests(t.Context(), billing)
+	if err != nil || len(requests) != 2 || !requests[0].KeepStart || requests[0].Forget || requests[1].Key != "" {
+		t.Errorf("the requests are %+v, %v", requests, err)
+	}
+	s.start("processors", "reset", "billing", "--yes", "--start", "2026-03-01").exits(0, "the new start is 2026-03-01")
+	s.start("processors", "reset", "billing", "--yes", "--start", "oldest").exits(0, "the new start is the oldest message")
+}

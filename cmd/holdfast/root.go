@@ -32,7 +32,7 @@ func newRoot() *cobra.Command {
 		Long: `Holdfast stores each acknowledged MQTT message exactly once, or records why not.
 Start with "holdfast up".
 
-Each flag can also be a variable: --log-level is HOLDFAST_LOG_LEVEL. The flag wins.`,
+Nearly every flag can also be a variable: --log-level is HOLDFAST_LOG_LEVEL. The flag wins.`,
 		Version:           currentVersion(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/ops/table"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/usage"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
@@ -79,7 +80,7 @@ func Send(ctx context.Context, database RequestStore, choice Choice, request sto
 			outcome = outcomeOf(now, request)
 		}
 	}
-	return Receipt{group.GroupID, request, outcome, describe(group, request, outcome)}, nil
+	return Receipt{group.GroupID, request, outcome, describe(group, request, outcome) + describeStart(request)}, nil
 }
 
 // addressee gives a group that is not known a status with a Fault.
@@ -140,6 +141,19 @@ func describe(group store.GroupStatus, request store.GroupRequest, outcome strin
 		return fmt.Sprintf("group %s does not run, and will carry out the %s at its next start", group.GroupID, what)
 	}
 	return fmt.Sprintf("the %s is stored for group %s, which carries it out when it runs, but cannot confirm that: %s", what, group.GroupID, cmp.Or(group.Fault, "its report cannot be used"))
+}
+
+// describeStart names where a reset starts, since the group leaves out whatever came before.
+func describeStart(request store.GroupRequest) string {
+	switch {
+	case request.Kind != store.RequestReset:
+		return ""
+	case request.KeepStart:
+		return "; the reset keeps the group's start"
+	case request.Since.IsZero():
+		return "; the new start is the oldest message"
+	}
+	return fmt.Sprintf("; the new start is %s, and what was received earlier is left out", table.Time(request.Since))
 }
 
 // RemoveStore is what Remove needs of the store.
