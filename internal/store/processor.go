@@ -24,6 +24,8 @@ const (
 // ProcessorRegistry is the operators' side of the processor groups. A group's state is in its own
 // database, which Holdfast may not read. So each group reports to the store, and takes requests from it.
 type ProcessorRegistry interface {
+	// DatabaseName is that of the store's own database on MongoDB, and empty on SQLite.
+	DatabaseName() string
 	// SaveGroupReport replaces a group's report with its Clipped form, and sets ReportedAt by the database's clock.
 	SaveGroupReport(ctx context.Context, report GroupReport) error
 	// GroupReports lists the groups that have made themselves known, by name and then by state. A report

@@ -18,9 +18,10 @@ type Choice struct {
 	State string
 }
 
-// ID is that of the group, if the choice has a State.
-func (c Choice) ID() store.GroupID {
-	if c.State == store.OwnState {
+// idIn is that of the group, if the choice has a State. A group whose state is in the store's own database
+// has no State in its ID, also if it was given that database by name.
+func (c Choice) idIn(database Reports) store.GroupID {
+	if c.State == store.OwnState || c.State == database.DatabaseName() {
 		return store.GroupID{Name: c.Name}
 	}
 	return store.GroupID(c)
@@ -51,7 +52,7 @@ func find(ctx context.Context, database Reports, choice Choice) (store.GroupStat
 	groups = slices.DeleteFunc(groups, func(group store.GroupStatus) bool { return group.Name != choice.Name })
 	var states []string
 	for _, group := range groups {
-		if group.GroupID == choice.ID() && choice.State != "" {
+		if group.GroupID == choice.idIn(database) && choice.State != "" {
 			return group, nil
 		}
 		states = append(states, exactly(group.GroupID).State)

@@ -22,6 +22,7 @@ const (
 
 // Reports lists the groups.
 type Reports interface {
+	DatabaseName() string
 	GroupReports(ctx context.Context) ([]store.GroupStatus, error)
 }
 

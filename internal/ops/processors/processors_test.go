@@ -11,7 +11,10 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/ops/usage"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 )
+
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 var retry = store.GroupRequest{Kind: store.RequestRetry}
 
@@ -69,6 +72,19 @@ func TestARequestGoesToTheChosenGroupOnly(t *testing.T) {
 		id := store.GroupID{Name: c.choice.Name, State: c.state}
 		if err != nil || receipt.GroupID != id || receipt.Outcome != c.outcome || !strings.Contains(receipt.Message, c.words) || requestsOf(t, db, id) != 1 {
 			t.Errorf("%v: %+v, %v", c.choice, receipt, err)
+		}
+	}
+}
+
+func TestTheStoresDatabaseByNameIsItsOwnState(t *testing.T) {
+	t.Parallel()
+	db := storetest.New(t, "mongo")
+	own := testenv.MongoDatabase(t, db.URL).Name()
+	db.Report(stopped("billing", ""))
+	for name, outcome := range map[string]string{"billing": AtNextStart, "hidden": Unconfirmed} {
+		receipt, err := Send(t.Context(), db, Choice{name, own}, retry, 0)
+		if err != nil || receipt.Outcome != outcome || requestsOf(t, db, store.GroupID{Name: name}) != 1 {
+			t.Errorf("%s: %+v, %v", name, receipt, err)
 		}
 	}
 }

@@ -91,7 +91,7 @@ func addressee(ctx context.Context, database Reports, choice Choice) (store.Grou
 	case isUnknown && choice.State == "":
 		return group, usage.Errorf("%w, and one whose user may not report takes a request with --state DATABASE", err)
 	case isUnknown:
-		group = store.GroupStatus{GroupReport: store.GroupReport{GroupID: choice.ID()}, Fault: unknown.Error()}
+		group = store.GroupStatus{GroupReport: store.GroupReport{GroupID: choice.idIn(database)}, Fault: unknown.Error()}
 	case err != nil:
 		return group, err
 	}

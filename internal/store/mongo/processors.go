@@ -17,6 +17,9 @@ var reportsPlace = store.Place{Collection: store.ProcessorsCollection}
 // processors implements store.ProcessorRegistry.
 type processors struct{ conn *connection }
 
+// DatabaseName implements store.ProcessorRegistry.
+func (p processors) DatabaseName() string { return p.conn.address.database }
+
 // SaveGroupReport implements store.ProcessorRegistry.
 func (p processors) SaveGroupReport(ctx context.Context, report store.GroupReport) error {
 	return p.conn.write(ctx, 0, func(ctx context.Context, db *database) error { return saveReport(ctx, db.at(reportsPlace), report) })

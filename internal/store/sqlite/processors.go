@@ -12,6 +12,9 @@ import (
 // processors implements store.ProcessorRegistry.
 type processors struct{ file *dbFile }
 
+// DatabaseName implements store.ProcessorRegistry.
+func (processors) DatabaseName() string { return "" }
+
 // SaveGroupReport implements store.ProcessorRegistry. It need not wait for the disk: a deletion that
 // goes by the report comes later in the log, and does.
 func (p processors) SaveGroupReport(ctx context.Context, report store.GroupReport) error {
