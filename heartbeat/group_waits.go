@@ -22,6 +22,8 @@ type groupWaits struct {
 	// warned has the time of each recent warning, and open the groups whose warning still stands.
 	warned map[store.GroupID]time.Time
 	open   map[store.GroupID]bool
+	// warnedHidden is the time of the last warning that the reports may not be read.
+	warnedHidden time.Time
 }
 
 func newGroupWaits(logger *slog.Logger) *groupWaits {
@@ -45,6 +47,15 @@ func (w *groupWaits) note(holding []store.GroupStatus, now time.Time) {
 			delete(w.open, group)
 			w.logger.Info("retention no longer waits for a processor group", "group", group.String())
 		}
+	}
+}
+
+func (w *groupWaits) noteHidden(now time.Time) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if now.Sub(w.warnedHidden) >= remindAfter {
+		w.warnedHidden = now
+		w.logger.Warn(retention.Unguarded, "error", store.ErrReportsHidden)
 	}
 }
 

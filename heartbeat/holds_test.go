@@ -95,6 +95,21 @@ func TestRetentionStopsForAGroupThatComesDuringAPassOrIsNotKnown(t *testing.T) {
 	})
 }
 
+func TestRetentionGoesOnWithAWarningIfTheReportsAreHidden(t *testing.T) {
+	db := storetest.New(t, "sqlite")
+	db.Put(storetest.Messages(0, 3)...)
+	for _, c := range []struct {
+		keep     time.Duration
+		warnings int
+	}{{0, 0}, {day, 1}} {
+		w, _, log := newWorker(t, db, Options{Keep: c.keep})
+		w.store = &watched{Store: db, afterStep: func() {}, unknown: store.ErrReportsHidden}
+		storetest.Must(t, w.applyRetention(t.Context(), time.Now().Add(2*day)))
+		want(t, "the warnings with the cure", log.Count("grant it find"), c.warnings)
+	}
+	db.WantCounts(store.Counts{})
+}
+
 func TestAGroupThatKeepsUpIsNotNamedUnderAShortKeep(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *database) {
 		db.Put(storetest.Message(0))

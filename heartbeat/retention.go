@@ -103,6 +103,10 @@ func (w *Worker) pruneRead(ctx context.Context, rules []retention.Rule, from tim
 
 func (w *Worker) groupReports(ctx context.Context) ([]store.GroupStatus, error) {
 	groups, err := w.store.GroupReports(ctx)
+	if errors.Is(err, store.ErrReportsHidden) {
+		w.waits.noteHidden(time.Now())
+		return nil, nil
+	}
 	if err != nil {
 		return nil, fmt.Errorf("what the processor groups have read is not known: %w", err)
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -21,6 +22,10 @@ const (
 	LateWrites = 5 * time.Minute
 )
 
+// ErrReportsHidden is for a MongoDB user whose rights name each collection, and not that of the reports. All
+// else works for such a user, so it must stop neither storing nor retention.
+var ErrReportsHidden = errors.New("the MongoDB user of store.url may not read the processor groups' reports; grant it find, insert, update and remove on the collection " + ProcessorsCollection)
+
 // ProcessorRegistry is the operators' side of the processor groups. A group's state is in its own
 // database, which Holdfast may not read. So each group reports to the store, and takes requests from it.
 type ProcessorRegistry interface {
@@ -29,7 +34,7 @@ type ProcessorRegistry interface {
 	// SaveGroupReport replaces a group's report with its Clipped form, and sets ReportedAt by the database's clock.
 	SaveGroupReport(ctx context.Context, report GroupReport) error
 	// GroupReports lists the groups that have made themselves known, by name and then by state. A report
-	// that is malformed or too large is no error, and has a Fault.
+	// that is malformed or too large is no error, and has a Fault. A user who may not read them gets ErrReportsHidden.
 	GroupReports(ctx context.Context) ([]GroupStatus, error)
 	// RemoveGroup forgets a group's report, and says whether there was one. A group that runs reports again.
 	RemoveGroup(ctx context.Context, group GroupID) (bool, error)

@@ -89,6 +89,24 @@ func TestTheStoresDatabaseByNameIsItsOwnState(t *testing.T) {
 	}
 }
 
+// hiddenReports is a real store as a user sees it who may not read the reports.
+type hiddenReports struct{ *storetest.Database }
+
+func (hiddenReports) GroupReports(context.Context) ([]store.GroupStatus, error) {
+	return nil, store.ErrReportsHidden
+}
+
+func TestARequestWithAStateNeedsNoReports(t *testing.T) {
+	db := hiddenReports{newStore(t)}
+	if _, err := Send(t.Context(), db, Choice{Name: "billing"}, retry, 0); !errors.Is(err, store.ErrReportsHidden) {
+		t.Errorf("without a state: %v", err)
+	}
+	receipt, err := Send(t.Context(), db, Choice{"billing", "b"}, retry, 0)
+	if err != nil || receipt.Outcome != Unconfirmed || !strings.Contains(receipt.Message, "grant it") {
+		t.Errorf("with a state: %+v, %v", receipt, err)
+	}
+}
+
 // obeyed is a real store in which a group reports each request as carried out, once the sender has looked in vain.
 type obeyed struct {
 	*storetest.Database

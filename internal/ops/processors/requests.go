@@ -92,6 +92,8 @@ func addressee(ctx context.Context, database Reports, choice Choice) (store.Grou
 		return group, usage.Errorf("%w, and one whose user may not report takes a request with --state DATABASE", err)
 	case isUnknown:
 		group = store.GroupStatus{GroupReport: store.GroupReport{GroupID: choice.idIn(database)}, Fault: unknown.Error()}
+	case errors.Is(err, store.ErrReportsHidden) && choice.State != "":
+		group = store.GroupStatus{GroupReport: store.GroupReport{GroupID: choice.idIn(database)}, Fault: err.Error()}
 	case err != nil:
 		return group, err
 	}

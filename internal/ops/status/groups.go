@@ -2,10 +2,13 @@ package status
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/holdfast-mqtt/holdfast/internal/ops/processors"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+	"github.com/holdfast-mqtt/holdfast/internal/store/retention"
 )
 
 func groups(ctx context.Context, sources Sources) ([]processors.Group, error) {
@@ -17,7 +20,10 @@ func groups(ctx context.Context, sources Sources) ([]processors.Group, error) {
 // addGroups takes a group's trouble for its program's, and only notes it. The exception is a group that holds
 // retention and does not run, since the store then grows until someone acts.
 func (r *Report) addGroups(f facts) {
-	if f.groupsErr != nil {
+	switch hidden := errors.Is(f.groupsErr, store.ErrReportsHidden); {
+	case hidden && processors.Retention(f.config).DeletesMessages():
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%s: %v", retention.Unguarded, f.groupsErr))
+	case !hidden && f.groupsErr != nil:
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the processor groups are not known: %v", f.groupsErr))
 	}
 	for _, group := range f.groups {

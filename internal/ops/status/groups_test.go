@@ -50,3 +50,15 @@ func TestOnlyAGroupThatHoldsRetentionAndDoesNotRunDegrades(t *testing.T) {
 		}
 	}
 }
+
+func TestHiddenReportsAreNotedOnlyIfRetentionDeletesMessages(t *testing.T) {
+	for keep, warnings := range map[time.Duration]int{0: 0, time.Hour: 1} {
+		f := wellFacts()
+		f.config.Store, f.groupsErr = config.Store{Keep: keep}, store.ErrReportsHidden
+		report := f.judge()
+		text := strings.Join(report.Warnings, "\n")
+		if report.State != OK || len(report.Warnings) != warnings || strings.Count(text, "may delete what one has not read") != warnings || strings.Count(text, "grant it") != warnings {
+			t.Errorf("with a keep of %s, the state is %s with %q", keep, report.State, text)
+		}
+	}
+}

@@ -12,7 +12,7 @@ import (
 func isOptional(place store.Place) bool { return place == store.Dismissed() || place == reportsPlace }
 
 // unlessHidden takes an optional collection for empty if the user may not read it, so that such a user can go
-// on storing. An entry of failed that a replay brings back then needs dismissing again, and no group is known.
+// on storing. An entry of failed that a replay brings back then needs dismissing again, and a backup has no group's report.
 func unlessHidden(place store.Place, err error) error {
 	if isOptional(place) && isDenied(err) {
 		return nil

@@ -90,7 +90,11 @@ func eachReport(ctx context.Context, db *database, visit func(reportRow)) error 
 // GroupReports implements store.ProcessorRegistry.
 func (p processors) GroupReports(ctx context.Context) (groups []store.GroupStatus, err error) {
 	err = p.conn.read(ctx, func(ctx context.Context, db *database) error {
-		return unlessHidden(reportsPlace, eachReport(ctx, db, func(row reportRow) { groups = append(groups, row.status()) }))
+		err := eachReport(ctx, db, func(row reportRow) { groups = append(groups, row.status()) })
+		if isDenied(err) {
+			return store.ErrReportsHidden
+		}
+		return err
 	})
 	if err != nil {
 		return nil, err

@@ -76,7 +76,7 @@ func TestLoginsAndPrivileges(t *testing.T) {
 		t.Errorf("the members are %+v", members)
 	}
 
-	// A user whose rights name the collections of the first release sees no group, and can take a backup.
+	// A user whose rights name the collections of the first release is told that the groups are hidden, and can take a backup.
 	var privileges []string
 	for _, collection := range []string{"inbox", "messages", "failed", "meta", "workers", "canaries", "subscriptions"} {
 		privileges = append(privileges, fmt.Sprintf(`{"resource": {"db": "holdfast", "collection": %q}, "actions": ["find", "listIndexes"]}`, collection))
@@ -85,7 +85,8 @@ func TestLoginsAndPrivileges(t *testing.T) {
 	admin(t, server.URL(), `{"createUser": "named", "pwd": "hunter2", "roles": ["named"]}`)
 	open("readWrite:hunter%402@").Report(store.GroupReport{GroupID: store.GroupID{Name: "billing"}})
 	named := open("named:hunter2@")
-	if len(reader.Groups()) != 1 || len(named.Groups()) != 0 || slices.Contains(dumpInto(t, named, nil), store.ProcessorsCollection) {
+	_, err = named.GroupReports(t.Context())
+	if len(reader.Groups()) != 1 || !errors.Is(err, store.ErrReportsHidden) || slices.Contains(dumpInto(t, named, nil), store.ProcessorsCollection) {
 		t.Error("only the user that may read the reports should see them")
 	}
 

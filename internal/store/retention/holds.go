@@ -17,6 +17,9 @@ const (
 	searchTime = 3 * time.Second
 )
 
+// Unguarded is the warning for store.ErrReportsHidden under a policy that deletes messages.
+const Unguarded = "retention waits for no processor group, and may delete what one has not read"
+
 // hold is what one group still needs: the messages of some tenants, or of all, that were stored from a time on.
 type hold struct {
 	tenants []string
