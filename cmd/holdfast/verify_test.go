@@ -3,7 +3,9 @@ package main
 import (
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
 )
 
@@ -28,6 +30,11 @@ func TestVerifyAndPurge(t *testing.T) {
 	s.start("purge", "--tenant", "1", "--device", "+", "--yes").exits(exitUsage, "names no tenant or device")
 	s.start("purge", "--tenant", "1", "--before", "1h", "--yes").exits(exitSuccess, "0 from messages")
 	s.start("purge", "--tenant", "01", "--device", "sensor-1", "--yes").exits(exitSuccess, "2 from messages", "expire at")
+	running := store.GroupReport{GroupID: store.GroupID{Name: "export"}, Instances: []store.GroupInstance{{Name: "host:1"}}}
+	db.Report(running, store.GroupReport{GroupID: store.GroupID{Name: "billing"}})
+	db.Backdate(running.GroupID, time.Now().Add(4*time.Minute))
+	s.start("purge", "--tenant", "1", "--device", "sensor-1", "--yes").exits(exitSuccess, "processor group billing does not run")
+	s.start("purge", "--tenant", "1", "--device", "sensor-1", "--yes", "--json").exits(exitSuccess, `"stoppedGroups":[{"group":"billing"}]`)
 	s.start("purge", "--list").exits(exitSuccess, "sensor-1")
 	s.ok("verify", "--repair")
 	want(t, "messages", len(s.rows("messages")), 0)

@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/model/purge"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/table"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
 // Outcome is what a purge did.
@@ -21,6 +22,10 @@ type Outcome struct {
 	Copies []Expiry `json:"copies"`
 	// Problems name the brokers whose journals have not recorded it.
 	Problems []string `json:"problems"`
+	// StoppedGroups are the known processor groups that do not run. Their state may have copies until they do.
+	StoppedGroups []store.GroupID `json:"stoppedGroups"`
+	// GroupsUnknown says why the groups could not be listed.
+	GroupsUnknown string `json:"groupsUnknown,omitempty"`
 }
 
 // Expiry is when retention removes the last purged record from a channel. It is zero if no age says so.
@@ -71,7 +76,23 @@ func Purge(ctx context.Context, sources Sources, scope purge.Scope, before time.
 	if err != nil {
 		err = fmt.Errorf(`the purge is recorded but not finished; run "holdfast verify --repair": %w`, err)
 	}
+	groups, groupsErr := sources.Store.GroupReports(ctx)
+	outcome.StoppedGroups = stoppedGroups(groups)
+	if groupsErr != nil {
+		outcome.GroupsUnknown = groupsErr.Error()
+	}
 	return outcome, err
+}
+
+// stoppedGroups names a group whatever it selects, since it may have set messages aside under an earlier selection.
+func stoppedGroups(groups []store.GroupStatus) []store.GroupID {
+	stopped := []store.GroupID{}
+	for _, group := range groups {
+		if len(group.Running()) == 0 {
+			stopped = append(stopped, group.GroupID)
+		}
+	}
+	return stopped
 }
 
 // brokersTime is the first whole millisecond after all that the brokers have acknowledged. Their clocks

@@ -24,6 +24,7 @@ type Store interface {
 	traceStore
 	repairStore
 	AddPurges(ctx context.Context, purges ...purge.Purge) error
+	GroupReports(ctx context.Context) ([]store.GroupStatus, error)
 	CheckFitness(ctx context.Context) error
 	CheckFiles(ctx context.Context) error
 }

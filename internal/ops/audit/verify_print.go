@@ -74,6 +74,12 @@ func (p Outcome) Print(out io.Writer) error {
 		}
 		fmt.Fprintf(&text, "broker %s, channel %s: the journal's copies are never delivered again, and %s\n", table.Escape(c.Broker), table.Escape(c.Channel), when)
 	}
+	for _, group := range p.StoppedGroups {
+		fmt.Fprintf(&text, "processor group %s does not run, and its state may hold copies; start it, and it deletes them\n", table.Escape(group.String()))
+	}
+	if p.GroupsUnknown != "" {
+		fmt.Fprintf(&text, "a processor group that does not run may hold copies, and the groups are not known: %s\n", table.Escape(p.GroupsUnknown))
+	}
 	text.WriteString("earlier backups still hold the data\n")
 	_, err := text.WriteTo(out)
 	return err
