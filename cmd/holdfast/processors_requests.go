@@ -14,6 +14,9 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
+// lastCopy is the warning before anything that deletes messages set aside.
+const lastCopy = "retention does not wait for a message that is set aside, so the group's copy may be the last"
+
 func processorsRetryCommand(a *app) *cobra.Command {
 	var flags groupFlags
 	request := store.GroupRequest{Kind: store.RequestRetry}
@@ -36,7 +39,7 @@ func processorsDismissCommand(a *app) *cobra.Command {
 		Short: "Give up the messages that a group has set aside",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !confirmed {
-				return usage.Errorf("a dismissed message never takes effect in this group; add --yes to do it")
+				return usage.Errorf("a dismissed message never takes effect in this group; %s; add --yes to do it", lastCopy)
 			}
 			return a.askGroup(cmd, flags, args, request)
 		},
@@ -58,6 +61,7 @@ func processorsResetCommand(a *app) *cobra.Command {
 		Long: `Make a group read the store again from its start, or from a new one. Its marks stay, so only
 messages that have not taken effect reach the handler, and it cannot reach back beyond the marks' bound.
 --forget drops the marks and what is set aside, so that every message takes effect again.
+A message that is set aside is then lost if retention has deleted it from the store.
 A group that does not run takes the tenants and the topic of the next instance that starts.`,
 		Example: "  holdfast processors reset billing --start 2026-03-01 --yes",
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -66,7 +70,7 @@ A group that does not run takes the tenants and the topic of the next instance t
 			case confirmed:
 				return a.askGroup(cmd, flags, args, request)
 			case request.Forget:
-				return usage.Errorf("every message from the group's start on then takes effect again, also those that already have; add --yes to do it")
+				return usage.Errorf("every message from the group's start on then takes effect again, also those that already have, and what is set aside is dropped; %s; add --yes to do it", lastCopy)
 			}
 			return usage.Errorf("the group then reads the store again, and leaves out whatever was received before its start; add --yes to do it")
 		},

@@ -30,6 +30,8 @@ func TestProcessorsCommandsOnAStoppedGroup(t *testing.T) {
 		"reset billing --forget":                 "takes effect again",
 		"reset billing --yes --start soon":       "oldest or end",
 		"reset billing --yes --start 2999-01-01": "future",
+		"reset --forget billing":                 "may be the last",
+		"dismiss billing --key 0a":               "may be the last",
 		"remove billing":                         "--yes",
 	} {
 		s.start(strings.Fields("processors "+call)...).exits(exitUsage, text)

@@ -26,6 +26,8 @@ type groupRequest struct {
 	State string `json:"state"`
 	// Key is a pointer so that an empty one does not come to mean "all".
 	Key *string `json:"key"`
+	// AtMost is how many messages the operator has been told are set aside.
+	AtMost *int64 `json:"atMost"`
 }
 
 func (r groupRequest) LogValue() slog.Value {
@@ -41,7 +43,13 @@ func (c *Console) askGroup(kind store.RequestKind) func(context.Context, groupRe
 		if err != nil {
 			return receipt, refuse(http.StatusBadRequest, "the key is wrong: %v, or leave it out for all", err)
 		}
-		receipt, err = processors.Send(ctx, c.Store, processors.Choice{Name: asked.Group, State: asked.State}, request, processors.Patience)
+		choice := processors.Choice{Name: asked.Group, State: asked.State}
+		if asked.AtMost != nil {
+			err = processors.CheckSetAside(ctx, c.Store, choice, *asked.AtMost)
+		}
+		if err == nil {
+			receipt, err = processors.Send(ctx, c.Store, choice, request, processors.Patience)
+		}
 		if _, wrong := errors.AsType[usage.Error](err); wrong {
 			return receipt, badRequest(err)
 		}

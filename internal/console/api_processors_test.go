@@ -20,6 +20,7 @@ func TestProcessorsAreListedAndTakeRequests(t *testing.T) {
 	r.admin.post("processors/retry", object{"group": "other"}).is(400, "has made itself known")
 	r.admin.post("processors/retry", object{"group": "a/b", "state": "db"}).is(400, "cannot be called")
 	r.admin.post("processors/dismiss", object{"group": "billing", "key": ""}).is(400, "leave it out for all")
+	r.admin.post("processors/dismiss", object{"group": "billing", "atMost": 0}).is(400, "has set 1 aside by now")
 	r.admin.post("processors/dismiss", object{"group": "billing", "key": "0A"}).has("outcome", "at_next_start")
 	requests := must(db.GroupRequests(t.Context(), billing))
 	if len(requests) != 1 || requests[0].Kind != store.RequestDismiss || requests[0].Key != "0a" || !strings.Contains(r.logs(), `key \"0A\"`) {

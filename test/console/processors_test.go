@@ -3,6 +3,7 @@
 package console
 
 import (
+	"net/http"
 	"path/filepath"
 	"strings"
 	"time"
@@ -47,6 +48,14 @@ func (f fixture) processors() {
 	f.inspect("processors-retry")
 	f.press("Done", "")
 	f.press("Dismiss all…", "")
+	f.sees("<b>db/billing", "23 messages at its last report", "may be the last")
+	billing.SetAside++
+	db.Report(billing)
+	f.provokes(http.StatusBadRequest)
+	f.press("Dismiss", "")
+	f.sees("has set 24 aside by now")
+	f.open("/processors", "22 more messages")
+	f.press("Dismiss all…", "")
 	f.press("Dismiss", "")
 	f.sees("will carry out the dismissal")
 	f.press("Done", "")
@@ -62,4 +71,6 @@ func (f fixture) processors() {
 	f.inspect("processors-running")
 	f.press("spoilt", "")
 	f.sees("report cannot be used", "holdfast processors remove spoilt --yes")
+	f.open("/processors?group=gone&state=-", "That group is not known")
+	f.lacks("Dismiss all…")
 }

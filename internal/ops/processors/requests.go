@@ -83,6 +83,20 @@ func Send(ctx context.Context, database RequestStore, choice Choice, request sto
 	return Receipt{group.GroupID, request, outcome, describe(group, request, outcome) + describeStart(request)}, nil
 }
 
+// CheckSetAside returns a usage.Error unless a group reports at most so many messages set aside.
+func CheckSetAside(ctx context.Context, database Reports, choice Choice, most int64) error {
+	group, err := find(ctx, database, choice)
+	switch {
+	case err != nil:
+		return err
+	case group.Fault != "":
+		return usage.Errorf("nothing is done, for the report of group %s cannot be used: %s", group.GroupID, group.Fault)
+	case group.SetAside > most:
+		return usage.Errorf("nothing is done, for group %s has set %d aside by now, and not %d; look at them first", group.GroupID, group.SetAside, most)
+	}
+	return nil
+}
+
 // addressee gives a group that is not known a status with a Fault.
 func addressee(ctx context.Context, database Reports, choice Choice) (store.GroupStatus, error) {
 	group, err := find(ctx, database, choice)

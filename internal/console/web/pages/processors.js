@@ -36,25 +36,33 @@ const instanceColumns = [
   { label: 'Problem', kind: 'wide', cell: (i) => name(i.problem) },
 ];
 
-function ask(path, group, key) {
+function ask(path, group, fields) {
   return async () => {
-    const receipt = await post(path, { ...choice(group), key });
+    const receipt = await post(path, { ...choice(group), ...fields });
     return notice(receipt.outcome === 'done' ? 'good' : 'warn', receipt.message);
   };
 }
 
-const which = (key) => (key === undefined ? 'every message that is set aside, also those beyond this list,' : 'this message');
+const fullName = (g) => name(g.state ? `${g.state}/${g.group}` : g.group);
+
+function which(group, key) {
+  if (key !== undefined) return ['this message of the group ', fullName(group)];
+  return ['all that the group ', fullName(group), ` has set aside: ${plural(group.setAside, 'message')} at its last report`];
+}
 
 function retry(page, group, key) {
-  change(page, { title: 'Retry', verb: 'Retry', act: ask('processors/retry', group, key) },
-    h('p', null, `This gives ${which(key)} to the group's handler again.`),
+  change(page, { title: 'Retry', verb: 'Retry', act: ask('processors/retry', group, { key }) },
+    h('p', null, 'This retries ', which(group, key), '.'),
     h('p.muted', null, 'One that fails again is set aside again, so a retry loses nothing.'));
 }
 
 function dismiss(page, group, key) {
-  change(page, { title: 'Dismiss', verb: 'Dismiss', isDangerous: true, act: ask('processors/dismiss', group, key) },
-    h('p', null, `This gives up ${which(key)} for this group. It never takes effect there.`),
-    h('p.muted', null, 'The message stays in the store, and other groups are not affected.'));
+  // The server refuses if the group has reported more than the dialog says.
+  const fields = key === undefined ? { atMost: group.setAside } : { key };
+  change(page, { title: 'Dismiss', verb: 'Dismiss', isDangerous: true, act: ask('processors/dismiss', group, fields) },
+    h('p', null, 'This gives up ', which(group, key), '. A dismissed message never takes effect in this group.'),
+    key === undefined && h('p', null, 'Nothing is dismissed if the group has reported more by now. Any that it has set aside and has yet to report go too.'),
+    h('p', null, "Retention does not wait for a message that is set aside, so the group's copy may be the last. The message is then lost for good."));
 }
 
 function actions(page, group, key) {
@@ -107,8 +115,12 @@ export default function processors(page) {
     if (!items.length) {
       return card(null, empty('No processor group has made itself known', 'A group shows here once it runs, such as ', command('holdfast process GROUP -- PROGRAM'), '.'));
     }
-    const chosen = items.find((g) => g.group === page.value('group') && choice(g).state === page.value('state')) ?? items[0];
-    return [card(null, table(groupColumns, items, { open: (g) => page.set(choice(g)) })), details(page, chosen)];
+    const wanted = page.value('group');
+    const chosen = wanted ? items.find((g) => g.group === wanted && choice(g).state === (page.value('state') || '-')) : items[0];
+    return [
+      card(null, table(groupColumns, items, { open: (g) => page.set(choice(g)) })),
+      chosen ? details(page, chosen) : card(null, empty('That group is not known', 'It may have been removed. Choose one from the list.')),
+    ];
   });
   return [heading('Processors', 'Your programs that handle the stored messages, as they report themselves.', refresh(page)), list];
 }
