@@ -14,6 +14,7 @@ import (
 type Backend interface {
 	Source
 	Records
+	Claims
 	Queue
 	Marks
 	SetAside
@@ -82,9 +83,18 @@ type Records interface {
 // SavedRecord is the record as JSON. A revision is random, so that a restored database never repeats one.
 type SavedRecord struct{ Revision, Text string }
 
-// Scope is a random name for a group's queue, or for its marks and what it has set aside. A reset takes new
+// Scope is a random name for a group's queue, or for its claims, its marks and what it has set aside. A reset takes new
 // names, so it is one write, and an instance that is late can do no harm to what follows it.
 type Scope string
+
+// Claims records which mark each key stands for.
+type Claims interface {
+	// Claim adds the claims whose keys are free, and returns the earlier claims that differ from those given. It returns once
+	// all are durable.
+	Claim(ctx context.Context, scope Scope, claims []Claim) (earlier map[store.Key]Claim, err error)
+	// PruneClaims deletes some of the claims whose marks are less than one. It returns 0 once it has no more to do.
+	PruneClaims(ctx context.Context, scope Scope, before Mark) (int, error)
+}
 
 // Queue holds the messages between the reader and the handlers.
 type Queue interface {
@@ -107,17 +117,15 @@ type QueueSize struct {
 
 // Marks records which messages have taken effect.
 type Marks interface {
-	// FindMarks returns the durable marks that share an ID or an arrival with one of those given. Of each, it may
-	// return only the arrival, or only the ID and the digest.
+	// FindMarks returns those of the marks that are durable. It is for the goroutine that calls Commit.
 	FindMarks(ctx context.Context, scope Scope, marks []Mark) ([]Mark, error)
 	// Commit writes the work and runs effect, unless that is nil, in one transaction. It returns nil once both
 	// are durable. It is for one goroutine at a time. Its own errors are ErrMarked, ErrConflict and
 	// ErrAborted. An error of effect comes back as a Failure, unless the database is to blame.
 	Commit(ctx context.Context, scope Scope, work Work, effect func(context.Context) error) error
-	// PruneMarks deletes some of the marks of messages that were received before a time. It returns 0 once none
-	// is left but of that time's minute.
-	PruneMarks(ctx context.Context, scope Scope, before time.Time) (int, error)
-	// Discard deletes some of all that a scope has, its chunks too, and counts it.
+	// PruneMarks deletes some of the marks of the minutes before that of one, and counts them.
+	PruneMarks(ctx context.Context, scope Scope, before Mark) (int, error)
+	// Discard deletes some of a scope's chunks and entries, and counts them.
 	Discard(ctx context.Context, scope Scope) (int, error)
 
 	// Session names the session of the next Commit. It is empty if the database has none.
@@ -131,14 +139,14 @@ type Marks interface {
 type Work struct {
 	// Marks must all be new.
 	Marks []Mark
-	// Retried are the IDs of entries to delete. They must all be due.
-	Retried []string
+	// Retried name entries to delete. They must all be due.
+	Retried []Mark
 	// SetAside are entries to add or replace. They are not due.
 	SetAside []Entry
 }
 
 var (
-	// ErrMarked means that a part of the work has been done already.
+	// ErrMarked means that a part of the work may have been done already. FindMarks tells.
 	ErrMarked = errors.New("a message of the batch is marked already")
 	// ErrConflict means that the transaction met another.
 	ErrConflict = errors.New("the transaction conflicts with another")
@@ -168,7 +176,8 @@ type SetAside interface {
 // Entry is a message that is set aside. The message is marked, so the entry alone stands for it: a retry
 // takes effect in the transaction that deletes the entry.
 type Entry struct {
-	ID        string
+	// Mark is in Data too, and is left out of an entry that is read.
+	Mark      Mark
 	Partition int
 	// Note gets its At from the database's clock.
 	Note    store.SetAsideNote

@@ -65,32 +65,30 @@ func (c *committer) settle(ctx context.Context, held *lease, batch []*item) erro
 // screen finishes the messages that must not reach the handler, and returns the others.
 func (c *committer) screen(ctx context.Context, held *lease, batch []*item) ([]*item, error) {
 	floor := held.record.Floor
-	isOld := func(i *item) bool { return i.ReceivedAt.Before(floor) }
-	var found []Mark
+	firstKept := FirstMark(floor)
+	isOld := func(i *item) bool { return i.mark < firstKept }
+	isMarked := map[Mark]bool{}
 	if c.NoTransaction || c.expectsMarks || slices.ContainsFunc(batch, isOld) {
-		var err error
-		found, err = c.Backend.FindMarks(ctx, held.record.Marks, workOf(batch).Marks)
+		found, err := c.Backend.FindMarks(ctx, held.record.Marks, workOf(batch).Marks)
 		if err != nil {
 			return nil, err
 		}
+		for _, mark := range found {
+			isMarked[mark] = true
+		}
 		c.expectsMarks = len(found) > 0
 	}
-	marked := newMarkIndex(len(found))
-	for _, mark := range found {
-		marked.add(mark)
-	}
 	for _, i := range batch {
+		isNew := i.entry == nil
+		// The group had handled all that was stored before the floor when the floor came there.
+		wasHandled := isNew && (isMarked[i.mark] || i.Fault == "" && i.StoredAt.Before(floor))
 		switch {
-		case i.entry != nil:
-		case marked.covers(i.mark), held.purges.Covers(i.subject()), i.Fault == "" && i.StoredAt.Before(floor):
-			// The group had handled all that was stored before the floor when the floor came there.
+		case wasHandled, held.purges.Covers(i.subject()):
 			i.finish()
 			c.status.skipped.Add(1)
-		case marked.collides(i.mark):
-			i.refusal, i.mark = reusedID, i.mark.byArrival()
-		case i.Fault != "":
+		case isNew && i.Fault != "":
 			i.refusal = shorten(i.Fault, maxErrorRunes)
-		case isOld(i) && i.refusal == "" && !i.isHandled:
+		case isNew && isOld(i) && i.refusal == "" && !i.isHandled:
 			i.refusal = belowFloor
 		}
 	}
@@ -107,7 +105,7 @@ func workOf(batch []*item) Work {
 		if i.entry == nil {
 			work.Marks = append(work.Marks, i.mark)
 		} else {
-			work.Retried = append(work.Retried, i.entry.ID)
+			work.Retried = append(work.Retried, i.mark)
 		}
 	}
 	return work

@@ -122,15 +122,26 @@ func (c *coordinator) recordOf(ctx context.Context, saved SavedRecord, now time.
 		c.Logger.Warn("the group's state has gone, with its marks, so the group starts again")
 		return newRecord(c.Selection, c.last.Since, now), c.Backend.Prepare(ctx, c.Selection)
 	}
-	if !c.StartAtEnd {
-		return newRecord(c.Selection, c.StartAt.UTC(), now), nil
+	since := c.StartAt.UTC()
+	if c.StartAtEnd {
+		since = now
 	}
-	// State in the store's own database is lost with it. A new end would then skip what was still to be handled.
-	report, err := c.Backend.LastReport(ctx)
-	if c.Backend.ID().State == "" && !report.ReportedAt.IsZero() {
-		return newRecord(c.Selection, report.Since, now), err
+	// State in the store's own database is lost with it. A start such as "now" would then skip what was still to be handled.
+	if c.Backend.ID().State == "" {
+		report, err := c.Backend.LastReport(ctx)
+		if err != nil {
+			return record{}, err
+		}
+		if !report.ReportedAt.IsZero() {
+			since = report.Since
+		}
 	}
-	return newRecord(c.Selection, now, now), err
+	start := "the oldest message"
+	if !since.IsZero() {
+		start = since.Format(time.RFC3339)
+	}
+	c.Logger.Info("the group is new", "start", start)
+	return newRecord(c.Selection, since, now), nil
 }
 
 func (c *coordinator) removeExpired(ctx context.Context, r *record, now time.Time) error {

@@ -1,6 +1,12 @@
 package group
 
-import "time"
+import (
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+func ArrivalOf(m store.Message) Mark { return arrivalOf(&Stored{Message: m}) }
 
 // Hurried returns the options with intervals that suit a test.
 func (o Options) Hurried() Options {

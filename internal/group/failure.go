@@ -1,7 +1,6 @@
 package group
 
 import (
-	"bytes"
 	"fmt"
 	"time"
 
@@ -22,11 +21,7 @@ const (
 	maxNameRunes  = 300
 )
 
-// The reasons for which a message is set aside without a failure of the handler.
-const (
-	belowFloor = "it was received before the group's oldest marks, so it may have taken effect already; retry it if you know that it has not"
-	reusedID   = "another message with this ID has taken effect; retry it if both should"
-)
+const belowFloor = "it was received before the group's oldest marks, so it may have taken effect already; retry it if you know that it has not"
 
 // failureHistory is what has gone wrong with one message since this instance has held it.
 type failureHistory struct {
@@ -90,17 +85,14 @@ func (w *window) excuseDelays() {
 
 // setAside returns the entry of a message that has a refusal.
 func (i *item) setAside() Entry {
-	var data bytes.Buffer
-	encodeMessage(&data, &i.Stored)
 	entry := Entry{
-		ID: i.mark.Arrival, Partition: i.partition, Subject: i.subject(), Data: data.Bytes(),
+		Mark: i.mark, Partition: i.partition, Subject: i.subject(), Data: appendMessage(nil, marked{&i.Stored, i.mark}),
 		Note: store.SetAsideNote{
 			Key: i.Key.String(), Tenant: shorten(i.Tenant, maxNameRunes), ID: shorten(i.ID, maxNameRunes),
 			Topic: shorten(i.Topic, maxNameRunes), Client: shorten(i.Client, maxNameRunes), Error: i.refusal, Attempts: i.history.attempts,
 		},
 	}
 	if i.entry != nil {
-		entry.ID = i.entry.ID
 		entry.Note.Attempts += i.entry.Note.Attempts
 	}
 	return entry

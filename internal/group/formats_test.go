@@ -22,7 +22,7 @@ import (
 
 var write = flag.String("write", "", "a new folder for samples of a group's state; released ones never change")
 
-var stateCollections = []string{"groups", "queue", "marks", "arrivals", "setaside"}
+var stateCollections = []string{"groups", "queue", "keys", "keylists", "marks", "setaside"}
 
 // sampled is message n of the samples. 0 and 1 are marked, 2 is set aside, and 3 is in the queue.
 func sampled(n int) store.Message {

@@ -166,7 +166,7 @@ func TestAMessageIsKnownByItsKeyOrByItsArrival(t *testing.T) {
 		otherMessage.ID = original[3].ID
 		r.replace(original[3], storetest.Keyed(otherMessage))
 
-		if note := r.awaitSetAside(1)[0]; note.Key != original[3].Key.String() || !strings.Contains(note.Error, "another message with this ID") {
+		if note := r.awaitSetAside(1)[0]; note.Key != original[3].Key.String() || !strings.Contains(note.Error, "another message has had this ID") {
 			t.Errorf("set aside: %+v", note)
 		}
 		r.awaitCaughtUp()

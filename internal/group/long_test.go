@@ -6,12 +6,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/group"
 	"github.com/holdfast-mqtt/holdfast/internal/model/purge"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -42,11 +44,22 @@ func (r *rig) record() (fields map[string]any, save func()) {
 func (r *rig) countMarks(scope any, messages ...store.Message) int {
 	var sought []group.Mark
 	for _, m := range messages {
-		sought = append(sought, group.Mark{ID: string(m.Key)})
+		sought = append(sought, group.ArrivalOf(m))
 	}
 	found, err := r.backend().FindMarks(r.t.Context(), group.Scope(scope.(string)), sought)
 	storetest.Must(r.t, err)
 	return len(found)
+}
+
+// countClaims claims the keys that are free.
+func (r *rig) countClaims(scope any, messages ...store.Message) int {
+	var claims []group.Claim
+	for _, m := range messages {
+		claims = append(claims, group.Claim{Key: m.Key, Mark: group.ArrivalOf(m)})
+	}
+	earlier, err := r.backend().Claim(r.t.Context(), group.Scope(scope.(string)), claims)
+	storetest.Must(r.t, err)
+	return len(earlier)
 }
 
 func TestLongOldMarksGoAndTheirMessagesStillTakeEffectOnce(t *testing.T) {
@@ -58,8 +71,10 @@ func TestLongOldMarksGoAndTheirMessagesStillTakeEffectOnce(t *testing.T) {
 			return m
 		}
 		restored, replayed, recent := aged(0, 50*day), aged(1, 50*day), aged(2, 29*day)
-		r.Put(restored, replayed, recent)
+		r.Put(restored, replayed)
 		_, stop := r.start(group.Options{}, nil)
+		r.want(0, 1)
+		r.Put(recent)
 		r.want(0, 1, 2) // a young group takes a history of any age
 		r.awaitCaughtUp()
 		stop()
@@ -70,8 +85,8 @@ func TestLongOldMarksGoAndTheirMessagesStillTakeEffectOnce(t *testing.T) {
 		_, stop = r.start(group.Options{}, nil)
 		testenv.Eventually(t, "the old marks to go", func() bool { return r.countMarks(record["marks"], restored, replayed) == 0 })
 		stop()
-		if r.countMarks(record["marks"], recent) != 1 {
-			t.Error("a mark of 29 days has gone")
+		if r.countMarks(record["marks"], recent) != 1 || r.countClaims(record["marks"], recent) != 1 || r.countClaims(record["marks"], restored) != 0 {
+			t.Error("a mark or a claim of 29 days has gone, or a claim of 50 days has stayed")
 		}
 
 		// A restore keeps storedAt, and a replay does not.
@@ -105,6 +120,9 @@ func TestLongAResetThatForgetsDeletesTheOldMarks(t *testing.T) {
 			after, _ := r.record()
 			return r.countMarks(before["marks"], messages...) == 0 && after["discarded"] == nil
 		})
+		if count := r.countClaims(before["marks"], messages...); count != 0 {
+			t.Errorf("%d claims have stayed", count)
+		}
 		r.want(span(0, 1500)...)
 	})
 }
@@ -235,6 +253,21 @@ func TestLongStateThatIsLostWithTheStoreKeepsItsStart(t *testing.T) {
 	for _, collection := range stateCollections {
 		r.Tamper("", bson.D{{Key: "drop", Value: "holdfast:" + collection}})
 	}
-	r.start(group.Options{StartAtEnd: true}, nil)
+	r.start(group.Options{StartAt: time.Now()}, nil)
 	r.want(1)
+}
+
+func TestLongAnInstanceEndsWhenItsSQLiteFileIsReplaced(t *testing.T) {
+	t.Parallel()
+	r := &rig{Database: storetest.New(t, "sqlite"), t: t}
+	path, _ := config.SQLitePath(r.URL)
+	r.Put(reading("1", "pump", 0))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	err := r.instance(group.Options{}, func(context.Context, []store.Message) error {
+		return errors.Join(os.Rename(path, path+".before"), os.WriteFile(path, nil, 0o600))
+	}).Run(ctx)
+	if err == nil || !strings.Contains(err.Error(), "once the store is restored") {
+		t.Errorf("the instance ends with %v", err)
+	}
 }

@@ -3,112 +3,53 @@ package group
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"hash/crc32"
 	"time"
-
-	"github.com/holdfast-mqtt/holdfast/envelope"
 )
 
-// Mark says that a message has taken effect, or is set aside. It is a stored format, and its texts hold bytes.
+// Mark says that a message has taken effect, or is set aside. It names the message by its first arrival, which no
+// read rule changes. It holds bytes, and is a stored format:
 //
-// A message has two identities, and each is unique among the marks. Its key is the same for every copy
-// that a device sends. Its arrival is the same under every read rule, and so survives a replay that gives
-// the message another key.
-type Mark struct {
-	// ID is the key. Where the key could pass to another message, it is the arrival.
-	ID string
-	// Arrival is the time of receiving, and then the broker's log and offset.
-	Arrival string
-	// Bucket begins with the minute of receiving. It is the same for a partition's messages that arrived close
-	// together, a few thousand at most, so that a database can keep their arrivals in one document.
-	Bucket string
-	// Digest tells a copy from another message that has been given the same ID.
-	Digest uint32
+//	mark:   bucket slot
+//	bucket: minute log offset/16384 partition   from a broker's log
+//	        minute 0 millisecond partition      from another maker's broker, which has no log and replays nothing
+//	slot:   millisecond offset%16384            from a log, with the millisecond within its minute
+//	        SHA-256(key)[:8]                    otherwise
+//
+// Marks sort by the minute of receiving. Messages that arrive together share a bucket, so a database can keep their
+// slots together.
+type Mark string
+
+const (
+	// All marks are equally long, because MongoDB sorts binary values by their length first.
+	bucketSize      = 4 + 8 + 8 + 1
+	markSize        = bucketSize + 8
+	offsetsInBucket = 1 << 14
+)
+
+func newMark(received time.Time, log, span uint64, partition int, slot uint64) Mark {
+	mark := binary.BigEndian.AppendUint32(make([]byte, 0, markSize), uint32(max(received.Unix(), 0)/60))
+	mark = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(mark, log), span)
+	return Mark(binary.BigEndian.AppendUint64(append(mark, byte(partition)), slot))
 }
 
-const offsetsInBucket = 4096
+// FirstMark is not greater than the mark of any message that was received at this time or later.
+func FirstMark(at time.Time) Mark { return newMark(at, 0, 0, 0, 0) }
 
-// BucketSize is the same for all buckets, because MongoDB sorts binary values by their length first.
-const BucketSize = 25
+// Bucket is shared by some thousands of messages at most.
+func (m Mark) Bucket() string { return string(m[:bucketSize]) }
 
-// FirstArrival is not greater than the arrival of any message that was received at this time or later.
-func FirstArrival(at time.Time) string { return stamped(at, [16]byte{}) }
+// Slot tells the marks of a bucket apart.
+func (m Mark) Slot() uint64 { return binary.BigEndian.Uint64([]byte(m[bucketSize:])) }
 
-// FirstBucket is the same for buckets.
-func FirstBucket(at time.Time) string { return bucket(at, [16]byte{}, 0) }
-
-func stamped(at time.Time, name [16]byte) string {
-	var text [24]byte
-	binary.BigEndian.PutUint64(text[:], uint64(max(at.UnixMilli(), 0)))
-	copy(text[8:], name[:])
-	return string(text[:])
-}
-
-func bucket(at time.Time, name [16]byte, partition int) string {
-	return stamped(at.Truncate(time.Minute), name) + string(rune(partition))
-}
-
-func markOf(m *Stored, partition int) Mark {
-	mark := Mark{ID: string(m.Key), Digest: digestOf(m)}
+// arrivalOf returns the mark of this copy of a message.
+func arrivalOf(m *Stored) Mark {
+	partition, millis := deviceOf(&m.Message).partition(), uint64(m.ReceivedAt.UnixMilli())
 	position := m.Source.Position()
+	// The mark of a spoilt document must not keep the repaired one from the handler, so it has the fault in it.
 	if position.IsZero() || m.Fault != "" {
-		// Another maker's broker has no log, and replays nothing. One of its batches has one time of receiving.
 		sum := sha256.Sum256([]byte(string(m.Key) + m.Fault))
-		var instant [16]byte
-		binary.BigEndian.PutUint64(instant[8:], uint64(m.ReceivedAt.UnixMilli()))
-		mark.Arrival, mark.Bucket = stamped(m.ReceivedAt, [16]byte(sum[:])), bucket(m.ReceivedAt, instant, partition)
-	} else {
-		record := [16]byte(position[1:17])
-		mark.Arrival = stamped(m.ReceivedAt, record)
-		binary.BigEndian.PutUint64(record[8:], m.Source.Offset/offsetsInBucket)
-		mark.Bucket = bucket(m.ReceivedAt, record, partition)
+		return newMark(m.ReceivedAt, 0, millis, partition, binary.BigEndian.Uint64(sum[:]))
 	}
-	// The mark of a spoilt document must not keep the repaired one from the handler. And two messages at one
-	// position of a log can swap their keys in a replay.
-	if m.Fault != "" || !position.IsZero() && m.Key.IsOfPosition() {
-		return mark.byArrival()
-	}
-	return mark
-}
-
-// byArrival returns the mark without its key. No key begins with the byte 255.
-func (m Mark) byArrival() Mark {
-	m.ID = "\xff" + m.Arrival
-	return m
-}
-
-// digestOf looks through gzip, which packs the same bytes in many ways.
-func digestOf(m *Stored) uint32 {
-	content, err := envelope.Unpack(m.Payload)
-	if err != nil {
-		content = m.Payload
-	}
-	return crc32.Update(crc32.ChecksumIEEE([]byte(m.Topic)), crc32.IEEETable, content)
-}
-
-// markIndex finds marks by either identity.
-type markIndex struct {
-	digests  map[string]uint32
-	arrivals map[string]bool
-}
-
-func newMarkIndex(size int) markIndex {
-	return markIndex{make(map[string]uint32, size), make(map[string]bool, size)}
-}
-
-func (x markIndex) add(m Mark) {
-	x.digests[m.ID] = m.Digest
-	x.arrivals[m.Arrival] = true
-}
-
-// collides reports whether the mark could not be stored beside those of the index.
-func (x markIndex) collides(m Mark) bool {
-	_, isTaken := x.digests[m.ID]
-	return isTaken || x.arrivals[m.Arrival]
-}
-
-// covers reports whether the index has a mark of this message, or of a copy of it.
-func (x markIndex) covers(m Mark) bool {
-	digest, isTaken := x.digests[m.ID]
-	return isTaken && digest == m.Digest || x.arrivals[m.Arrival]
+	log, offset := binary.BigEndian.Uint64(position[1:]), m.Source.Offset
+	return newMark(m.ReceivedAt, log, offset/offsetsInBucket, partition, millis%60_000<<32|offset%offsetsInBucket)
 }

@@ -41,7 +41,7 @@ func (s *shared) serveTerm(ctx context.Context, first record) error {
 	defer stop()
 	s.leases.startTerm(progress{term: first.term(), position: first.Position})
 	running, ctx := errgroup.WithContext(ctx)
-	r := &reader{shared: s, term: first.term(), position: first.Position, weight: maxQueueWeight}
+	r := &reader{shared: s, term: first.term(), marks: first.Marks, position: first.Position, weight: maxQueueWeight}
 	running.Go(func() error { return r.run(ctx) })
 	u := &upkeep{shared: s, term: first.term()}
 	running.Go(func() error { return u.keepReporting(ctx) })
@@ -64,6 +64,7 @@ func (s *shared) serveTerm(ctx context.Context, first record) error {
 type reader struct {
 	*shared
 	term     term
+	marks    Scope
 	position Position
 	sequence int64
 	// weight is not less than the queue's. It is measured only when it reaches the bound.
@@ -89,7 +90,11 @@ func (r *reader) enqueue(ctx context.Context, messages []Stored, next Position) 
 		if err := r.awaitRoom(ctx); err != nil {
 			return err
 		}
-		chunks := pack(messages, r.position.Through)
+		all, err := assignMarks(ctx, r.Backend, r.marks, messages)
+		if err != nil {
+			return err
+		}
+		chunks := pack(all, r.position.Through)
 		for i := range chunks {
 			r.sequence++
 			chunks[i].ID = chunkID(r.term.number, r.sequence)

@@ -3,6 +3,7 @@ package group
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -98,8 +99,7 @@ func (u *upkeep) clean(ctx context.Context, held *lease, before *record) error {
 	}
 	if !before.Floor.IsZero() {
 		// The margin is for a copy that was received some time after the one that is marked.
-		expired := before.Floor.Add(-u.KeepMarks / 10)
-		if err := untilNone(func() (int, error) { return u.Backend.PruneMarks(ctx, before.Marks, expired) }); err != nil {
+		if err := u.prune(ctx, before.Marks, FirstMark(before.Floor.Add(-u.KeepMarks/10))); err != nil {
 			return err
 		}
 	}
@@ -107,11 +107,21 @@ func (u *upkeep) clean(ctx context.Context, held *lease, before *record) error {
 		return nil
 	}
 	scope := before.Discarded[0]
-	err := untilNone(func() (int, error) { return u.Backend.Discard(ctx, scope) })
+	err := u.prune(ctx, scope, Mark(strings.Repeat("\xff", markSize)))
+	if err == nil {
+		err = untilNone(func() (int, error) { return u.Backend.Discard(ctx, scope) })
+	}
 	if err == nil {
 		u.leases.advance(u.term, func(p *progress) { p.deleted = scope })
 	}
 	return err
+}
+
+func (u *upkeep) prune(ctx context.Context, scope Scope, before Mark) error {
+	if err := untilNone(func() (int, error) { return u.Backend.PruneClaims(ctx, scope, before) }); err != nil {
+		return err
+	}
+	return untilNone(func() (int, error) { return u.Backend.PruneMarks(ctx, scope, before) })
 }
 
 func untilNone(deleteSome func() (int, error)) error {

@@ -64,16 +64,27 @@ func (w *window) keepOnly(queue Scope, partitions partitionSet) {
 func (w *window) addChunk(chunk Chunk) error {
 	held := &heldChunk{id: chunk.ID, partition: chunk.Partition, weight: chunk.Weight()}
 	w.chunks = append(w.chunks, held)
-	return decodeMessages(chunk.Data, func(m Stored) {
-		held.open++
-		w.items = append(w.items, &item{Stored: m, mark: markOf(&m, chunk.Partition), device: deviceOf(&m.Message), partition: chunk.Partition, chunk: held, since: chunk.Since})
-	})
+	for data := chunk.Data; len(data) > 0; held.open++ {
+		var err error
+		data, err = w.add(&item{partition: chunk.Partition, chunk: held, since: chunk.Since}, data)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *window) addEntry(entry Entry) error {
-	return decodeMessages(entry.Data, func(m Stored) {
-		w.items = append(w.items, &item{Stored: m, device: deviceOf(&m.Message), partition: entry.Partition, entry: &entry, since: time.Now()})
-	})
+	_, err := w.add(&item{partition: entry.Partition, entry: &entry, since: time.Now()}, entry.Data)
+	return err
+}
+
+// add gives an item the first message of some data, and returns the rest.
+func (w *window) add(i *item, data []byte) (rest []byte, err error) {
+	i.mark, rest, err = readMessage(data, &i.Stored)
+	i.device = deviceOf(&i.Message)
+	w.items = append(w.items, i)
+	return rest, err
 }
 
 func (w *window) hasRetries() bool {
@@ -152,7 +163,7 @@ func (w *window) nextOfSuspect() []*item {
 
 // nextOfOthers ends a batch before a second copy of a message, which then finds the mark of the first.
 func (w *window) nextOfOthers(limit int) (batch []*item) {
-	marks := newMarkIndex(min(limit, len(w.items)))
+	isInBatch := make(map[Mark]bool, min(limit, len(w.items)))
 	bytes := 0
 	for _, i := range w.items {
 		if _, isSuspect := w.suspects[i.device]; isSuspect {
@@ -160,11 +171,10 @@ func (w *window) nextOfOthers(limit int) (batch []*item) {
 		}
 		limit = i.history.limit(limit)
 		bytes += len(i.Payload)
-		isCopy := i.entry == nil && marks.collides(i.mark)
-		if len(batch) > 0 && (len(batch) >= limit || bytes > maxBatchBytes || isCopy) {
+		if len(batch) > 0 && (len(batch) >= limit || bytes > maxBatchBytes || isInBatch[i.mark]) {
 			break
 		}
-		marks.add(i.mark)
+		isInBatch[i.mark] = true
 		batch = append(batch, i)
 	}
 	return batch

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -44,6 +45,7 @@ func newWorker(s *shared, handler Handler) *worker {
 func (w *worker) run(ctx, lastCall context.Context) error {
 	for ctx.Err() == nil {
 		_, changed := w.leases.get()
+		started := time.Now()
 		worked, err := w.turn(lastCall)
 		if store.IsPermanent(err) {
 			return err
@@ -55,7 +57,7 @@ func (w *worker) run(ctx, lastCall context.Context) error {
 			w.recovered(ctx)
 		default:
 			w.recovered(ctx)
-			w.awaitWork(ctx, changed)
+			w.awaitWork(ctx, changed, time.Since(started))
 		}
 	}
 	return nil
@@ -95,7 +97,8 @@ func (w *worker) fill(ctx context.Context, held *lease) error {
 		if err != nil {
 			return err
 		}
-		if len(entries) == 0 {
+		// More may be due at once, unless these are purged. Those stay until the reader deletes them.
+		if !slices.ContainsFunc(w.window.items, func(i *item) bool { return i.entry != nil && !held.purges.Covers(i.subject()) }) {
 			w.lastRetries = time.Now()
 		}
 	}
@@ -110,10 +113,11 @@ func (w *worker) fill(ctx context.Context, held *lease) error {
 	return err
 }
 
-func (w *worker) awaitWork(ctx context.Context, leaseChanged <-chan struct{}) {
+// awaitWork waits longer after a slow look at the queue, as when that is full of other instances' chunks.
+func (w *worker) awaitWork(ctx context.Context, leaseChanged <-chan struct{}, look time.Duration) {
 	pause := idlePoll
 	if time.Since(w.lastBusy) < busyFor {
-		pause = busyPoll
+		pause = min(max(busyPoll, 3*look), idlePoll)
 	}
 	select {
 	case <-time.After(pause):

@@ -160,10 +160,17 @@ func BenchmarkProcessorDelay(b *testing.B) {
 	}
 }
 
-func countIn(b *testing.B, s *site.Site, collection string) int {
-	count, err := s.Database.Client().Database(instance.State).Collection(collection).EstimatedDocumentCount(b.Context())
+func countMarks(b *testing.B, s *site.Site) int {
+	time.Sleep(100 * time.Millisecond) // counting must not take most of the time
+	var sums []struct{ Count int }
+	cursor, err := s.Database.Client().Database(instance.State).Collection("holdfast:marks").Aggregate(b.Context(),
+		bson.A{bson.M{"$group": bson.M{"_id": nil, "count": bson.M{"$sum": bson.M{"$binarySize": "$slots"}}}}})
 	must(b, err)
-	return int(count)
+	must(b, cursor.All(b.Context(), &sums))
+	if len(sums) == 0 {
+		return 0
+	}
+	return sums[0].Count / 8 // the bytes of one mark
 }
 
 func BenchmarkProcessorMemory(b *testing.B) {
@@ -177,7 +184,7 @@ func BenchmarkProcessorMemory(b *testing.B) {
 		must(b, s.Database.Client().Database(instance.State).Drop(b.Context()))
 		running := instance.Start(b, instance.Settings{URL: s.Mongod.URL(), Group: "memory"})
 		defer running.Stop()
-		awaitCount(b, backlog, func() int { return countIn(b, s, "holdfast:marks") })
+		awaitCount(b, backlog, func() int { return countMarks(b, s) })
 		return peakMemory(b, running) / megabyte
 	}
 	first, second := peakFor(small, small), peakFor(9*small, 10*small)
@@ -208,7 +215,7 @@ func BenchmarkProcessorTakeover(b *testing.B) {
 			testenv.Eventually(b, "the signal", reader.HasSignalled)
 			stopped := time.Now()
 			publish(b, s, publishers, brokers...)
-			awaitCount(b, 2*publishers, func() int { return countIn(b, s, "holdfast:marks") })
+			awaitCount(b, 2*publishers, func() int { return countMarks(b, s) })
 			under(b, "A takeover from a "+name+" instance", "%.1f s", time.Since(stopped).Seconds(), 15)
 		})
 	}

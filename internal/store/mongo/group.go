@@ -21,11 +21,12 @@ import (
 
 // The collections of groups' state. The colon keeps their names apart from the user's and the tenants'.
 const (
-	groupRecords  = "holdfast:groups"
-	groupQueue    = "holdfast:queue"
-	groupMarks    = "holdfast:marks"
-	groupArrivals = "holdfast:arrivals"
-	groupSetAside = "holdfast:setaside"
+	groupRecords    = "holdfast:groups"
+	groupQueue      = "holdfast:queue"
+	groupMarks      = "holdfast:marks"
+	groupClaims     = "holdfast:keys"
+	groupClaimLists = "holdfast:keylists"
+	groupSetAside   = "holdfast:setaside"
 )
 
 // groupCallTimeout frees an instance from a connection that hangs.
@@ -35,6 +36,7 @@ const groupCallTimeout = 30 * time.Second
 type groupBackend struct {
 	*groupSource
 	groupRecordStore
+	*groupClaimStore
 	groupQueueStore
 	*groupMarkStore
 	groupEntryStore
@@ -52,6 +54,7 @@ func NewGroupBackend(name string, source, state *mongo.Database) group.Backend {
 	return &groupBackend{
 		groupSource:      newGroupSource(id, openGroupDatabase(source.Client(), source.Name(), "read")),
 		groupRecordStore: groupRecordStore{own, name},
+		groupClaimStore:  &groupClaimStore{db: own},
 		groupQueueStore:  groupQueueStore{own},
 		groupMarkStore:   &groupMarkStore{db: own, name: name},
 		groupEntryStore:  groupEntryStore{own},
@@ -94,11 +97,10 @@ func (b *groupBackend) Prepare(ctx context.Context, selection store.Selection) e
 		return d
 	}
 	indexes := map[string][]mongo.IndexModel{
-		groupQueue: {{Keys: keys("queue", "partition", "_id")}},
-		// Every collection has this index, so asking for it only creates the collection. A clustered one would
-		// be quicker to write, but answers a list of keys by scanning all between the least and the greatest.
+		// Every collection has this index, so asking for it only creates the collection. A clustered one would be
+		// quicker to write, but answers a list of keys by scanning all between the least and the greatest.
 		groupMarks:    {{Keys: keys("_id")}},
-		groupArrivals: {{Keys: keys("_id")}},
+		groupClaims:   {{Keys: keys("_id")}},
 		groupSetAside: {{Keys: keys("scope", "at")}, {Keys: keys("scope", "due", "at")}},
 	}
 	for collection, models := range indexes {
@@ -188,11 +190,11 @@ func firstBatch[T any](ctx context.Context, cursor *mongo.Cursor, err error) (ro
 	return rows, cursor.Err()
 }
 
-// deleteSome deletes up to a thousand documents, so that other writes go on between the steps.
+// deleteSome deletes the last thousand documents, so that other writes go on between the steps.
 func (db groupDatabase) deleteSome(ctx context.Context, collection string, filter bson.D) (deleted int, err error) {
 	const step = 1000
 	err = db.call(ctx, func(ctx context.Context) error {
-		cursor, err := db.Collection(collection).Find(ctx, filter, options.Find().SetProjection(doc("_id", 1)).SetLimit(step).SetBatchSize(step))
+		cursor, err := db.Collection(collection).Find(ctx, filter, options.Find().SetProjection(doc("_id", 1)).SetSort(doc("_id", -1)).SetLimit(step).SetBatchSize(step))
 		rows, err := all[bson.Raw](ctx, cursor, err)
 		if len(rows) == 0 {
 			return err

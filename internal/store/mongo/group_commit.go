@@ -23,6 +23,10 @@ func (m *groupMarkStore) Commit(ctx context.Context, scope group.Scope, work gro
 	if err := m.endRetired(ctx); err != nil {
 		return err
 	}
+	segments, err := m.nextSegments(scope, work.Marks)
+	if err != nil {
+		return err
+	}
 	session, err := m.session.get(m.db.Client())
 	if err == nil {
 		err = session.StartTransaction(options.Transaction().SetReadPreference(readpref.Primary()).SetReadConcern(readconcern.Snapshot()).SetWriteConcern(durable()))
@@ -31,7 +35,7 @@ func (m *groupMarkStore) Commit(ctx context.Context, scope group.Scope, work gro
 		return m.db.explain(err)
 	}
 	inside := mongo.NewSessionContext(ctx, session)
-	err = m.db.call(inside, func(ctx context.Context) error { return blameTransaction(m.write(ctx, scope, work)) })
+	err = m.db.call(inside, func(ctx context.Context) error { return blameTransaction(m.write(ctx, scope, segments, work)) })
 	if err == nil && effect != nil {
 		err = blameHandler(effect(inside))
 	}
@@ -44,15 +48,24 @@ func (m *groupMarkStore) Commit(ctx context.Context, scope group.Scope, work gro
 	}
 	if !isSettled || isOutage(err) {
 		m.session.retire()
+		m.known = knownBuckets{} // the database may come back from an older copy
+	}
+	if err == nil {
+		for _, s := range segments {
+			m.known.add(s)
+		}
+		m.known.forgetIfLarge()
 	}
 	return err
 }
 
-func (m *groupMarkStore) write(ctx context.Context, scope group.Scope, work group.Work) error {
-	if err := m.add(ctx, scope, work.Marks); hasCode(err, codeDuplicateKey) {
-		return group.ErrMarked
-	} else if err != nil {
-		return err
+func (m *groupMarkStore) write(ctx context.Context, scope group.Scope, segments []segment, work group.Work) error {
+	if len(segments) > 0 {
+		if _, err := m.db.Collection(groupMarks).InsertMany(ctx, segments); hasCode(err, codeDuplicateKey) {
+			return group.ErrMarked
+		} else if err != nil {
+			return err
+		}
 	}
 	entries := groupEntryStore{m.db}
 	if err := entries.deleteDue(ctx, scope, work.Retried); err != nil {

@@ -2,7 +2,6 @@ package mongo
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -20,7 +19,7 @@ const entriesAtOnce = 100
 type groupEntryStore struct{ db groupDatabase }
 
 type entryDocument struct {
-	// ID is the scope and the entry's ID.
+	// ID is the scope and the mark.
 	ID []byte `bson:"_id"`
 	// Group is for people who look at the collection.
 	Group     string             `bson:"group"`
@@ -40,8 +39,6 @@ type entrySubject struct {
 	Arrived time.Time `bson:"receivedAt"`
 }
 
-func entryKey(scope group.Scope, id string) []byte { return []byte(string(scope) + id) }
-
 func (e groupEntryStore) collection() *mongo.Collection { return e.db.Collection(groupSetAside) }
 
 func (e groupEntryStore) put(ctx context.Context, scope group.Scope, name string, entries []group.Entry) error {
@@ -50,7 +47,7 @@ func (e groupEntryStore) put(ctx context.Context, scope group.Scope, name string
 	}
 	updates := make([]mongo.WriteModel, len(entries))
 	for i, entry := range entries {
-		document := entryDocument{entryKey(scope, entry.ID), name, scope, entry.Partition, false, entry.Note, entrySubject(entry.Subject), entry.Data}
+		document := entryDocument{scoped(scope, entry.Mark), name, scope, entry.Partition, false, entry.Note, entrySubject(entry.Subject), entry.Data}
 		stamped := doc("$mergeObjects", bson.A{doc("$literal", document), doc("at", "$$NOW")})
 		updates[i] = mongo.NewUpdateOneModel().SetFilter(doc("_id", document.ID)).SetUpdate(mongo.Pipeline{doc("$replaceWith", stamped)}).SetUpsert(true)
 	}
@@ -58,13 +55,13 @@ func (e groupEntryStore) put(ctx context.Context, scope group.Scope, name string
 	return err
 }
 
-func (e groupEntryStore) deleteDue(ctx context.Context, scope group.Scope, ids []string) error {
+func (e groupEntryStore) deleteDue(ctx context.Context, scope group.Scope, ids []group.Mark) error {
 	if len(ids) == 0 {
 		return nil
 	}
 	keys := make([][]byte, len(ids))
 	for i, id := range ids {
-		keys[i] = entryKey(scope, id)
+		keys[i] = scoped(scope, id)
 	}
 	result, err := e.collection().DeleteMany(ctx, append(doc("_id", doc("$in", keys)), doc("due", true)...))
 	if err == nil && int(result.DeletedCount) < len(ids) {
@@ -79,7 +76,7 @@ func (e groupEntryStore) Due(ctx context.Context, scope group.Scope, partitions 
 		cursor, err := e.collection().Find(ctx, filter, options.Find().SetSort(doc("at", 1)).SetLimit(entriesAtOnce))
 		documents, err := firstBatch[entryDocument](ctx, cursor, err)
 		for _, d := range documents {
-			entries = append(entries, group.Entry{ID: strings.TrimPrefix(string(d.ID), string(scope)), Partition: d.Partition, Note: d.Note, Data: d.Data})
+			entries = append(entries, group.Entry{Partition: d.Partition, Note: d.Note, Data: d.Data})
 		}
 		return err
 	})
@@ -137,5 +134,5 @@ func (e groupEntryStore) DeletePurged(ctx context.Context, scope group.Scope, pu
 	if err != nil {
 		return err
 	}
-	return e.db.call(ctx, func(ctx context.Context) error { return e.db.deleteIDs(ctx, groupSetAside, keys) })
+	return e.db.call(ctx, func(ctx context.Context) error { return e.db.deleteIDs(ctx, groupSetAside, keys, nil) })
 }

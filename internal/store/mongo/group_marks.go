@@ -2,169 +2,167 @@ package mongo
 
 import (
 	"context"
+	"encoding/binary"
+	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/holdfast-mqtt/holdfast/internal/group"
 )
 
-// groupMarkStore implements group.Marks. An entry in an index is the main cost of a mark, so only its ID has one:
+const (
+	// maxKnownMarks bounds what an instance remembers of the buckets.
+	maxKnownMarks = 100_000
+	// mostSegmentsAhead bounds how many segments of one bucket are asked for at once.
+	mostSegmentsAhead = 64
+	segmentNumberSize = 4
+	slotSize          = 8
+)
+
+// groupMarkStore implements group.Marks. A transaction pays dearly for each document, and ten times as much for an
+// update as for an insert. So it adds one segment to each bucket that it has marks for:
 //
-//	holdfast:marks     {_id: scope ID, digest}
-//	holdfast:arrivals  {_id: scope bucket, arrivals: [...], ids: [scope ID, ...]}
+//	holdfast:marks  {_id: scope bucket number, slots: the slots, of 8 bytes each}
 //
-// Buckets sort by time, so they also say which marks are old.
+// An instance inserts a segment only if it knows all the earlier ones, and none of them has one of its slots. If
+// another instance has added a segment meanwhile, the number is taken, and the transaction fails. So the unique _id
+// keeps each mark unique.
 type groupMarkStore struct {
 	db      groupDatabase
 	name    string
 	session groupSession
+	known   knownBuckets
 }
 
-func binaryList(prefix group.Scope, marks []group.Mark, field func(*group.Mark) string) bson.RawValue {
-	list, dst := bsoncore.AppendArrayStart(make([]byte, 0, 64*len(marks)))
-	for i := range marks {
-		value := field(&marks[i])
-		var length int32
-		length, dst = startItem(dst, bsoncore.TypeBinary, i)
-		dst = bsoncore.UpdateLength(dst, length, int32(len(prefix)+len(value)))
-		dst = append(append(append(dst, bson.TypeBinaryGeneric), prefix...), value...)
+// knownBuckets has durable segments only, by scope and bucket. A bucket that it lacks counts as empty.
+type knownBuckets struct {
+	buckets map[string]*knownBucket
+	marks   int
+}
+
+type knownBucket struct {
+	segments uint32
+	slots    map[uint64]bool
+}
+
+func (k *knownBuckets) of(bucket string) *knownBucket {
+	if k.buckets == nil {
+		k.buckets = map[string]*knownBucket{}
 	}
-	return bson.RawValue{Type: bson.TypeArray, Value: end(dst, list)}
+	if k.buckets[bucket] == nil {
+		k.buckets[bucket] = &knownBucket{slots: map[uint64]bool{}}
+		k.marks++ // an empty one takes room too
+	}
+	return k.buckets[bucket]
 }
 
-func idOf(m *group.Mark) string      { return m.ID }
-func arrivalOf(m *group.Mark) string { return m.Arrival }
-func bucketOf(m *group.Mark) string  { return m.Bucket }
+func (k *knownBuckets) has(scope group.Scope, mark group.Mark) bool {
+	known := k.buckets[string(scope)+mark.Bucket()]
+	return known != nil && known.slots[mark.Slot()]
+}
 
-func byBucket(marks []group.Mark) map[string][]group.Mark {
-	buckets := map[string][]group.Mark{}
+func (k *knownBuckets) add(s segment) {
+	known := k.of(s.bucket())
+	if s.number() != known.segments {
+		return
+	}
+	known.segments++
+	for slot := range slices.Chunk(s.Slots, slotSize) {
+		if len(slot) == slotSize {
+			known.slots[binary.BigEndian.Uint64(slot)] = true
+			k.marks++
+		}
+	}
+}
+
+func (k *knownBuckets) forgetIfLarge() {
+	if k.marks > maxKnownMarks {
+		*k = knownBuckets{}
+	}
+}
+
+type segment struct {
+	ID    []byte `bson:"_id"`
+	Slots []byte `bson:"slots"`
+}
+
+func segmentID(bucket string, number uint32) []byte {
+	return binary.BigEndian.AppendUint32([]byte(bucket), number)
+}
+
+func (s segment) bucket() string { return string(s.ID[:len(s.ID)-segmentNumberSize]) }
+func (s segment) number() uint32 { return binary.BigEndian.Uint32(s.ID[len(s.ID)-segmentNumberSize:]) }
+
+// nextSegments returns the documents that add the marks.
+func (m *groupMarkStore) nextSegments(scope group.Scope, marks []group.Mark) ([]segment, error) {
+	slots := map[string][]byte{}
 	for _, mark := range marks {
-		buckets[mark.Bucket] = append(buckets[mark.Bucket], mark)
-	}
-	return buckets
-}
-
-// add fails with a duplicate key if an ID or an arrival is taken. It builds its own commands, since the driver
-// would take longer to encode the marks than the server to store them.
-func (m *groupMarkStore) add(ctx context.Context, scope group.Scope, marks []group.Mark) error {
-	if len(marks) == 0 {
-		return nil
-	}
-	list, dst := bsoncore.AppendArrayStart(make([]byte, 0, 96*len(marks)))
-	for i, mark := range marks {
-		var document int32
-		document, dst = startItem(dst, bsoncore.TypeEmbeddedDocument, i)
-		dst = appendBinary(dst, "_id", string(scope)+mark.ID)
-		dst = end(bsoncore.AppendInt32Element(dst, "digest", int32(mark.Digest)), document)
-	}
-	documents := bson.RawValue{Type: bson.TypeArray, Value: end(dst, list)}
-	if err := m.db.RunCommand(ctx, append(doc("insert", groupMarks), doc("documents", documents)...)).Err(); err != nil {
-		return err
-	}
-	var updates []bson.D
-	for bucket, marks := range byBucket(marks) {
-		arrivals := binaryList("", marks, arrivalOf)
-		// If the bucket has one of the arrivals, the upsert inserts, and finds the _id taken.
-		lacking := append(doc("_id", []byte(string(scope)+bucket)), doc("arrivals", doc("$nin", arrivals))...)
-		added := append(doc("arrivals", doc("$each", arrivals)), doc("ids", doc("$each", binaryList(scope, marks, idOf)))...)
-		updates = append(updates, bson.D{{Key: "q", Value: lacking}, {Key: "u", Value: doc("$push", added)}, {Key: "upsert", Value: true}})
-	}
-	return m.db.RunCommand(ctx, append(doc("update", groupArrivals), doc("updates", updates)...)).Err()
-}
-
-type markDocument struct {
-	ID     []byte `bson:"_id"`
-	Digest int32  `bson:"digest"`
-}
-
-type bucketDocument struct {
-	ID       []byte   `bson:"_id"`
-	Arrivals [][]byte `bson:"arrivals"`
-	IDs      [][]byte `bson:"ids"`
-}
-
-// FindMarks looks by arrival only for the messages whose IDs do not settle the matter.
-func (m *groupMarkStore) FindMarks(ctx context.Context, scope group.Scope, marks []group.Mark) (found []group.Mark, err error) {
-	digests := map[string]uint32{}
-	err = findIDs(ctx, m.db, groupMarks, binaryList(scope, marks, idOf), bson.D{}, func(d markDocument) {
-		mark := group.Mark{ID: strings.TrimPrefix(string(d.ID), string(scope)), Digest: uint32(d.Digest)}
-		digests[mark.ID], found = mark.Digest, append(found, mark)
-	})
-	others := slices.DeleteFunc(slices.Clone(marks), func(mark group.Mark) bool {
-		digest, isTaken := digests[mark.ID]
-		return isTaken && digest == mark.Digest
-	})
-	if err != nil || len(others) == 0 {
-		return found, err
-	}
-	wanted := doc("arrivals", doc("$setIntersection", bson.A{"$arrivals", doc("$literal", binaryList("", others, arrivalOf))}))
-	err = findIDs(ctx, m.db, groupArrivals, binaryList(scope, others, bucketOf), wanted, func(d bucketDocument) {
-		for _, arrival := range d.Arrivals {
-			found = append(found, group.Mark{Arrival: string(arrival)})
+		if m.known.has(scope, mark) {
+			return nil, group.ErrMarked
 		}
-	})
-	return found, err
+		slots[mark.Bucket()] = binary.BigEndian.AppendUint64(slots[mark.Bucket()], mark.Slot())
+	}
+	var segments []segment
+	for bucket, slots := range slots {
+		bucket = string(scope) + bucket
+		segments = append(segments, segment{segmentID(bucket, m.known.of(bucket).segments), slots})
+	}
+	return segments, nil
 }
 
-func findIDs[T markDocument | bucketDocument](ctx context.Context, db groupDatabase, collection string, ids bson.RawValue, fields bson.D, visit func(T)) error {
-	return db.call(ctx, func(ctx context.Context) error {
-		cursor, err := db.Collection(collection).Find(ctx, doc("_id", doc("$in", ids)), options.Find().SetProjection(fields).SetBatchSize(maxCommandDocuments))
-		documents, err := all[T](ctx, cursor, err)
-		for _, document := range documents {
-			visit(document)
+// FindMarks reads the segments that the instance does not know yet.
+func (m *groupMarkStore) FindMarks(ctx context.Context, scope group.Scope, marks []group.Mark) ([]group.Mark, error) {
+	m.known.forgetIfLarge()
+	growing := map[string]bool{}
+	for _, mark := range marks {
+		growing[string(scope)+mark.Bucket()] = true
+	}
+	for ahead := uint32(1); len(growing) > 0; ahead = min(4*ahead, mostSegmentsAhead) {
+		if err := m.readSegments(ctx, growing, ahead); err != nil {
+			return nil, err
 		}
-		return err
-	})
+	}
+	return slices.DeleteFunc(slices.Clone(marks), func(mark group.Mark) bool { return !m.known.has(scope, mark) }), nil
 }
 
-func (m *groupMarkStore) PruneMarks(ctx context.Context, scope group.Scope, before time.Time) (int, error) {
-	return m.deleteBuckets(ctx, scope, group.FirstBucket(before))
-}
-
-// deleteBuckets deletes the marks first, so that an interruption leaves none that no bucket names.
-func (m *groupMarkStore) deleteBuckets(ctx context.Context, scope group.Scope, before string) (deleted int, err error) {
-	const step = 32
-	first := string(scope) + strings.Repeat("\x00", group.BucketSize)
-	old := doc("_id", append(doc("$gte", []byte(first)), doc("$lt", []byte(string(scope)+before))...))
-	err = m.db.call(ctx, func(ctx context.Context) error {
-		cursor, err := m.db.Collection(groupArrivals).Find(ctx, old, options.Find().SetProjection(doc("ids", 1)).SetLimit(step))
-		buckets, err := firstBatch[bucketDocument](ctx, cursor, err)
-		var keys, ids [][]byte
-		for _, bucket := range buckets {
-			keys, ids = append(keys, bucket.ID), append(ids, bucket.IDs...)
+// readSegments asks for some more segments of each bucket, and leaves in growing those that had them all.
+func (m *groupMarkStore) readSegments(ctx context.Context, growing map[string]bool, ahead uint32) error {
+	var ids [][]byte
+	asked := map[string]uint32{}
+	for bucket := range growing {
+		first := m.known.of(bucket).segments
+		asked[bucket] = first + ahead
+		for number := first; number < asked[bucket]; number++ {
+			ids = append(ids, segmentID(bucket, number))
 		}
-		if err == nil {
-			err = m.db.deleteIDs(ctx, groupMarks, ids)
-		}
-		if err == nil {
-			deleted, err = len(keys), m.db.deleteIDs(ctx, groupArrivals, keys)
-		}
-		return err
-	})
-	return deleted, err
-}
-
-func (db groupDatabase) deleteIDs(ctx context.Context, collection string, ids [][]byte) error {
+	}
+	inOrder := options.Find().SetSort(doc("_id", 1)).SetBatchSize(maxCommandDocuments)
 	for ids := range slices.Chunk(ids, maxCommandDocuments) {
-		if _, err := db.Collection(collection).DeleteMany(ctx, doc("_id", doc("$in", ids))); err != nil {
+		err := m.db.call(ctx, func(ctx context.Context) error {
+			return find(ctx, m.db.Collection(groupMarks), doc("_id", doc("$in", ids)), inOrder, func(document bson.Raw) error {
+				_, slots, _ := document.Lookup("slots").BinaryOK()
+				m.known.add(segment{[]byte(keyOf(document)), slots})
+				return nil
+			})
+		})
+		if err != nil {
 			return err
 		}
 	}
+	maps.DeleteFunc(growing, func(bucket string, _ bool) bool { return m.known.of(bucket).segments < asked[bucket] })
 	return nil
 }
 
-func (m *groupMarkStore) Discard(ctx context.Context, scope group.Scope) (deleted int, err error) {
-	deleted, err = m.db.deleteSome(ctx, groupQueue, doc("queue", scope))
-	if deleted == 0 && err == nil {
-		deleted, err = m.db.deleteSome(ctx, groupSetAside, doc("scope", scope))
+// PruneMarks deletes a bucket's last segments first, so that its numbers never have a gap.
+func (m *groupMarkStore) PruneMarks(ctx context.Context, scope group.Scope, before group.Mark) (int, error) {
+	return m.db.deleteSome(ctx, groupMarks, idsBefore(scope, string(segmentID(before.Bucket(), 0))))
+}
+
+func (m *groupMarkStore) Discard(ctx context.Context, scope group.Scope) (int, error) {
+	if deleted, err := m.db.deleteSome(ctx, groupQueue, inQueue(scope)); deleted > 0 || err != nil {
+		return deleted, err
 	}
-	if deleted == 0 && err == nil {
-		deleted, err = m.deleteBuckets(ctx, scope, strings.Repeat("\xff", group.BucketSize))
-	}
-	return deleted, err
+	return m.db.deleteSome(ctx, groupSetAside, doc("scope", scope))
 }

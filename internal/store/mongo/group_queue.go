@@ -2,6 +2,7 @@ package mongo
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,12 +21,17 @@ type groupQueueStore struct{ db groupDatabase }
 
 type chunkDocument struct {
 	// ID is the queue's scope and the chunk's ID.
-	ID        string      `bson:"_id"`
-	Queue     group.Scope `bson:"queue"`
-	Partition int         `bson:"partition"`
-	Since     time.Time   `bson:"since"`
-	Weight    int         `bson:"weight"`
-	Data      []byte      `bson:"data"`
+	ID        string    `bson:"_id"`
+	Partition int       `bson:"partition"`
+	Since     time.Time `bson:"since"`
+	Weight    int       `bson:"weight"`
+	Data      []byte    `bson:"data"`
+}
+
+// inQueue selects a queue's chunks by their _id, which is hex. The queue is short, and an index of the partitions
+// would cost each chunk more than it saves.
+func inQueue(queue group.Scope, conditions ...bson.E) bson.D {
+	return doc("_id", slices.Concat(doc("$gte", queue), doc("$lt", queue+"g"), conditions))
 }
 
 func chunkKeys(queue group.Scope, ids []group.ChunkID) []string {
@@ -39,7 +45,7 @@ func chunkKeys(queue group.Scope, ids []group.ChunkID) []string {
 func (q groupQueueStore) Append(ctx context.Context, queue group.Scope, chunks []group.Chunk) error {
 	documents := make([]chunkDocument, len(chunks))
 	for i, c := range chunks {
-		documents[i] = chunkDocument{string(queue) + string(c.ID), queue, c.Partition, c.Since, c.Weight(), c.Data}
+		documents[i] = chunkDocument{string(queue) + string(c.ID), c.Partition, c.Since, c.Weight(), c.Data}
 	}
 	return q.db.call(ctx, func(ctx context.Context) error {
 		_, err := q.db.Collection(groupQueue).InsertMany(ctx, documents)
@@ -49,10 +55,7 @@ func (q groupQueueStore) Append(ctx context.Context, queue group.Scope, chunks [
 
 // Oldest need not wait for a majority. A chunk that a failover takes back holds messages that are stored all the same.
 func (q groupQueueStore) Oldest(ctx context.Context, queue group.Scope, partitions []int, except []group.ChunkID) (chunks []group.Chunk, err error) {
-	filter := bson.D{{Key: "queue", Value: queue}, {Key: "partition", Value: doc("$in", partitions)}}
-	if len(except) > 0 {
-		filter = append(filter, doc("_id", doc("$nin", chunkKeys(queue, except)))...)
-	}
+	filter := append(inQueue(queue, doc("$nin", chunkKeys(queue, except))...), doc("partition", doc("$in", partitions))...)
 	err = q.db.call(ctx, func(ctx context.Context) error {
 		cursor, err := q.db.Collection(groupQueue, quick()).Find(ctx, filter, options.Find().SetSort(doc("_id", 1)).SetLimit(chunksAtOnce).SetBatchSize(chunksAtOnce))
 		documents, err := firstBatch[chunkDocument](ctx, cursor, err)
@@ -74,7 +77,7 @@ func (q groupQueueStore) Delete(ctx context.Context, queue group.Scope, chunks [
 func (q groupQueueStore) Measure(ctx context.Context, queue group.Scope) (size group.QueueSize, err error) {
 	sums := bson.D{{Key: "_id", Value: nil}, {Key: "weight", Value: doc("$sum", "$weight")}, {Key: "since", Value: doc("$min", "$since")}}
 	err = q.db.call(ctx, func(ctx context.Context) error {
-		rows, err := aggregate[chunkDocument](ctx, q.db.Collection(groupQueue, quick()), mongo.Pipeline{doc("$match", doc("queue", queue)), doc("$group", sums)})
+		rows, err := aggregate[chunkDocument](ctx, q.db.Collection(groupQueue, quick()), mongo.Pipeline{doc("$match", inQueue(queue)), doc("$group", sums)})
 		for _, row := range rows {
 			size = group.QueueSize{Weight: row.Weight, Since: row.Since}
 		}

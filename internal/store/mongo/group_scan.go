@@ -15,7 +15,7 @@ import (
 
 // A round is what a group's reader emits at once.
 const (
-	roundMessages = 4000
+	roundMessages = 8000
 	roundBytes    = 4 << 20
 )
 

@@ -33,11 +33,7 @@ func (c *connection) insert(ctx context.Context, into store.Place, count int, ap
 	outcomes := make([]store.Outcome, count)
 	for first, next := 0, 0; first < count; first = next {
 		command, dst := bsoncore.AppendDocumentStart((*buffer)[:0])
-		dst = bsoncore.AppendStringElement(dst, "insert", into.Collection)
-		dst = bsoncore.AppendBooleanElement(dst, "ordered", false)
-		concern, dst := bsoncore.AppendDocumentElementStart(dst, "writeConcern")
-		dst = bsoncore.AppendStringElement(dst, "w", majority)
-		dst = end(bsoncore.AppendBooleanElement(dst, "j", true), concern)
+		dst = appendInsertHead(dst, into.Collection)
 		list, dst := bsoncore.AppendArrayElementStart(dst, "documents")
 		for ; next < min(count, first+maxCommandDocuments); next++ {
 			before := len(dst)
@@ -64,6 +60,15 @@ func (c *connection) insert(ctx context.Context, into store.Place, count int, ap
 		}
 	}
 	return outcomes, nil
+}
+
+// appendInsertHead begins a durable insert that goes on after a duplicate.
+func appendInsertHead(dst []byte, collection string) []byte {
+	dst = bsoncore.AppendStringElement(dst, "insert", collection)
+	dst = bsoncore.AppendBooleanElement(dst, "ordered", false)
+	concern, dst := bsoncore.AppendDocumentElementStart(dst, "writeConcern")
+	dst = bsoncore.AppendStringElement(dst, "w", majority)
+	return end(bsoncore.AppendBooleanElement(dst, "j", true), concern)
 }
 
 // fillOutcomes fills in the outcomes of one command, or returns why none of them can be trusted.

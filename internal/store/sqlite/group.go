@@ -4,6 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/group"
@@ -23,14 +26,15 @@ var groupTables = addition{
 		data      BLOB NOT NULL,
 		UNIQUE (queue, id)
 	) STRICT;
-	CREATE TABLE "holdfast:marks" (
-		scope   TEXT,
-		id      BLOB,
-		arrival BLOB NOT NULL,
-		digest  INTEGER NOT NULL,
-		PRIMARY KEY (scope, id),
-		UNIQUE (scope, arrival)
+	CREATE TABLE "holdfast:keys" (
+		scope  TEXT,
+		key    BLOB,
+		mark   BLOB NOT NULL,
+		digest INTEGER NOT NULL,
+		PRIMARY KEY (scope, key)
 	) STRICT, WITHOUT ROWID;
+	CREATE INDEX "holdfast:keys_mark" ON "holdfast:keys" (scope, mark);
+	CREATE TABLE "holdfast:marks" (scope TEXT, mark BLOB, PRIMARY KEY (scope, mark)) STRICT, WITHOUT ROWID;
 	CREATE TABLE "holdfast:setaside" (
 		scope      TEXT NOT NULL,
 		id         BLOB NOT NULL,
@@ -53,11 +57,14 @@ var groupTables = addition{
 // groupBackend implements group.Backend. The state is in the store's file, so a backup has both as of one moment.
 type groupBackend struct {
 	groupSource
+	groupClaims
 	groupQueue
 	groupMarks
 	groupEntries
 	file *dbFile
 	id   store.GroupID
+	// opened is the file as of Prepare. A restore puts another in its place, and open connections stay with the old one.
+	opened os.FileInfo
 }
 
 // OpenGroup does not touch the file.
@@ -65,13 +72,17 @@ func (s *Store) OpenGroup(_ context.Context, id store.GroupID) (group.Backend, e
 	if id.State != "" {
 		return nil, errors.New("an SQLite store has no other databases, and keeps a group's state in its own file; name no database for the state")
 	}
-	return &groupBackend{groupSource{s, id}, groupQueue{s.file}, groupMarks{s.file}, groupEntries{s.file}, s.file, id}, nil
+	return &groupBackend{groupSource{s, id}, groupClaims{s.file}, groupQueue{s.file}, groupMarks{s.file}, groupEntries{s.file}, s.file, id, nil}, nil
 }
 
 func (b *groupBackend) ID() store.GroupID { return b.id }
 
-func (b *groupBackend) Prepare(ctx context.Context, _ store.Selection) error {
+func (b *groupBackend) Prepare(ctx context.Context, _ store.Selection) (err error) {
 	if err := b.file.setUp(ctx); err != nil {
+		return err
+	}
+	b.opened, err = os.Stat(b.file.path)
+	if err != nil {
 		return err
 	}
 	return b.file.add(ctx, groupTables)
@@ -80,6 +91,9 @@ func (b *groupBackend) Prepare(ctx context.Context, _ store.Selection) error {
 func (*groupBackend) Close(context.Context) {}
 
 func (b *groupBackend) LoadRecord(ctx context.Context) (saved group.SavedRecord, at time.Time, err error) {
+	if present, err := os.Stat(b.file.path); b.opened != nil && (errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(present, b.opened)) {
+		return saved, at, store.Permanent(fmt.Errorf("%s has been removed or replaced; start this again once the store is restored", b.file.path))
+	}
 	const statement = `SELECT revision, record, ` + now + ` FROM (SELECT 1) LEFT JOIN "holdfast:groups" ON name = ?`
 	err = b.file.query(ctx, statement, arguments{b.id.Name}, into(orZero(&saved.Revision), orZero(&saved.Text), millis{&at}))
 	return saved, at, err

@@ -21,7 +21,7 @@ func putEntries(tx *sql.Tx, scope group.Scope, entries []group.Entry) error {
 		if err != nil {
 			return err
 		}
-		_, err = tx.Exec(`REPLACE INTO "holdfast:setaside" VALUES (?, ?, ?, 0, `+now+`, ?, ?, ?, ?, ?, ?, ?)`, string(scope), []byte(e.ID), e.Partition,
+		_, err = tx.Exec(`REPLACE INTO "holdfast:setaside" VALUES (?, ?, ?, 0, `+now+`, ?, ?, ?, ?, ?, ?, ?)`, string(scope), []byte(e.Mark), e.Partition,
 			e.Note.Key, string(note), e.Subject.Tenant, e.Subject.Client, e.Subject.Topic, e.Subject.Arrived.UnixMilli(), e.Data)
 		if err != nil {
 			return err
@@ -31,7 +31,7 @@ func putEntries(tx *sql.Tx, scope group.Scope, entries []group.Entry) error {
 }
 
 func (g groupEntries) Due(ctx context.Context, scope group.Scope, partitions []int) (entries []group.Entry, err error) {
-	const statement = `SELECT id, partition, note, data FROM "holdfast:setaside" JOIN (
+	const statement = `SELECT partition, note, data FROM "holdfast:setaside" JOIN (
 			SELECT row, sum(size) OVER (ORDER BY at, row) - size AS before FROM (
 				SELECT rowid AS row, at, length(data) AS size FROM "holdfast:setaside"
 				WHERE scope = ? AND due AND partition IN (SELECT value FROM json_each(?)) ORDER BY at LIMIT 100)
@@ -39,7 +39,7 @@ func (g groupEntries) Due(ctx context.Context, scope group.Scope, partitions []i
 	err = g.file.query(ctx, statement, arguments{string(scope), jsonArray(partitions), roundBytes}, func(rows *sql.Rows) error {
 		var e group.Entry
 		var note []byte
-		if err := rows.Scan(&e.ID, &e.Partition, &note, &e.Data); err != nil {
+		if err := rows.Scan(&e.Partition, &note, &e.Data); err != nil {
 			return err
 		}
 		err := json.Unmarshal(note, &e.Note)

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"encoding/hex"
 	"errors"
-	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/group"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -18,17 +17,14 @@ const deleteStep = 1000
 type groupMarks struct{ file *dbFile }
 
 func (m groupMarks) FindMarks(ctx context.Context, scope group.Scope, marks []group.Mark) (found []group.Mark, err error) {
-	var ids, arrivals []string
-	for _, mark := range marks {
-		ids, arrivals = append(ids, hex.EncodeToString([]byte(mark.ID))), append(arrivals, hex.EncodeToString([]byte(mark.Arrival)))
+	texts := make([]string, len(marks))
+	for i, mark := range marks {
+		texts[i] = hex.EncodeToString([]byte(mark))
 	}
-	const statement = `SELECT id, arrival, digest FROM "holdfast:marks" WHERE scope = ?1 AND id IN (SELECT unhex(value) FROM json_each(?2))
-		UNION SELECT id, arrival, digest FROM "holdfast:marks" WHERE scope = ?1 AND arrival IN (SELECT unhex(value) FROM json_each(?3))`
-	err = m.file.query(ctx, statement, arguments{string(scope), jsonList(ids...), jsonList(arrivals...)}, func(rows *sql.Rows) error {
-		var mark group.Mark
-		err := rows.Scan(&mark.ID, &mark.Arrival, &mark.Digest)
-		found = append(found, mark)
-		return err
+	const statement = `SELECT mark FROM "holdfast:marks" WHERE scope = ? AND mark IN (SELECT unhex(value) FROM json_each(?))`
+	err = m.file.query(ctx, statement, arguments{string(scope), jsonList(texts...)}, func(rows *sql.Rows) error {
+		found = append(found, "")
+		return rows.Scan((*string)(&found[len(found)-1]))
 	})
 	return found, err
 }
@@ -39,13 +35,13 @@ func (m groupMarks) Commit(ctx context.Context, scope group.Scope, work group.Wo
 		return store.Permanent(errors.New("a handler cannot share a transaction with an SQLite store; run it with no transaction"))
 	}
 	return m.file.write(ctx, durable, func(tx *sql.Tx) error {
-		insert, err := tx.Prepare(`INSERT OR IGNORE INTO "holdfast:marks" VALUES (?, ?, ?, ?)`)
+		insert, err := tx.Prepare(`INSERT OR IGNORE INTO "holdfast:marks" VALUES (?, ?)`)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = insert.Close() }()
 		for _, mark := range work.Marks {
-			if err := changesOne(insert.Exec(string(scope), []byte(mark.ID), []byte(mark.Arrival), mark.Digest)); err != nil {
+			if err := changesOne(insert.Exec(string(scope), []byte(mark))); err != nil {
 				return err
 			}
 		}
@@ -66,16 +62,15 @@ func changesOne(result sql.Result, err error) error {
 	return err
 }
 
-func (m groupMarks) PruneMarks(ctx context.Context, scope group.Scope, before time.Time) (int, error) {
-	const statement = `DELETE FROM "holdfast:marks" WHERE scope = ?1 AND id IN (SELECT id FROM "holdfast:marks" WHERE scope = ?1 AND arrival < ?2 LIMIT ?3)`
-	return m.file.delete(ctx, undoable, statement, string(scope), []byte(group.FirstArrival(before)), deleteStep)
+func (m groupMarks) PruneMarks(ctx context.Context, scope group.Scope, before group.Mark) (int, error) {
+	const statement = `DELETE FROM "holdfast:marks" WHERE scope = ?1 AND mark IN (SELECT mark FROM "holdfast:marks" WHERE scope = ?1 AND mark < ?2 LIMIT ?3)`
+	return m.file.delete(ctx, undoable, statement, string(scope), []byte(before), deleteStep)
 }
 
 func (m groupMarks) Discard(ctx context.Context, scope group.Scope) (deleted int, err error) {
 	for _, statement := range []string{
 		`DELETE FROM "holdfast:queue" WHERE rowid IN (SELECT rowid FROM "holdfast:queue" WHERE queue = ?1 LIMIT ?2)`,
 		`DELETE FROM "holdfast:setaside" WHERE rowid IN (SELECT rowid FROM "holdfast:setaside" WHERE scope = ?1 LIMIT ?2)`,
-		`DELETE FROM "holdfast:marks" WHERE scope = ?1 AND id IN (SELECT id FROM "holdfast:marks" WHERE scope = ?1 LIMIT ?2)`,
 	} {
 		deleted, err = m.file.delete(ctx, undoable, statement, string(scope), deleteStep)
 		if err != nil || deleted > 0 {
