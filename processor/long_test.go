@@ -1,4 +1,4 @@
-//go:build long
+//go:build long && unix
 
 package processor_test
 
@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -165,6 +166,60 @@ func TestLongAnOutageOfTheDatabaseCountsAgainstNoMessage(t *testing.T) {
 	if s := p.Status(); s.TotalFailures+s.TotalSetAside != 0 {
 		t.Errorf("the status is %+v", s)
 	}
+}
+
+func TestLongAMessageThatTimesOutInsideMongoDBIsSetAside(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testenv.MongoURL(t))
+	r.Put(readings("1", 0, 10)...)
+	r.options.Timeout = time.Second
+	r.start(func(ctx context.Context, batch []processor.Message) error {
+		if err := r.add(ctx, batch); err != nil || !slices.ContainsFunc(batch, func(m processor.Message) bool { return m.Offset == 3 }) {
+			return err
+		}
+		_, err := r.options.State.Collection("totals").Find(ctx, bson.M{"$where": "sleep(1200) || true"})
+		return err
+	})
+	testenv.Eventually(t, "a message set aside", func() bool { return len(r.setAside()) == 1 })
+	r.wantTotal(9)
+}
+
+func TestLongWithNoTransactionAnOutageOfAnotherClusterSetsNothingAside(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testenv.MongoURL(t))
+	r.Put(readings("1", 0, 1)...)
+	r.options.NoTransaction = true
+	away := testenv.MongoDatabase(t, fmt.Sprintf("mongodb://127.0.0.1:%d/results?serverSelectionTimeoutMS=10", testenv.FreePort(t)))
+	p, _ := r.start(func(ctx context.Context, _ []processor.Message) error {
+		_, err := away.Collection("totals").InsertOne(ctx, bson.M{})
+		return fmt.Errorf("store the result: %w", err)
+	})
+	testenv.Eventually(t, "the outage to show", func() bool { return p.Status().Partitions > 0 && p.Status().Err != nil || p.Status().TotalFailures > 0 })
+	if s := p.Status(); s.TotalFailures != 0 {
+		t.Errorf("the status is %+v", s)
+	}
+}
+
+func TestLongATenantsOwnDatabaseIsReadAfterTheRecordOfPlacesWasLost(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testenv.MongoURL(t))
+	own := store.Place{Database: r.options.Source.Name() + "_two", Collection: "messages"}
+	r.Switch("2", own)
+	r.Alert().Put(readings("2", 0, 10)...)
+	_, stop := r.start(r.add)
+	r.wantTotal(10)
+	stop()
+	r.Alert().Put(readings("2", 10, 20)...)
+	storetest.Must(t, r.options.Source.Drop(t.Context()))
+
+	r.Database = storetest.Open(t, r.URL)
+	r.start(r.add)
+	for n := 100; n < 102; n++ {
+		r.Put(readings("1", n, n+1)...)
+		r.wantTotal(n - 89)
+	}
+	r.Switch("2", own)
+	r.wantTotal(22)
 }
 
 // outrunOplog writes until the oplog no longer reaches back to now.
@@ -335,7 +390,6 @@ func TestLongAGroupWorksOnShards(t *testing.T) {
 	second, _ := r.start(acrossShards)
 	r.wantTotal(1000)
 
-	// A chunk's move copies its documents, which must not look like new messages.
 	for i, shard := range cluster.Shards {
 		r.Put(readings("1", 1000+500*i, 1500+500*i)...)
 		storetest.Must(t, testenv.MoveChunk(t.Context(), r.options.Source.Collection("messages"), 0, shard.Name))
@@ -343,7 +397,24 @@ func TestLongAGroupWorksOnShards(t *testing.T) {
 	r.Switch("2", store.Place{Collection: "second"})
 	r.Alert().Put(readings("2", 2000, 2100)...)
 	r.wantTotal(2100)
-	if failures := first.Status().TotalFailures + second.Status().TotalFailures; failures != 0 {
+
+	// The handler waits in vain for a shard that the group's own state is not on.
+	r.options.Group, r.options.Timeout = "waiting", time.Second
+	var home struct{ Primary string }
+	storetest.Must(t, totals.Database().Client().Database("config").Collection("databases").FindOne(t.Context(), bson.M{"_id": r.options.State.Name()}).Decode(&home))
+	other := cluster.Shards[slices.IndexFunc(cluster.Shards[:], func(s testenv.Shard) bool { return s.Name != home.Primary })].Members[0]
+	var once sync.Once
+	waiting, stop := r.start(func(ctx context.Context, _ []processor.Message) error {
+		once.Do(func() { other.Signal(syscall.SIGSTOP) })
+		_, err := r.options.State.Collection("each").CountDocuments(ctx, bson.M{})
+		return err
+	})
+	testenv.Eventually(t, "the outage to show", func() bool {
+		return r.log.Count("a part of the database does not answer") > 0 || waiting.Status().TotalFailures > 0
+	})
+	other.Signal(syscall.SIGCONT)
+	stop()
+	if failures := waiting.Status().TotalFailures + first.Status().TotalFailures + second.Status().TotalFailures; failures != 0 {
 		t.Errorf("%d failures", failures)
 	}
 }

@@ -66,8 +66,8 @@ func New(options Options, handler Handler) (*Processor, error) {
 	return &Processor{instance}, nil
 }
 
-// Run works until ctx ends. It then gives the batch under way 5 s more, hands its share to the other instances, and
-// returns nil. It waits out an outage of the database. An error is something that needs a person, such as a missing
+// Run works until ctx ends. The handler's context ends 5 s later. Once the handler has returned, Run hands its share
+// to the other instances, and returns nil. It waits out an outage of the database. An error is something that needs a person, such as a missing
 // privilege, and says how to mend it. Run can be called once.
 func (p *Processor) Run(ctx context.Context) error { return p.instance.Run(ctx) }
 

@@ -61,6 +61,8 @@ type Position struct {
 	Next uint64 `json:"next,omitempty"`
 	// ScanUntil is set while the messages from Through up to this time have to be read before Next.
 	ScanUntil time.Time `json:"scanUntil,omitzero"`
+	// Places has a checksum of the name of each place that has been read up to here.
+	Places []uint32 `json:"places,omitempty"`
 	// Server names the process of MongoDB that was read. Another may have another oplog.
 	Server string `json:"server,omitempty"`
 }
@@ -123,6 +125,8 @@ type Marks interface {
 	// are durable. It is for one goroutine at a time. Its own errors are ErrMarked, ErrConflict and
 	// ErrAborted. An error of effect comes back as a Failure, unless the database is to blame.
 	Commit(ctx context.Context, scope Scope, work Work, effect func(context.Context) error) error
+	// Blame judges an error of the handler as Commit does that of effect.
+	Blame(ctx context.Context, err error) error
 	// PruneMarks deletes some of the marks of the minutes before that of one, and counts them.
 	PruneMarks(ctx context.Context, scope Scope, before Mark) (int, error)
 	// Discard deletes some of a scope's chunks and entries, and counts them.
@@ -164,9 +168,10 @@ func (f Failure) Unwrap() error { return f.Err }
 type SetAside interface {
 	// Due returns some of the partitions' entries whose retry has been asked for, oldest first.
 	Due(ctx context.Context, scope Scope, partitions []int) ([]Entry, error)
-	// MakeDue and Dismiss apply to the entries that the request means. They return once that is durable.
-	MakeDue(ctx context.Context, scope Scope, request store.GroupRequest) error
-	Dismiss(ctx context.Context, scope Scope, request store.GroupRequest) error
+	// MakeDue and Dismiss change up to EntriesInStep of the entries that the request means, durably, and count
+	// them. A retry means a doubtful entry only if it has that entry's key.
+	MakeDue(ctx context.Context, scope Scope, request store.GroupRequest) (int, error)
+	Dismiss(ctx context.Context, scope Scope, request store.GroupRequest) (int, error)
 	// Summary counts the entries, and returns the notes of the newest, newest first.
 	Summary(ctx context.Context, scope Scope) (int64, []store.SetAsideNote, error)
 	// DeletePurged deletes the entries whose messages are purged.
@@ -179,6 +184,8 @@ type Entry struct {
 	// Mark is in Data too, and is left out of an entry that is read.
 	Mark      Mark
 	Partition int
+	// IsDoubtful means that no handler has failed, but the message may have taken effect already.
+	IsDoubtful bool
 	// Note gets its At from the database's clock.
 	Note    store.SetAsideNote
 	Subject purge.Subject

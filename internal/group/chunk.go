@@ -16,7 +16,7 @@ const (
 // ChunkID sorts the chunks of a queue in the order of reading.
 type ChunkID string
 
-func chunkID(term, sequence int64) ChunkID { return ChunkID(fmt.Sprintf("%012x%012x", term, sequence)) }
+func chunkID(term, sequence int64) ChunkID { return ChunkID(fmt.Sprintf("%012x%014x", term, sequence)) }
 
 // Chunk is some messages of one partition, in order.
 type Chunk struct {

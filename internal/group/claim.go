@@ -8,8 +8,6 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-const reusedID = "another message has had this ID, and has taken effect or will; retry this one if both should"
-
 // Claim ties a key to the mark of the first copy that the group has read. A replay may store another copy of the
 // message, from the other broker, and that one then gets the same mark. A claim is a stored format.
 type Claim struct {
@@ -19,10 +17,12 @@ type Claim struct {
 	Digest uint32
 }
 
-// marked is a message with its mark. One with a Fault is set aside for it, unless it is marked already.
+// marked is a message with its mark.
 type marked struct {
 	*Stored
 	mark Mark
+	// hasUsedKey means that a message with other content has claimed its key.
+	hasUsedKey bool
 }
 
 // assignMarks returns once the marks are durably the messages' own.
@@ -31,7 +31,7 @@ func assignMarks(ctx context.Context, claims Claims, scope Scope, messages []Sto
 	wanted := make([]Claim, 0, len(messages))
 	for i := range messages {
 		m := &messages[i]
-		all[i] = marked{m, arrivalOf(m)}
+		all[i] = marked{Stored: m, mark: arrivalOf(m)}
 		if hasCopies(m) {
 			wanted = append(wanted, Claim{m.Key, all[i].mark, digestOf(m)})
 		}
@@ -50,7 +50,7 @@ func assignMarks(ctx context.Context, claims Claims, scope Scope, messages []Sto
 		case first.Digest == digestOf(m.Stored):
 			all[i].mark = first.Mark
 		default:
-			m.Fault = reusedID
+			all[i].hasUsedKey = true
 		}
 	}
 	return all, nil

@@ -49,7 +49,7 @@ func (c *committer) settle(ctx context.Context, held *lease, batch []*item) erro
 		return err
 	}
 	// What needs no handler goes first and by itself, so that no failure of the handler can undo it.
-	if decided := filterItems(batch, func(i *item) bool { return i.refusal != "" || i.isHandled }); len(decided) > 0 {
+	if decided := filterItems(batch, func(i *item) bool { return i.history.reason != "" || i.isHandled }); len(decided) > 0 {
 		return c.commit(ctx, held, decided, nil)
 	}
 	batch = batch[:min(len(batch), c.size)]
@@ -80,16 +80,18 @@ func (c *committer) screen(ctx context.Context, held *lease, batch []*item) ([]*
 	}
 	for _, i := range batch {
 		isNew := i.entry == nil
-		// The group had handled all that was stored before the floor when the floor came there.
+		// The floor only rises to a time before which the group has handled all that was stored.
 		wasHandled := isNew && (isMarked[i.mark] || i.Fault == "" && i.StoredAt.Before(floor))
 		switch {
 		case wasHandled, held.purges.Covers(i.subject()):
-			i.finish()
+			c.window.finish(i)
 			c.status.skipped.Add(1)
-		case isNew && i.Fault != "":
-			i.refusal = shorten(i.Fault, maxErrorRunes)
-		case isNew && isOld(i) && i.refusal == "" && !i.isHandled:
-			i.refusal = belowFloor
+		case i.Fault != "":
+			i.history.reason = shorten(i.Fault, maxErrorRunes) // also on a retry, since the repaired document comes by itself
+		case isNew && i.hasUsedKey:
+			i.history.reason, i.isDoubtful = usedKey, true
+		case isNew && isOld(i) && !i.isHandled:
+			i.history.reason, i.isDoubtful = belowFloor, true
 		}
 	}
 	return filterItems(batch, func(i *item) bool { return !i.isDone }), nil
@@ -113,7 +115,7 @@ func workOf(batch []*item) Work {
 
 func (c *committer) handleAndMark(ctx context.Context, held *lease, batch []*item) error {
 	if err := c.call(ctx, batch); err != nil {
-		return Failure{err}
+		return c.Backend.Blame(ctx, err)
 	}
 	for _, i := range batch {
 		i.isHandled = true
@@ -124,7 +126,7 @@ func (c *committer) handleAndMark(ctx context.Context, held *lease, batch []*ite
 func (c *committer) commit(ctx context.Context, held *lease, batch []*item, effect func(context.Context) error) error {
 	work := workOf(batch)
 	for _, i := range batch {
-		if i.refusal != "" {
+		if i.history.reason != "" {
 			work.SetAside = append(work.SetAside, i.setAside())
 		}
 	}
@@ -133,15 +135,15 @@ func (c *committer) commit(ctx context.Context, held *lease, batch []*item, effe
 		c.expectsMarks = true
 		// An entry may have been retried or dismissed elsewhere. Those that are still due are read again.
 		for _, i := range filterItems(batch, func(i *item) bool { return i.entry != nil }) {
-			i.finish()
+			c.window.finish(i)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	for _, i := range batch {
-		i.finish()
-		if i.refusal == "" {
+		c.window.finish(i)
+		if i.history.reason == "" {
 			delete(c.window.suspects, i.device)
 		}
 	}
@@ -162,7 +164,7 @@ func (c *committer) call(ctx context.Context, batch []*item) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	c.leases.expectReturn(time.Now().Add(c.Timeout + c.timing.term/2))
+	c.leases.expectReturn(time.Now().Add(c.Timeout + c.timing.lease/2))
 	defer c.leases.expectReturn(time.Time{})
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -174,6 +176,8 @@ func (c *committer) call(ctx context.Context, batch []*item) (err error) {
 	err = c.handler(ctx, messages)
 	if err == nil {
 		c.resize(len(batch), time.Since(started))
+	} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		c.size = max(1, min(c.size, len(batch)/10))
 	}
 	return err
 }

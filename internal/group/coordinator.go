@@ -42,7 +42,7 @@ func (c *coordinator) run(ctx context.Context) error {
 		}
 		c.status.note(ctx, leasing, err)
 		if err != nil {
-			c.leases.noteLapse()
+			c.leases.noteLapse(errors.Is(err, errHanging))
 			pause /= 4
 		}
 		store.Sleep(ctx, pause)
@@ -51,7 +51,7 @@ func (c *coordinator) run(ctx context.Context) error {
 }
 
 func (c *coordinator) renew(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, c.timing.term)
+	ctx, cancel := context.WithTimeout(ctx, c.timing.lease)
 	defer cancel()
 	requests, err := c.Backend.Requests(ctx)
 	if err != nil {
@@ -64,7 +64,7 @@ func (c *coordinator) renew(ctx context.Context) error {
 	}
 	err = c.change(ctx, func(r *record, now time.Time) (bool, error) {
 		// The margin covers the time since the database's clock was read.
-		next.until = time.Now().Add(c.timing.term - 2*c.timing.beat)
+		next.until = time.Now().Add(c.timing.lease - 2*c.timing.beat)
 		if err := c.removeExpired(ctx, r, now); err != nil {
 			return false, err
 		}
@@ -160,33 +160,6 @@ func (c *coordinator) removeExpired(ctx context.Context, r *record, now time.Tim
 	return nil
 }
 
-// carryOut can be repeated: a request means only the entries that are older than itself.
-func (c *coordinator) carryOut(ctx context.Context, r *record, requests []store.GroupRequest, now time.Time) (err error) {
-	for _, request := range requests {
-		if !request.At.After(r.RequestsThrough) {
-			continue
-		}
-		switch request.Kind {
-		case store.RequestRetry:
-			err = c.Backend.MakeDue(ctx, r.Marks, request)
-		case store.RequestDismiss:
-			err = c.Backend.Dismiss(ctx, r.Marks, request)
-		case store.RequestReset:
-			r.reset(request, now)
-			if len(r.Members) == 0 {
-				r.Selection = c.Selection
-			}
-		default:
-			c.Logger.Warn("passing over a request that this release does not know; upgrade this program, and repeat it", "kind", request.Kind)
-		}
-		if err != nil {
-			return err
-		}
-		r.RequestsThrough = request.At
-	}
-	return nil
-}
-
 func (c *coordinator) disagreement(recorded store.Selection) error {
 	id := c.Backend.ID()
 	command := "holdfast processors reset " + id.Name
@@ -218,7 +191,7 @@ func (c *coordinator) takeShare(r *record, now time.Time, next *lease) bool {
 	own := &r.Members[index]
 	inUse := c.leases.narrow(next.partitions)
 	own.Partitions = next.partitions | own.Partitions&inUse
-	own.Until, own.Session, own.Problem = now.Add(c.timing.term), next.session, c.status.problemText()
+	own.Until, own.Session, own.Problem = now.Add(c.timing.lease), next.session, c.status.problemText()
 	return true
 }
 

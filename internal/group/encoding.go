@@ -15,6 +15,11 @@ import (
 
 var errSpoilt = store.Permanent(errors.New(`a message in the group's state is not as Holdfast wrote it; restore that database, or run "holdfast processors reset"`))
 
+const (
+	flagCreated = 1 << iota
+	flagUsedKey
+)
+
 // textsOf lists the texts of a header, in their order.
 func textsOf(m *Stored) [12]*string {
 	return [...]*string{
@@ -33,11 +38,14 @@ func appendMessage(dst []byte, m marked) []byte {
 	for _, text := range textsOf(m.Stored) {
 		header = appendField(header, *text)
 	}
-	var hasCreated int64
+	var flags int64
 	if m.HasCreated {
-		hasCreated = 1
+		flags |= flagCreated
 	}
-	for _, number := range [...]int64{hasCreated, m.CreatedNanos, m.ReceivedAt.UnixMilli(), m.StoredAt.UnixMilli(), int64(m.PayloadFormat), int64(m.Source.Offset)} {
+	if m.hasUsedKey {
+		flags |= flagUsedKey
+	}
+	for _, number := range [...]int64{flags, m.CreatedNanos, m.ReceivedAt.UnixMilli(), m.StoredAt.UnixMilli(), int64(m.PayloadFormat), int64(m.Source.Offset)} {
 		header = binary.AppendUvarint(header, uint64(number))
 	}
 	for _, property := range m.Properties {
@@ -73,23 +81,24 @@ func (f *fields[T]) next() (field T) {
 }
 
 // readMessage fills in m from the start of data, of which it keeps nothing.
-func readMessage(data []byte, m *Stored) (mark Mark, rest []byte, err error) {
+func readMessage(data []byte, m *marked) (rest []byte, err error) {
 	outer := fields[[]byte]{rest: data}
 	header := fields[string]{rest: string(outer.next())}
 	m.Payload = append([]byte{}, outer.next()...)
-	mark = Mark(header.next())
+	m.mark = Mark(header.next())
 	m.CorrelationData = append([]byte(nil), header.next()...)
-	for _, text := range textsOf(m) {
+	for _, text := range textsOf(m.Stored) {
 		*text = header.next()
 	}
-	m.HasCreated, m.CreatedNanos = header.number() == 1, header.number()
+	flags := header.number()
+	m.HasCreated, m.hasUsedKey, m.CreatedNanos = flags&flagCreated != 0, flags&flagUsedKey != 0, header.number()
 	m.ReceivedAt, m.StoredAt = time.UnixMilli(header.number()).UTC(), time.UnixMilli(header.number()).UTC()
 	m.PayloadFormat, m.Source.Offset = byte(header.number()), uint64(header.number())
 	for header.rest != "" {
 		m.Properties = append(m.Properties, store.Property{Name: header.next(), Value: header.next()})
 	}
-	if outer.failed || header.failed || len(mark) != markSize {
-		return "", nil, errSpoilt
+	if outer.failed || header.failed || len(m.mark) != markSize {
+		return nil, errSpoilt
 	}
-	return mark, outer.rest, nil
+	return outer.rest, nil
 }

@@ -10,7 +10,7 @@ func ArrivalOf(m store.Message) Mark { return arrivalOf(&Stored{Message: m}) }
 
 // Hurried returns the options with intervals that suit a test.
 func (o Options) Hurried() Options {
-	o.timing = timing{beat: 50 * time.Millisecond, term: 3 * time.Second, firstPause: 10 * time.Millisecond, patience: time.Minute, cleanUp: 50 * time.Millisecond}
+	o.timing = timing{beat: 50 * time.Millisecond, lease: 3 * time.Second, firstPause: 10 * time.Millisecond, patience: time.Minute, cleanUp: 50 * time.Millisecond}
 	return o
 }
 
@@ -18,6 +18,13 @@ func (o Options) Hurried() Options {
 func (o Options) WithPauses(first, patience time.Duration) Options {
 	o = o.Hurried()
 	o.timing.firstPause, o.timing.patience = first, patience
+	return o
+}
+
+// WithoutCleaning returns hurried options with which discarded marks stay.
+func (o Options) WithoutCleaning() Options {
+	o = o.Hurried()
+	o.timing.cleanUp = time.Hour
 	return o
 }
 

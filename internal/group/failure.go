@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -21,7 +22,12 @@ const (
 	maxNameRunes  = 300
 )
 
-const belowFloor = "it was received before the group's oldest marks, so it may have taken effect already; retry it if you know that it has not"
+// The reasons for which a message is set aside without a failure of its own.
+const (
+	belowFloor = "it was received before the group's oldest marks, so it may have taken effect already; retry it by its key if you know that it has not"
+	usedKey    = "another message has had this ID; retry this one by its key if both should take effect"
+	untried    = "it was not tried, because its device's messages kept failing and held up the others; the last error was: "
+)
 
 // failureHistory is what has gone wrong with one message since this instance has held it.
 type failureHistory struct {
@@ -31,6 +37,8 @@ type failureHistory struct {
 	largestBatch int
 	// since is when failures began to delay it.
 	since time.Time
+	// reason is why it is to be set aside, once that is decided.
+	reason string
 }
 
 func (h *failureHistory) limit(usual int) int {
@@ -60,20 +68,27 @@ func (w *window) blame(batch []*item, cause error, started time.Time, t timing) 
 	failed, now := batch[0], time.Now()
 	history := &failed.history
 	history.attempts++
+	s := suspect{since: cmp.Or(w.suspects[failed.device].since, now), due: now}
 	// A device's later messages share its wait, or each of a long series would add its own.
-	for _, i := range w.items {
-		if i.device == failed.device {
-			i.history.delay(now)
-		}
+	waiting := filterItems(w.items, func(i *item) bool { return i.device == failed.device })
+	for _, i := range waiting {
+		i.history.delay(s.since)
 	}
-	isUrgent := now.Sub(history.since) >= t.patience || w.isFull()
-	w.suspects[failed.device] = now
+	w.othersUntil = now.Add(now.Sub(started))
+	isUrgent := now.Sub(history.since) >= t.patience
+	text := shorten(cause.Error(), maxErrorRunes)
 	switch {
 	case history.attempts >= maxAttempts, isUrgent && history.failures >= leastFailures:
-		failed.refusal = shorten(fmt.Sprint("the handler failed: ", cause), maxErrorRunes)
+		if now.Sub(s.since) >= t.patience && w.isFull() && len(waiting) > len(w.items)/2 {
+			for _, i := range waiting {
+				i.history.reason = untried + text
+			}
+		}
+		failed.history.reason = "the handler failed: " + text
 	case !isUrgent:
-		w.suspects[failed.device] = now.Add(t.firstPause << (history.attempts - 1))
+		s.due = now.Add(t.firstPause << (history.attempts - 1))
 	}
+	w.suspects[failed.device] = s
 }
 
 // excuseDelays keeps an outage from counting as time in which messages have kept failing.
@@ -81,15 +96,18 @@ func (w *window) excuseDelays() {
 	for _, i := range w.items {
 		i.history.since = time.Time{}
 	}
+	for device, s := range w.suspects {
+		w.suspects[device] = suspect{due: s.due}
+	}
 }
 
-// setAside returns the entry of a message that has a refusal.
+// setAside returns the entry of a message that has a reason to be.
 func (i *item) setAside() Entry {
 	entry := Entry{
-		Mark: i.mark, Partition: i.partition, Subject: i.subject(), Data: appendMessage(nil, marked{&i.Stored, i.mark}),
+		Mark: i.mark, Partition: i.partition, IsDoubtful: i.isDoubtful, Subject: i.subject(), Data: appendMessage(nil, i.marked),
 		Note: store.SetAsideNote{
 			Key: i.Key.String(), Tenant: shorten(i.Tenant, maxNameRunes), ID: shorten(i.ID, maxNameRunes),
-			Topic: shorten(i.Topic, maxNameRunes), Client: shorten(i.Client, maxNameRunes), Error: i.refusal, Attempts: i.history.attempts,
+			Topic: shorten(i.Topic, maxNameRunes), Client: shorten(i.Client, maxNameRunes), Error: i.history.reason, Attempts: i.history.attempts,
 		},
 	}
 	if i.entry != nil {

@@ -171,7 +171,13 @@ func TestAMessageIsKnownByItsKeyOrByItsArrival(t *testing.T) {
 		}
 		r.awaitCaughtUp()
 		r.want(0, 1, 2, 3)
+
+		// A retry of everything leaves out what may have taken effect.
 		r.request(store.GroupRequest{Kind: store.RequestRetry})
+		r.awaitCaughtUp()
+		r.awaitCaughtUp()
+		r.want(0, 1, 2, 3)
+		r.request(store.GroupRequest{Kind: store.RequestRetry, Key: original[3].Key.String()})
 		r.want(0, 1, 2, 3, 1003)
 	})
 }

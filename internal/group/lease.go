@@ -52,7 +52,9 @@ type leaseBoard struct {
 	overdue time.Time
 	// lastLapse is when a renewal last failed, or came too late.
 	lastLapse time.Time
-	progress  progress
+	// lastHang is when a renewal was last left out because the handler hung.
+	lastHang time.Time
+	progress progress
 }
 
 func newLeaseBoard() *leaseBoard { return &leaseBoard{changed: make(chan struct{})} }
@@ -109,17 +111,22 @@ func (b *leaseBoard) isHanging() bool {
 	return !b.overdue.IsZero() && time.Now().After(b.overdue)
 }
 
-func (b *leaseBoard) noteLapse() {
+func (b *leaseBoard) noteLapse(isHandlers bool) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	b.lastLapse = time.Now()
+	if isHandlers {
+		b.lastHang = time.Now()
+	} else {
+		b.lastLapse = time.Now()
+	}
 }
 
-// isSteadySince reports whether the database has answered, and this process has run, all the time.
+// isSteadySince reports whether the database has answered, and this process has run, all the time. A lease that
+// has run out says nothing against that if the handler is why.
 func (b *leaseBoard) isSteadySince(start time.Time) bool {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	return b.current.isValid() && !b.lastLapse.After(start)
+	return (b.current.isValid() || b.lastHang.After(start)) && !b.lastLapse.After(start)
 }
 
 // advance changes the progress of a term, unless a later term has begun.

@@ -6,8 +6,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -225,19 +227,136 @@ func TestLongABacklogStaysInTheStoreAndLargeMessagesPass(t *testing.T) {
 	})
 }
 
-func TestLongASpoiltDocumentIsSetAsideAndItsRepairHandled(t *testing.T) {
+func TestLongASpoiltDocumentIsSetAsideAndOnlyItsRepairIsHandled(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		m := reading("1", "pump", 0)
+		r.Put(m, reading("1", "pump", 1))
+		r.Tamper(`UPDATE messages SET properties = '7' WHERE id = '`+m.ID+`'`,
+			bson.D{{Key: "update", Value: "messages"}, {Key: "updates", Value: bson.A{bson.M{"q": bson.M{"id": m.ID}, "u": bson.M{"$set": bson.M{"properties": 7}}}}}})
+		r.start(group.Options{}, nil)
+		first := r.awaitSetAside(1)[0]
+		if !strings.Contains(first.Error, "not as Holdfast wrote it") {
+			t.Errorf("set aside: %+v", first)
+		}
+		r.want(1)
+		r.replace(m, m)
+		r.want(0, 1)
+		r.request(store.GroupRequest{Kind: store.RequestRetry})
+		r.awaitReport("it to be set aside again", func(s store.GroupStatus) bool { return s.SetAside == 1 && s.Latest[0].At.After(first.At) })
+		r.want(0, 1)
+	})
+}
+
+func TestLongAShortFaultOfTheHandlerSetsNothingAsideBehindABacklog(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		messages := readings(0, 3000)
+		for i := range messages {
+			messages[i].CorrelationData = make([]byte, 4000)
+		}
+		r.Put(messages...)
+		failures := 0
+		instance, _ := r.start(group.Options{}.WithPauses(500*time.Millisecond, time.Minute), func(context.Context, []store.Message) error {
+			failures++
+			if failures <= 60 {
+				return errors.New("a blip")
+			}
+			return nil
+		})
+		r.awaitCaughtUp()
+		if s := instance.Status(); s.TotalSetAside != 0 || s.TotalHandled != 3000 {
+			t.Errorf("the status is %+v", s)
+		}
+		r.wantOrder()
+	})
+}
+
+func TestLongAFloodOfFailingMessagesIsSetAsideUntriedAndCanBeRetried(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		const flood = group.EntriesInStep + 1000
+		var messages []store.Message
+		for n := range flood {
+			messages = append(messages, reading("1", "pump", n))
+			messages[n].CorrelationData = make([]byte, 4000)
+		}
+		r.Put(messages...)
+		r.Put(reading("1", "pump", flood), reading("1", "fan", flood+1))
+		var isMended atomic.Bool
+		instance, _ := r.start(group.Options{}.WithPauses(time.Second, 3*time.Second), func(_ context.Context, batch []store.Message) error {
+			if numberOf(batch[0]) < flood && !isMended.Load() {
+				return errors.New("no")
+			}
+			return nil
+		})
+		r.awaitCaughtUp()
+		if s := instance.Status(); s.TotalSetAside < flood || s.TotalHandled == 0 || s.TotalFailures > flood {
+			t.Errorf("the status is %+v", s)
+		}
+		isMended.Store(true)
+		r.request(store.GroupRequest{Kind: store.RequestRetry})
+		r.want(span(0, flood+2)...)
+	})
+}
+
+func TestLongBatchesShrinkAfterATimeOut(t *testing.T) {
+	t.Parallel()
+	r := &rig{Database: storetest.New(t, "sqlite"), t: t}
+	r.Put(readings(0, 200)...)
+	timeOuts := 0
+	r.start(group.Options{Timeout: 300 * time.Millisecond}, func(ctx context.Context, batch []store.Message) error {
+		if len(batch) > 20 {
+			timeOuts++
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		time.Sleep(time.Duration(len(batch)) * 15 * time.Millisecond)
+		return nil
+	})
+	r.want(span(0, 200)...)
+	if timeOuts != 1 {
+		t.Errorf("the handler timed out %d times", timeOuts)
+	}
+}
+
+func TestLongAMessageOnWhichTheHandlerOutlastsTheLeaseIsSetAside(t *testing.T) {
+	t.Parallel()
+	r := &rig{Database: storetest.New(t, "sqlite"), t: t}
+	r.Put(reading("1", "pump", 0), reading("1", "pump", 1))
+	deaf := func(_ context.Context, batch []store.Message) error {
+		if has(batch, 0) {
+			time.Sleep(5 * time.Second)
+			return errors.New("no answer")
+		}
+		return nil
+	}
+	for range 2 {
+		r.start(group.Options{Timeout: 100 * time.Millisecond}.WithPauses(time.Millisecond, time.Second), deaf)
+	}
+	r.awaitSetAside(1)
+	r.want(1)
+}
+
+func TestLongARestoreOfTheStateDoesNotRepeatAReset(t *testing.T) {
 	t.Parallel()
 	r := &rig{Database: storetest.New(t, "mongo"), t: t}
-	m := reading("1", "pump", 0)
-	r.Put(m, reading("1", "pump", 1))
-	r.Tamper("", bson.D{{Key: "update", Value: "messages"}, {Key: "updates", Value: bson.A{bson.M{"q": bson.M{"id": m.ID}, "u": bson.M{"$set": bson.M{"payload": 7}}}}}})
+	r.Put(readings(0, 2)...)
+	_, stop := r.start(group.Options{}, nil)
+	r.awaitCaughtUp()
+	stop()
+	backup, _ := r.record()
+	r.request(store.GroupRequest{Kind: store.RequestReset, Forget: true})
+	_, stop = r.start(group.Options{}.WithoutCleaning(), nil)
+	r.awaitCaughtUp()
+	r.want(0, 1, 0, 1)
+	stop()
+
+	record, save := r.record()
+	clear(record)
+	maps.Copy(record, backup)
+	save()
+	r.Put(readings(2, 3)...)
 	r.start(group.Options{}, nil)
-	if note := r.awaitSetAside(1)[0]; !strings.Contains(note.Error, "not as Holdfast wrote it") {
-		t.Errorf("set aside: %+v", note)
-	}
-	r.want(1)
-	r.replace(m, m)
-	r.want(0, 1)
+	r.awaitCaughtUp()
+	r.want(0, 1, 0, 1, 2)
 }
 
 func TestLongStateThatIsLostWithTheStoreKeepsItsStart(t *testing.T) {

@@ -55,8 +55,8 @@ type Options struct {
 
 // timing has the intervals that tests shorten.
 type timing struct {
-	// beat is the time between renewals of a lease, and term is how long one lasts.
-	beat, term time.Duration
+	// beat is the time between renewals of a lease, and lease is how long one lasts.
+	beat, lease time.Duration
 	// firstPause follows a message's first failure, and doubles with each further one.
 	firstPause time.Duration
 	// patience is how long a message may wait because of failures, its own or its device's.
@@ -65,7 +65,7 @@ type timing struct {
 	cleanUp time.Duration
 }
 
-var usualTiming = timing{beat: time.Second, term: 8 * time.Second, firstPause: 500 * time.Millisecond, patience: 25 * time.Second, cleanUp: 30 * time.Second}
+var usualTiming = timing{beat: time.Second, lease: 8 * time.Second, firstPause: 500 * time.Millisecond, patience: 25 * time.Second, cleanUp: 30 * time.Second}
 
 // checked returns the options with their defaults.
 func (o Options) checked() (_ Options, err error) {

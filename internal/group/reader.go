@@ -20,7 +20,7 @@ const (
 func (s *shared) lead(ctx context.Context) error {
 	for ctx.Err() == nil {
 		held, changed := s.leases.get()
-		if held.isReader {
+		if held.isReader && held.isValid() {
 			if err := s.serveTerm(ctx, held.record); err != nil {
 				return err
 			}
@@ -41,18 +41,19 @@ func (s *shared) serveTerm(ctx context.Context, first record) error {
 	defer stop()
 	s.leases.startTerm(progress{term: first.term(), position: first.Position})
 	running, ctx := errgroup.WithContext(ctx)
-	r := &reader{shared: s, term: first.term(), marks: first.Marks, position: first.Position, weight: maxQueueWeight}
+	r := &reader{shared: s, term: first.term(), marks: first.Marks, position: first.Position, weight: maxQueueWeight, sequence: time.Now().UnixMicro()}
 	running.Go(func() error { return r.run(ctx) })
 	u := &upkeep{shared: s, term: first.term()}
 	running.Go(func() error { return u.keepReporting(ctx) })
 	running.Go(func() error { return u.keepCleaning(ctx) })
 	for ctx.Err() == nil {
 		held, changed := s.leases.get()
-		if !held.isReader || held.record.term() != first.term() {
+		if !held.isReader || !held.isValid() || held.record.term() != first.term() {
 			break
 		}
 		select {
 		case <-changed:
+		case <-time.After(time.Until(held.until)):
 		case <-ctx.Done():
 		}
 	}
@@ -66,6 +67,7 @@ type reader struct {
 	term     term
 	marks    Scope
 	position Position
+	// sequence starts from the clock, since a term can be taken up again after a lapse of the lease.
 	sequence int64
 	// weight is not less than the queue's. It is measured only when it reaches the bound.
 	weight int

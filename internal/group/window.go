@@ -9,12 +9,15 @@ const (
 	// maxWindowWeight bounds what an instance holds of the queue. One more read of it can come on top.
 	maxWindowWeight = 8 << 20
 	maxBatchBytes   = 8 << 20
+	// mostSetAside is for one transaction.
+	mostSetAside = 100
 )
 
 // item is a message that an instance holds.
 type item struct {
-	Stored
-	mark      Mark
+	marked
+	// message is what marked points to, so that both are one allocation.
+	message   Stored
 	device    device
 	partition int
 	// A message comes from a chunk, or for a retry from an entry.
@@ -23,11 +26,10 @@ type item struct {
 	since time.Time
 
 	// isHandled means that a handler with no transaction has had it, and only its mark is left to write.
-	isHandled bool
-	// refusal is why it is to be set aside, once that is decided.
-	refusal string
-	isDone  bool
-	history failureHistory
+	isHandled  bool
+	isDoubtful bool
+	isDone     bool
+	history    failureHistory
 }
 
 type heldChunk struct {
@@ -43,18 +45,35 @@ type window struct {
 	queue  Scope
 	items  []*item
 	chunks []*heldChunk
-	// suspects have the devices whose last message failed, and when each may be tried again.
-	suspects map[device]time.Time
-	// triedSuspect gives the others a turn after each turn of a suspect.
-	triedSuspect bool
+	// suspects are the devices whose last message failed.
+	suspects map[device]suspect
+	// othersUntil is how long the other devices come first, after a suspect has had a turn.
+	othersUntil time.Time
+	// remembered are the failures of messages that have left with their partitions. A handler that overruns its
+	// time-out loses those, and its message must not start afresh each time.
+	remembered map[Mark]failureHistory
+}
+
+type suspect struct {
+	// since is the device's first failure in a row, and due when it may be tried again.
+	since, due time.Time
 }
 
 // keepOnly forgets what is no longer this instance's. The next owner reads it from the queue.
 func (w *window) keepOnly(queue Scope, partitions partitionSet) {
 	if queue != w.queue {
-		*w = window{queue: queue, suspects: map[device]time.Time{}}
+		*w = window{queue: queue, suspects: map[device]suspect{}, remembered: map[Mark]failureHistory{}}
 	}
-	w.items = slices.DeleteFunc(w.items, func(i *item) bool { return i.isDone || !partitions.has(i.partition) })
+	if len(w.remembered) > largestBatch {
+		clear(w.remembered)
+	}
+	w.items = slices.DeleteFunc(w.items, func(i *item) bool {
+		leaves := !i.isDone && !partitions.has(i.partition)
+		if leaves && i.history.failures > 0 {
+			w.remembered[i.mark] = i.history
+		}
+		return i.isDone || leaves
+	})
 	w.chunks = slices.DeleteFunc(w.chunks, func(c *heldChunk) bool { return c.open > 0 && !partitions.has(c.partition) })
 	if len(w.items) == 0 {
 		clear(w.suspects)
@@ -81,8 +100,9 @@ func (w *window) addEntry(entry Entry) error {
 
 // add gives an item the first message of some data, and returns the rest.
 func (w *window) add(i *item, data []byte) (rest []byte, err error) {
-	i.mark, rest, err = readMessage(data, &i.Stored)
-	i.device = deviceOf(&i.Message)
+	i.Stored = &i.message
+	rest, err = readMessage(data, &i.marked)
+	i.device, i.history = deviceOf(&i.Message), w.remembered[i.mark]
 	w.items = append(w.items, i)
 	return rest, err
 }
@@ -125,7 +145,8 @@ func (w *window) lacks(count int) bool {
 	return true
 }
 
-func (i *item) finish() {
+func (w *window) finish(i *item) {
+	delete(w.remembered, i.mark)
 	i.isDone = true
 	if i.chunk != nil {
 		i.chunk.open--
@@ -134,10 +155,9 @@ func (i *item) finish() {
 
 // next returns the next batch, which is empty if every message has to wait.
 func (w *window) next(limit int) (batch []*item) {
-	if !w.triedSuspect {
+	if time.Now().After(w.othersUntil) {
 		batch = w.nextOfSuspect()
 	}
-	w.triedSuspect = len(batch) > 0
 	if len(batch) == 0 {
 		batch = w.nextOfOthers(limit)
 	}
@@ -147,19 +167,28 @@ func (w *window) next(limit int) (batch []*item) {
 	return batch
 }
 
-// nextOfSuspect returns one message alone. A full window would hold up the other devices, so it ends all pauses.
-func (w *window) nextOfSuspect() []*item {
+// nextOfSuspect returns one message alone, or some that are to be set aside.
+func (w *window) nextOfSuspect() (batch []*item) {
 	if len(w.suspects) == 0 {
 		return nil
 	}
-	now, isFull := time.Now(), w.isFull()
+	now, bytes := time.Now(), 0
 	for _, i := range w.items {
-		if due, isSuspect := w.suspects[i.device]; isSuspect && (isFull || !due.After(now)) {
+		s, isSuspect := w.suspects[i.device]
+		switch {
+		case !isSuspect || s.due.After(now):
+		case len(batch) == 0 && i.history.reason == "":
 			return []*item{i}
+		case i.history.reason == "" || len(batch) == mostSetAside || bytes > maxBatchBytes || slices.ContainsFunc(batch, i.isCopy):
+			return batch
+		default:
+			batch, bytes = append(batch, i), bytes+len(i.Payload)
 		}
 	}
-	return nil
+	return batch
 }
+
+func (i *item) isCopy(other *item) bool { return i.mark == other.mark }
 
 // nextOfOthers ends a batch before a second copy of a message, which then finds the mark of the first.
 func (w *window) nextOfOthers(limit int) (batch []*item) {

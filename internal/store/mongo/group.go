@@ -148,6 +148,13 @@ func (db groupDatabase) call(ctx context.Context, call func(context.Context) err
 	return db.explain(call(ctx))
 }
 
+// search is call for a read that may pass over a great deal before it finds anything, and answers only then.
+func (db groupDatabase) search(ctx context.Context, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, longestSearch)
+	defer cancel()
+	return db.explain(call(ctx))
+}
+
 func (db groupDatabase) explain(err error) error {
 	selection, isAway := errors.AsType[topology.ServerSelectionError](err)
 	switch {
@@ -190,11 +197,12 @@ func firstBatch[T any](ctx context.Context, cursor *mongo.Cursor, err error) (ro
 	return rows, cursor.Err()
 }
 
-// deleteSome deletes the last thousand documents, so that other writes go on between the steps.
-func (db groupDatabase) deleteSome(ctx context.Context, collection string, filter bson.D) (deleted int, err error) {
-	const step = 1000
+// changeSome changes the first documents that match, so that other writes go on between the steps. It counts them.
+func (db groupDatabase) changeSome(ctx context.Context, collection string, filter bson.D, order *options.FindOptionsBuilder,
+	change func(ctx context.Context, chosen bson.D) error,
+) (changed int, err error) {
 	err = db.call(ctx, func(ctx context.Context) error {
-		cursor, err := db.Collection(collection).Find(ctx, filter, options.Find().SetProjection(doc("_id", 1)).SetSort(doc("_id", -1)).SetLimit(step).SetBatchSize(step))
+		cursor, err := db.Collection(collection).Find(ctx, filter, order.SetProjection(doc("_id", 1)).SetLimit(group.EntriesInStep).SetBatchSize(group.EntriesInStep))
 		rows, err := all[bson.Raw](ctx, cursor, err)
 		if len(rows) == 0 {
 			return err
@@ -203,9 +211,15 @@ func (db groupDatabase) deleteSome(ctx context.Context, collection string, filte
 		for i, row := range rows {
 			ids[i] = row.Lookup("_id")
 		}
-		deleted = len(ids)
-		_, err = db.Collection(collection).DeleteMany(ctx, doc("_id", doc("$in", ids)))
+		changed = len(ids)
+		return change(ctx, doc("$and", bson.A{doc("_id", doc("$in", ids)), filter}))
+	})
+	return changed, err
+}
+
+func (db groupDatabase) deleteSome(ctx context.Context, collection string, filter bson.D, order *options.FindOptionsBuilder) (int, error) {
+	return db.changeSome(ctx, collection, filter, order, func(ctx context.Context, chosen bson.D) error {
+		_, err := db.Collection(collection).DeleteMany(ctx, chosen)
 		return err
 	})
-	return deleted, err
 }

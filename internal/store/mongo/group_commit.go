@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
@@ -37,7 +38,7 @@ func (m *groupMarkStore) Commit(ctx context.Context, scope group.Scope, work gro
 	inside := mongo.NewSessionContext(ctx, session)
 	err = m.db.call(inside, func(ctx context.Context) error { return blameTransaction(m.write(ctx, scope, segments, work)) })
 	if err == nil && effect != nil {
-		err = blameHandler(effect(inside))
+		err = m.Blame(ctx, effect(inside))
 	}
 	isSettled := true
 	if err == nil {
@@ -87,8 +88,8 @@ func blameTransaction(err error) error {
 	return err
 }
 
-// blameHandler makes a group.Failure of the errors that a message may have caused.
-func blameHandler(err error) error {
+// Blame makes a group.Failure of the errors that a message may have caused.
+func (m *groupMarkStore) Blame(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -99,10 +100,28 @@ func blameHandler(err error) error {
 			"use the client of Source and State, or set NoTransaction"))
 	case isDenied(err):
 		return store.Permanent(fmt.Errorf("the handler's MongoDB user lacks a privilege (%s); grant it the role readWrite on the databases that the handler writes to", deniedAction(err)))
+	case errors.Is(err, context.DeadlineExceeded) && !isOutage(err):
+		// The driver labels this as it does a conflict. A slow message and an absent shard both end so.
+		if away := m.askEveryShard(ctx); away != nil {
+			return fmt.Errorf("the handler has timed out, and a part of the database does not answer: %w", away)
+		}
 	case isOutage(err), hasLabel(err, driver.TransientTransactionError), hasCode(err, codeNoSuchTransaction):
 		return blameTransaction(err)
 	}
 	return group.Failure{Err: err}
+}
+
+// askEveryShard returns an error only if one does not answer.
+func (m *groupMarkStore) askEveryShard(ctx context.Context) error {
+	const patience = 3 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	// Any user may ask this, and a router needs every shard's sizes for it.
+	err := m.db.Client().Database("admin").RunCommand(ctx, doc("listDatabases", 1)).Err()
+	if mongo.IsTimeout(err) || isOutage(err) {
+		return err
+	}
+	return nil
 }
 
 func hasLabel(err error, label string) bool {

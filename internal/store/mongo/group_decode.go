@@ -17,7 +17,7 @@ import (
 func storedIn(document bson.Raw) (stored group.Stored) {
 	for name, value := range fieldsOf(document) {
 		if !readField(&stored.Message, name, value) {
-			stored.Fault = fmt.Sprintf(`the field %s of the document with _id %.200s is not as Holdfast wrote it; run "holdfast verify --repair"`, name, document.Lookup("_id"))
+			stored.Fault = fmt.Sprintf(`the field %s of the document with _id %.200s is not as Holdfast wrote it; run "holdfast verify --repair", and dismiss this`, name, document.Lookup("_id"))
 		}
 	}
 	return stored

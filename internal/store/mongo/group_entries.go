@@ -26,6 +26,7 @@ type entryDocument struct {
 	Scope     group.Scope        `bson:"scope"`
 	Partition int                `bson:"partition"`
 	Due       bool               `bson:"due"`
+	Doubtful  bool               `bson:"doubtful"`
 	Note      store.SetAsideNote `bson:",inline"`
 	Subject   entrySubject       `bson:"subject"`
 	Data      []byte             `bson:"data"`
@@ -47,7 +48,7 @@ func (e groupEntryStore) put(ctx context.Context, scope group.Scope, name string
 	}
 	updates := make([]mongo.WriteModel, len(entries))
 	for i, entry := range entries {
-		document := entryDocument{scoped(scope, entry.Mark), name, scope, entry.Partition, false, entry.Note, entrySubject(entry.Subject), entry.Data}
+		document := entryDocument{scoped(scope, entry.Mark), name, scope, entry.Partition, false, entry.IsDoubtful, entry.Note, entrySubject(entry.Subject), entry.Data}
 		stamped := doc("$mergeObjects", bson.A{doc("$literal", document), doc("at", "$$NOW")})
 		updates[i] = mongo.NewUpdateOneModel().SetFilter(doc("_id", document.ID)).SetUpdate(mongo.Pipeline{doc("$replaceWith", stamped)}).SetUpsert(true)
 	}
@@ -91,18 +92,19 @@ func requested(scope group.Scope, request store.GroupRequest) bson.D {
 	return filter
 }
 
-func (e groupEntryStore) MakeDue(ctx context.Context, scope group.Scope, request store.GroupRequest) error {
-	return e.db.call(ctx, func(ctx context.Context) error {
-		_, err := e.collection().UpdateMany(ctx, append(requested(scope, request), doc("due", false)...), doc("$set", doc("due", true)))
+func (e groupEntryStore) MakeDue(ctx context.Context, scope group.Scope, request store.GroupRequest) (int, error) {
+	filter := append(requested(scope, request), doc("due", false)...)
+	if request.Key == "" {
+		filter = append(filter, doc("doubtful", false)...)
+	}
+	return e.db.changeSome(ctx, groupSetAside, filter, options.Find(), func(ctx context.Context, chosen bson.D) error {
+		_, err := e.collection().UpdateMany(ctx, chosen, doc("$set", doc("due", true)))
 		return err
 	})
 }
 
-func (e groupEntryStore) Dismiss(ctx context.Context, scope group.Scope, request store.GroupRequest) error {
-	return e.db.call(ctx, func(ctx context.Context) error {
-		_, err := e.collection().DeleteMany(ctx, requested(scope, request))
-		return err
-	})
+func (e groupEntryStore) Dismiss(ctx context.Context, scope group.Scope, request store.GroupRequest) (int, error) {
+	return e.db.deleteSome(ctx, groupSetAside, requested(scope, request), options.Find())
 }
 
 func (e groupEntryStore) Summary(ctx context.Context, scope group.Scope) (count int64, latest []store.SetAsideNote, err error) {

@@ -63,7 +63,7 @@ func (f *groupFeed) open(ctx context.Context, start oplogTime) (*mongo.ChangeStr
 // read delivers each answer of the server, also an empty one, and returns only with an error.
 func (f *groupFeed) read(ctx context.Context, start oplogTime, deliver func([]streamEvent, oplogTime)) error {
 	var stream *mongo.ChangeStream
-	err := f.db.call(ctx, func(ctx context.Context) (err error) {
+	err := f.db.search(ctx, func(ctx context.Context) (err error) {
 		stream, err = f.open(ctx, start)
 		return err
 	})
@@ -73,7 +73,7 @@ func (f *groupFeed) read(ctx context.Context, start oplogTime, deliver func([]st
 	defer release(ctx, stream.Close)
 	for ctx.Err() == nil {
 		var events []streamEvent
-		err := f.db.call(ctx, func(ctx context.Context) (err error) {
+		err := f.db.search(ctx, func(ctx context.Context) (err error) {
 			events, err = nextEvents(ctx, stream)
 			return err
 		})

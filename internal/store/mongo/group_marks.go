@@ -157,12 +157,12 @@ func (m *groupMarkStore) readSegments(ctx context.Context, growing map[string]bo
 
 // PruneMarks deletes a bucket's last segments first, so that its numbers never have a gap.
 func (m *groupMarkStore) PruneMarks(ctx context.Context, scope group.Scope, before group.Mark) (int, error) {
-	return m.db.deleteSome(ctx, groupMarks, idsBefore(scope, string(segmentID(before.Bucket(), 0))))
+	return m.db.deleteSome(ctx, groupMarks, idsBefore(scope, string(segmentID(before.Bucket(), 0))), options.Find().SetSort(doc("_id", -1)))
 }
 
 func (m *groupMarkStore) Discard(ctx context.Context, scope group.Scope) (int, error) {
-	if deleted, err := m.db.deleteSome(ctx, groupQueue, inQueue(scope)); deleted > 0 || err != nil {
+	if deleted, err := m.db.deleteSome(ctx, groupQueue, inQueue(scope), options.Find()); deleted > 0 || err != nil {
 		return deleted, err
 	}
-	return m.db.deleteSome(ctx, groupSetAside, doc("scope", scope))
+	return m.db.deleteSome(ctx, groupSetAside, doc("scope", scope), options.Find())
 }

@@ -27,19 +27,8 @@ func shareOfRound(cursors int) int32 {
 	return int32(max(least, roundMessages/cursors))
 }
 
-// planCatchUp is for a position from which the oplog cannot go on. A restore brings messages back with their old
-// times, so after one, only a scan of everything is sure to find those that the group had not read.
-func (s *groupSource) planCatchUp(ctx context.Context, query group.Query, lost group.Position, emit emitFunc) error {
-	var restored restoreStamp
-	if err := readMeta(ctx, s.db, restoredRecord, &restored); err != nil {
-		return err
-	}
-	from := lost.Through.Add(-store.LateWrites)
-	if restored.At.After(from) {
-		from = time.Time{}
-	}
-	return s.planScan(ctx, query, from, emit)
-}
+// catchUpFrom is where to scan from if the oplog cannot go on from a position.
+func catchUpFrom(at group.Position) time.Time { return at.Through.Add(-store.LateWrites) }
 
 // planScan emits a position that scans from a time of storing. The oplog has all that the scan does not see.
 func (s *groupSource) planScan(ctx context.Context, query group.Query, from time.Time, emit emitFunc) error {
@@ -47,13 +36,21 @@ func (s *groupSource) planScan(ctx context.Context, query group.Query, from time
 	if err != nil {
 		return err
 	}
+	// A restore brings messages back with their old times, so only a scan of everything finds those that were not read.
+	var restored restoreStamp
+	if err := readMeta(ctx, s.db, restoredRecord, &restored); err != nil {
+		return err
+	}
+	if restored.At.After(from) {
+		from = time.Time{}
+	}
 	bounds := []time.Time{from, query.Floor, query.Since.Add(-store.LateWrites)}
-	plan := group.Position{Through: slices.MaxFunc(bounds, time.Time.Compare), Next: uint64(start + 1)}
+	plan := group.Position{Through: slices.MaxFunc(bounds, time.Time.Compare), Next: uint64(start + 1), Places: checksums(places)}
 	// The scan ends at the newest message of now. It would otherwise chase the workers, and the oplog repeat all that.
 	plan.ScanUntil = plan.Through.Add(time.Millisecond)
 	err = s.after(ctx, start, func(ctx context.Context) error {
 		for _, place := range places {
-			newest, err := s.newestIn(ctx, place)
+			newest, err := s.endOf(ctx, place, newestFirst)
 			if err != nil {
 				return err
 			}
@@ -79,16 +76,17 @@ func (s *groupSource) after(ctx context.Context, start oplogTime, read func(cont
 	}))
 }
 
-func (s *groupSource) newestIn(ctx context.Context, place store.Place) (_ time.Time, err error) {
-	var newest struct {
+// endOf returns the storedAt of a place's first message in an order, or zero.
+func (s *groupSource) endOf(ctx context.Context, place store.Place, order int) (_ time.Time, err error) {
+	var first struct {
 		At time.Time `bson:"storedAt"`
 	}
 	db := s.holding(place)
 	err = db.call(ctx, func(ctx context.Context) error {
-		last := options.FindOne().SetSort(doc(storedAt, newestFirst)).SetProjection(doc(storedAt, 1))
-		return orNone(db.Collection(place.Collection).FindOne(ctx, doc(storedAt, doc("$type", "date")), last).Decode(&newest))
+		sorted := options.FindOne().SetSort(doc(storedAt, order)).SetProjection(doc(storedAt, 1))
+		return orNone(db.Collection(place.Collection).FindOne(ctx, doc(storedAt, doc("$type", "date")), sorted).Decode(&first))
 	})
-	return newest.At, err
+	return first.At, err
 }
 
 // scan merges the places by storedAt. It resumes at the millisecond that it had come to.
@@ -135,28 +133,30 @@ type scanCursor struct {
 	hasNext bool
 }
 
-func (c *scanCursor) open(ctx context.Context, place store.Place, filter bson.D, batchSize int32) (err error) {
-	// A narrow selection has the server pass over many messages before it answers.
-	ctx, cancel := context.WithTimeout(ctx, longestSearch)
-	defer cancel()
-	c.cursor, err = c.db.Collection(place.Collection).Find(ctx, filter, options.Find().SetSort(doc(storedAt, oldestFirst)).SetBatchSize(batchSize))
+func (c *scanCursor) open(ctx context.Context, place store.Place, filter bson.D, batchSize int32) error {
+	err := c.db.search(ctx, func(ctx context.Context) (err error) {
+		c.cursor, err = c.db.Collection(place.Collection).Find(ctx, filter, options.Find().SetSort(doc(storedAt, oldestFirst)).SetBatchSize(batchSize))
+		return err
+	})
 	if err != nil {
-		return c.db.explain(err)
+		return err
 	}
 	return c.advance(ctx)
 }
 
 func (c *scanCursor) advance(ctx context.Context) error {
-	if c.cursor.RemainingBatchLength() == 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, longestSearch)
-		defer cancel()
+	if c.cursor.RemainingBatchLength() > 0 {
+		return c.read(ctx)
 	}
+	return c.db.search(ctx, c.read)
+}
+
+func (c *scanCursor) read(ctx context.Context) error {
 	c.hasNext = c.cursor.Next(ctx)
 	if c.hasNext {
 		c.next = storedIn(c.cursor.Current)
 	}
-	return c.db.explain(c.cursor.Err())
+	return c.cursor.Err()
 }
 
 // mergeRound appends to an empty round.

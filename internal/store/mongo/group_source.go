@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -107,11 +108,14 @@ func (s *groupSource) Read(ctx context.Context, query group.Query, at group.Posi
 	}
 	advance := func(messages []group.Stored, next group.Position) error {
 		next.Server = server
+		if next.Places == nil {
+			next.Places = at.Places
+		}
 		at = next
 		return emit(messages, next)
 	}
 	if at.Next != 0 && at.Server != server && s.mayBeNewOplog(ctx) {
-		err = s.planCatchUp(ctx, query, at, advance)
+		err = s.planScan(ctx, query, catchUpFrom(at), advance)
 	}
 	for err == nil {
 		switch {
@@ -120,13 +124,51 @@ func (s *groupSource) Read(ctx context.Context, query group.Query, at group.Posi
 		case !at.ScanUntil.IsZero():
 			err = s.scan(ctx, query, at, advance)
 		default:
-			err = s.stream(ctx, query, oplogTime(at.Next), advance)
+			err = s.follow(ctx, query, at, advance)
 			if (isHistoryLost(err) || errors.Is(err, errReplaced)) && store.Sleep(ctx, store.RetryInterval) {
-				err = s.planCatchUp(ctx, query, at, advance)
+				err = s.planScan(ctx, query, catchUpFrom(at), advance)
 			}
 		}
 	}
 	return err
+}
+
+// follow streams from a position, unless a place has appeared with messages from before it. That happens when the
+// record of places has been lost and comes back, and a tenant's own database has survived.
+func (s *groupSource) follow(ctx context.Context, query group.Query, at group.Position, emit emitFunc) error {
+	places, asOf, err := s.places(ctx, query.Selection)
+	if err != nil {
+		return err
+	}
+	sums := checksums(places)
+	unread := at.Through.Add(time.Second) // Through is rounded down
+	oldest := unread
+	for i, place := range places {
+		if slices.Contains(at.Places, sums[i]) {
+			continue
+		}
+		first, err := s.endOf(ctx, place, oldestFirst)
+		if err != nil {
+			return err
+		}
+		if !first.IsZero() && first.Before(oldest) {
+			oldest = first
+		}
+	}
+	if oldest.Before(unread) {
+		return s.planScan(ctx, query, oldest.Add(-store.LateWrites), emit)
+	}
+	return s.stream(ctx, query, places, oplogTime(at.Next), asOf, func(messages []group.Stored, next group.Position) error {
+		next.Places = sums
+		return emit(messages, next)
+	})
+}
+
+func checksums(places []store.Place) (sums []uint32) {
+	for _, place := range places {
+		sums = append(sums, crc32.ChecksumIEEE([]byte(place.String())))
+	}
+	return sums
 }
 
 // selecting returns the conditions of a query, on the fields whose names start with prefix.

@@ -47,18 +47,14 @@ type page struct {
 
 // stream emits the inserts of all places from a time of the oplog. It returns nil if the places have changed.
 // The position is one time for all of them, so a new place needs none of its own.
-func (s *groupSource) stream(ctx context.Context, query group.Query, start oplogTime, emit emitFunc) error {
-	places, asOf, err := s.places(ctx, query.Selection)
-	if err != nil {
-		return err
-	}
+func (s *groupSource) stream(ctx context.Context, query group.Query, places []store.Place, start, asOf oplogTime, emit emitFunc) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	pages := make(chan page)
 	var lanes []*lane
-	follow := func(from oplogTime, read func(deliver func([]streamEvent, oplogTime)) error) {
+	addLane := func(from oplogTime, read func(deliver func([]streamEvent, oplogTime)) error) {
 		l := newLane(from)
 		lanes = append(lanes, l)
 		running.Go(func() {
@@ -66,10 +62,10 @@ func (s *groupSource) stream(ctx context.Context, query group.Query, start oplog
 		})
 	}
 	for _, f := range s.feeds(places, query) {
-		follow(start, func(deliver func([]streamEvent, oplogTime)) error { return f.read(ctx, start, deliver) })
+		addLane(start, func(deliver func([]streamEvent, oplogTime)) error { return f.read(ctx, start, deliver) })
 	}
 	// The record of places is a lane with no events. It keeps the position from passing the first message of a new place.
-	follow(max(start, asOf), func(deliver func([]streamEvent, oplogTime)) error {
+	addLane(max(start, asOf), func(deliver func([]streamEvent, oplogTime)) error {
 		return s.watchPlaces(ctx, query.Selection, places, deliver)
 	})
 	var round []group.Stored

@@ -40,6 +40,7 @@ var groupTables = addition{
 		id         BLOB NOT NULL,
 		partition  INTEGER NOT NULL,
 		due        INTEGER NOT NULL,
+		doubtful   INTEGER NOT NULL,
 		at         INTEGER NOT NULL,
 		key        TEXT NOT NULL,
 		note       TEXT NOT NULL,
@@ -112,12 +113,12 @@ func (b *groupBackend) SaveRecord(ctx context.Context, old string, next group.Sa
 	return saved, err
 }
 
-// delete runs a DELETE, and counts its rows.
-func (f *dbFile) delete(ctx context.Context, sync synchronous, statement string, args ...any) (deleted int, err error) {
+// change runs one statement, and counts the rows that it has changed.
+func (f *dbFile) change(ctx context.Context, sync synchronous, statement string, args ...any) (changed int, err error) {
 	err = f.write(ctx, sync, func(tx *sql.Tx) error {
 		count, err := affected(tx.Exec(statement, args...))
-		deleted = int(count)
+		changed = int(count)
 		return err
 	})
-	return deleted, err
+	return changed, err
 }

@@ -38,5 +38,5 @@ func (c groupClaims) Claim(ctx context.Context, scope group.Scope, claims []grou
 
 func (c groupClaims) PruneClaims(ctx context.Context, scope group.Scope, before group.Mark) (int, error) {
 	const statement = `DELETE FROM "holdfast:keys" WHERE scope = ?1 AND key IN (SELECT key FROM "holdfast:keys" WHERE scope = ?1 AND mark < ?2 LIMIT ?3)`
-	return c.file.delete(ctx, undoable, statement, string(scope), []byte(before), deleteStep)
+	return c.file.change(ctx, undoable, statement, string(scope), []byte(before), deleteStep)
 }

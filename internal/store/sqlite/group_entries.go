@@ -21,7 +21,7 @@ func putEntries(tx *sql.Tx, scope group.Scope, entries []group.Entry) error {
 		if err != nil {
 			return err
 		}
-		_, err = tx.Exec(`REPLACE INTO "holdfast:setaside" VALUES (?, ?, ?, 0, `+now+`, ?, ?, ?, ?, ?, ?, ?)`, string(scope), []byte(e.Mark), e.Partition,
+		_, err = tx.Exec(`REPLACE INTO "holdfast:setaside" VALUES (?, ?, ?, 0, ?, `+now+`, ?, ?, ?, ?, ?, ?, ?)`, string(scope), []byte(e.Mark), e.Partition, e.IsDoubtful,
 			e.Note.Key, string(note), e.Subject.Tenant, e.Subject.Client, e.Subject.Topic, e.Subject.Arrived.UnixMilli(), e.Data)
 		if err != nil {
 			return err
@@ -49,18 +49,16 @@ func (g groupEntries) Due(ctx context.Context, scope group.Scope, partitions []i
 	return entries, err
 }
 
-const requested = `scope = ?1 AND at <= ?2 AND ?3 IN ('', key)`
+const requested = `SELECT rowid FROM "holdfast:setaside" WHERE scope = ?1 AND at <= ?2 AND ?3 IN ('', key)`
 
-func (g groupEntries) MakeDue(ctx context.Context, scope group.Scope, request store.GroupRequest) error {
-	return g.file.write(ctx, durable, func(tx *sql.Tx) error {
-		_, err := tx.Exec(`UPDATE "holdfast:setaside" SET due = 1 WHERE `+requested, string(scope), request.At.UnixMilli(), request.Key)
-		return err
-	})
+func (g groupEntries) MakeDue(ctx context.Context, scope group.Scope, request store.GroupRequest) (int, error) {
+	const statement = `UPDATE "holdfast:setaside" SET due = 1 WHERE rowid IN (` + requested + ` AND NOT due AND (?3 != '' OR NOT doubtful) LIMIT ?4)`
+	return g.file.change(ctx, durable, statement, string(scope), request.At.UnixMilli(), request.Key, group.EntriesInStep)
 }
 
-func (g groupEntries) Dismiss(ctx context.Context, scope group.Scope, request store.GroupRequest) error {
-	_, err := g.file.delete(ctx, durable, `DELETE FROM "holdfast:setaside" WHERE `+requested, string(scope), request.At.UnixMilli(), request.Key)
-	return err
+func (g groupEntries) Dismiss(ctx context.Context, scope group.Scope, request store.GroupRequest) (int, error) {
+	const statement = `DELETE FROM "holdfast:setaside" WHERE rowid IN (` + requested + ` LIMIT ?4)`
+	return g.file.change(ctx, durable, statement, string(scope), request.At.UnixMilli(), request.Key, group.EntriesInStep)
 }
 
 func (g groupEntries) Summary(ctx context.Context, scope group.Scope) (count int64, latest []store.SetAsideNote, err error) {
@@ -93,7 +91,7 @@ func (g groupEntries) DeletePurged(ctx context.Context, scope group.Scope, purge
 		return err
 	})
 	if err == nil && len(ids) > 0 {
-		_, err = g.file.delete(ctx, durable, `DELETE FROM "holdfast:setaside" WHERE scope = ? AND id IN (SELECT unhex(value) FROM json_each(?))`, string(scope), jsonList(ids...))
+		_, err = g.file.change(ctx, durable, `DELETE FROM "holdfast:setaside" WHERE scope = ? AND id IN (SELECT unhex(value) FROM json_each(?))`, string(scope), jsonList(ids...))
 	}
 	return err
 }

@@ -54,6 +54,9 @@ func (m groupMarks) Commit(ctx context.Context, scope group.Scope, work group.Wo
 	})
 }
 
+// Blame finds no error to be the database's, since no handler uses it.
+func (groupMarks) Blame(_ context.Context, err error) error { return group.Failure{Err: err} }
+
 func changesOne(result sql.Result, err error) error {
 	changed, err := affected(result, err)
 	if err == nil && changed == 0 {
@@ -64,7 +67,7 @@ func changesOne(result sql.Result, err error) error {
 
 func (m groupMarks) PruneMarks(ctx context.Context, scope group.Scope, before group.Mark) (int, error) {
 	const statement = `DELETE FROM "holdfast:marks" WHERE scope = ?1 AND mark IN (SELECT mark FROM "holdfast:marks" WHERE scope = ?1 AND mark < ?2 LIMIT ?3)`
-	return m.file.delete(ctx, undoable, statement, string(scope), []byte(before), deleteStep)
+	return m.file.change(ctx, undoable, statement, string(scope), []byte(before), deleteStep)
 }
 
 func (m groupMarks) Discard(ctx context.Context, scope group.Scope) (deleted int, err error) {
@@ -72,7 +75,7 @@ func (m groupMarks) Discard(ctx context.Context, scope group.Scope) (deleted int
 		`DELETE FROM "holdfast:queue" WHERE rowid IN (SELECT rowid FROM "holdfast:queue" WHERE queue = ?1 LIMIT ?2)`,
 		`DELETE FROM "holdfast:setaside" WHERE rowid IN (SELECT rowid FROM "holdfast:setaside" WHERE scope = ?1 LIMIT ?2)`,
 	} {
-		deleted, err = m.file.delete(ctx, undoable, statement, string(scope), deleteStep)
+		deleted, err = m.file.change(ctx, undoable, statement, string(scope), deleteStep)
 		if err != nil || deleted > 0 {
 			break
 		}

@@ -47,7 +47,7 @@ func (q groupQueue) Oldest(ctx context.Context, queue group.Scope, partitions []
 }
 
 func (q groupQueue) Delete(ctx context.Context, queue group.Scope, chunks []group.ChunkID) error {
-	_, err := q.file.delete(ctx, undoable, `DELETE FROM "holdfast:queue" WHERE queue = ? AND id IN (SELECT value FROM json_each(?))`, string(queue), jsonArray(chunks))
+	_, err := q.file.change(ctx, undoable, `DELETE FROM "holdfast:queue" WHERE queue = ? AND id IN (SELECT value FROM json_each(?))`, string(queue), jsonArray(chunks))
 	return err
 }
 

@@ -61,9 +61,13 @@ func (s groupSource) readRound(ctx context.Context, query group.Query, at group.
 		statement, args := rows.and("seq >= ? AND seq <= ?", int64(at.Next), last).statement(rows.columns+", seq", "ORDER BY seq")
 		err = s.store.file.query(ctx, statement, args, func(rows *sql.Rows) error {
 			r, err := scanMessage(rows)
-			r.value.Body = nil
-			round = append(round, group.Stored{Message: r.value})
-			return err
+			stored := group.Stored{Message: r.value}
+			stored.Body = nil
+			if err != nil {
+				stored.Fault = fmt.Sprintf(`its row is not as Holdfast wrote it (%.200v); run "holdfast verify --repair", and dismiss this`, err)
+			}
+			round = append(round, stored)
+			return nil //nolint:nilerr // the message is set aside for it
 		})
 	}
 	if isFull && len(round) > 0 {
