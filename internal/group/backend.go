@@ -102,10 +102,12 @@ type Claims interface {
 type Queue interface {
 	// Append returns once the chunks are durable. No chunk is visible before an earlier one.
 	Append(ctx context.Context, queue Scope, chunks []Chunk) error
-	// Oldest returns some of the partitions' first chunks that are not excepted, in order.
-	Oldest(ctx context.Context, queue Scope, partitions []int, except []ChunkID) ([]Chunk, error)
-	// Delete need not be durable, since a chunk that comes back finds its marks.
+	// Oldest returns some of the first chunks that have one of the partitions and are not excepted, in order.
+	Oldest(ctx context.Context, queue Scope, partitions PartitionSet, except []ChunkID) ([]Chunk, error)
+	// Delete and Shed need not be durable, since a message that comes back finds its mark.
 	Delete(ctx context.Context, queue Scope, chunks []ChunkID) error
+	// Shed takes partitions out of chunks that have others too, and deletes those that have none left.
+	Shed(ctx context.Context, queue Scope, chunks []ChunkID, done PartitionSet) error
 	Measure(ctx context.Context, queue Scope) (QueueSize, error)
 }
 

@@ -11,7 +11,7 @@ import (
 type lease struct {
 	// record is the group's, and must not be changed.
 	record     record
-	partitions partitionSet
+	partitions PartitionSet
 	isReader   bool
 	// session is the one that other instances know of, and can interrupt.
 	session string
@@ -47,7 +47,7 @@ type leaseBoard struct {
 	// changed is closed and replaced with each new lease.
 	changed chan struct{}
 	// inUse are the partitions of the batch under way, which no other instance may get yet.
-	inUse partitionSet
+	inUse PartitionSet
 	// overdue is when the handler counts as hanging. It is zero between its calls.
 	overdue time.Time
 	// lastLapse is when a renewal last failed, or came too late.
@@ -78,7 +78,7 @@ func (b *leaseBoard) set(next lease) {
 }
 
 // narrow keeps later batches within some partitions, and returns those of the batch under way.
-func (b *leaseBoard) narrow(to partitionSet) (inUse partitionSet) {
+func (b *leaseBoard) narrow(to PartitionSet) (inUse PartitionSet) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	b.current.partitions &= to

@@ -297,6 +297,34 @@ func TestLongAFloodOfFailingMessagesIsSetAsideUntriedAndCanBeRetried(t *testing.
 	})
 }
 
+func TestLongInstancesShareTheChunksThatWereQueuedForOne(t *testing.T) {
+	each(t, func(_ *testing.T, r *rig) {
+		var isOpen atomic.Bool
+		gate := func(context.Context, []store.Message) error {
+			if isOpen.Load() {
+				return nil
+			}
+			return group.ErrNotNow
+		}
+		r.Put(readings(0, 400)...)
+		r.start(group.Options{}, gate)
+		r.awaitReport("messages in the queue", func(s store.GroupStatus) bool { return !s.WaitingSince.IsZero() })
+		r.start(group.Options{}, gate)
+		last, _ := r.start(group.Options{}, gate)
+		r.awaitReport("even shares", func(s store.GroupStatus) bool {
+			return len(s.Instances) == 3 && s.Instances[1].Partitions == 21 && s.Instances[2].Partitions == 21
+		})
+		r.Put(readings(400, 440)...)
+		isOpen.Store(true)
+		r.awaitCaughtUp()
+		r.want(span(0, 440)...)
+		r.wantOrder()
+		if s := last.Status(); s.TotalHandled < 50 || s.TotalSkipped > 0 {
+			r.t.Errorf("the last instance has the status %+v", s)
+		}
+	})
+}
+
 func TestLongBatchesShrinkAfterATimeOut(t *testing.T) {
 	t.Parallel()
 	r := &rig{Database: storetest.New(t, "sqlite"), t: t}

@@ -10,14 +10,15 @@ import (
 // partitionCount is also the most instances that can work at once.
 const partitionCount = 64
 
-// partitionSet has a bit for each partition.
-type partitionSet uint64
+// PartitionSet has a bit for each partition.
+type PartitionSet uint64
 
-func (s partitionSet) count() int { return bits.OnesCount64(uint64(s)) }
+func (s PartitionSet) count() int { return bits.OnesCount64(uint64(s)) }
 
-func (s partitionSet) has(partition int) bool { return s>>partition&1 == 1 }
+func (s PartitionSet) has(partition int) bool { return s>>partition&1 == 1 }
 
-func (s partitionSet) list() (partitions []int) {
+// List returns the partitions, in order.
+func (s PartitionSet) List() (partitions []int) {
 	for partition := range partitionCount {
 		if s.has(partition) {
 			partitions = append(partitions, partition)
@@ -27,7 +28,7 @@ func (s partitionSet) list() (partitions []int) {
 }
 
 // first returns the lowest n of the set, or all if it has fewer.
-func (s partitionSet) first(n int) partitionSet {
+func (s PartitionSet) first(n int) PartitionSet {
 	for s.count() > max(n, 0) {
 		s &^= 1 << (bits.Len64(uint64(s)) - 1)
 	}

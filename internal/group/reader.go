@@ -96,7 +96,8 @@ func (r *reader) enqueue(ctx context.Context, messages []Stored, next Position) 
 		if err != nil {
 			return err
 		}
-		chunks := pack(all, r.position.Through)
+		held, _ := r.leases.get()
+		chunks := joinSmall(pack(all, r.position.Through), held.record.Members)
 		for i := range chunks {
 			r.sequence++
 			chunks[i].ID = chunkID(r.term.number, r.sequence)

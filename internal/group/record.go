@@ -46,7 +46,7 @@ type member struct {
 	Name       string       `json:"name"`
 	StartedAt  time.Time    `json:"startedAt"`
 	Until      time.Time    `json:"until"`
-	Partitions partitionSet `json:"partitions,string"`
+	Partitions PartitionSet `json:"partitions,string"`
 	Session    string       `json:"session,omitempty"`
 	Problem    string       `json:"problem,omitempty"`
 }
@@ -114,12 +114,12 @@ func (r *record) beginTerm(now time.Time) { r.Term = max(r.Term+1, now.UnixMilli
 
 // fairShare returns the partitions that a member should have: as many of its own as it may keep, and then
 // free ones. Each member gives up its own excess, so no one has to take a partition from another.
-func (r *record) fairShare(index int) partitionSet {
+func (r *record) fairShare(index int) PartitionSet {
 	size := partitionCount / len(r.Members)
 	if index < partitionCount%len(r.Members) {
 		size++
 	}
-	free := ^partitionSet(0)
+	free := ^PartitionSet(0)
 	for _, m := range r.Members {
 		free &^= m.Partitions
 	}

@@ -33,7 +33,7 @@ func TestSharesNeverOverlapAndEndEven(t *testing.T) {
 				renew(r.Members[i].ID)
 			}
 		}
-		var all partitionSet
+		var all PartitionSet
 		for _, m := range r.Members {
 			fair := partitionCount / len(r.Members)
 			if all&m.Partitions != 0 || m.Partitions.count() < max(fair, 1) || m.Partitions.count() > fair+1 {

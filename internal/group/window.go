@@ -33,24 +33,27 @@ type item struct {
 }
 
 type heldChunk struct {
-	id                ChunkID
-	partition, weight int
-	// open counts its messages that are not done.
+	id     ChunkID
+	weight int
+	// isShared means that it also has messages of another instance, as after a hand-over.
+	isShared bool
+	// open counts this instance's messages in it that are not done.
 	open int
 }
 
 // window is the part of the queue that an instance holds, in order. A device whose message has failed waits
 // here, while the messages behind it go ahead.
 type window struct {
-	queue  Scope
-	items  []*item
-	chunks []*heldChunk
+	queue      Scope
+	partitions PartitionSet
+	items      []*item
+	chunks     []*heldChunk
 	// suspects are the devices whose last message failed.
 	suspects map[device]suspect
 	// othersUntil is how long the other devices come first, after a suspect has had a turn.
 	othersUntil time.Time
-	// remembered are the failures of messages that have left with their partitions. A handler that overruns its
-	// time-out loses those, and its message must not start afresh each time.
+	// remembered are failures from before the share changed. A handler that overruns its time-out loses its share,
+	// and the message at fault must not start afresh each time.
 	remembered map[Mark]failureHistory
 }
 
@@ -59,51 +62,56 @@ type suspect struct {
 	since, due time.Time
 }
 
-// keepOnly forgets what is no longer this instance's. The next owner reads it from the queue.
-func (w *window) keepOnly(queue Scope, partitions partitionSet) {
-	if queue != w.queue {
-		*w = window{queue: queue, suspects: map[device]suspect{}, remembered: map[Mark]failureHistory{}}
-	}
-	if len(w.remembered) > largestBatch {
-		clear(w.remembered)
-	}
-	w.items = slices.DeleteFunc(w.items, func(i *item) bool {
-		leaves := !i.isDone && !partitions.has(i.partition)
-		if leaves && i.history.failures > 0 {
-			w.remembered[i.mark] = i.history
-		}
-		return i.isDone || leaves
-	})
-	w.chunks = slices.DeleteFunc(w.chunks, func(c *heldChunk) bool { return c.open > 0 && !partitions.has(c.partition) })
+// follow starts afresh if the instance's share has changed. A chunk that it holds may have messages of a new
+// partition, and those must come before the later ones.
+func (w *window) follow(queue Scope, partitions PartitionSet) {
+	w.items = slices.DeleteFunc(w.items, func(i *item) bool { return i.isDone })
 	if len(w.items) == 0 {
 		clear(w.suspects)
 	}
-}
-
-func (w *window) addChunk(chunk Chunk) error {
-	held := &heldChunk{id: chunk.ID, partition: chunk.Partition, weight: chunk.Weight()}
-	w.chunks = append(w.chunks, held)
-	for data := chunk.Data; len(data) > 0; held.open++ {
-		var err error
-		data, err = w.add(&item{partition: chunk.Partition, chunk: held, since: chunk.Since}, data)
-		if err != nil {
-			return err
+	if queue == w.queue && partitions == w.partitions {
+		return
+	}
+	remembered := w.remembered
+	if queue != w.queue || len(remembered) > largestBatch {
+		remembered = map[Mark]failureHistory{}
+	}
+	for _, i := range w.items {
+		if i.history.failures > 0 && queue == w.queue {
+			remembered[i.mark] = i.history
 		}
 	}
-	return nil
+	*w = window{queue: queue, partitions: partitions, suspects: map[device]suspect{}, remembered: remembered}
 }
 
-func (w *window) addEntry(entry Entry) error {
-	_, err := w.add(&item{partition: entry.Partition, entry: &entry, since: time.Now()}, entry.Data)
+func (w *window) addChunk(chunk Chunk) (err error) {
+	held := &heldChunk{id: chunk.ID, weight: chunk.Weight(), isShared: chunk.Partitions&^w.partitions != 0}
+	w.chunks = append(w.chunks, held)
+	own := chunk.Partitions & w.partitions
+	for data := chunk.Data; len(data) > 0 && err == nil; {
+		i := &item{chunk: held, since: chunk.Since}
+		data, err = w.read(i, data)
+		if own.has(i.partition) {
+			w.items = append(w.items, i)
+			held.open++
+		}
+	}
 	return err
 }
 
-// add gives an item the first message of some data, and returns the rest.
-func (w *window) add(i *item, data []byte) (rest []byte, err error) {
+func (w *window) addEntry(entry Entry) error {
+	i := &item{entry: &entry, since: time.Now()}
+	w.items = append(w.items, i)
+	_, err := w.read(i, entry.Data)
+	return err
+}
+
+// read gives an item the first message of some data, and returns the rest.
+func (w *window) read(i *item, data []byte) (rest []byte, err error) {
 	i.Stored = &i.message
 	rest, err = readMessage(data, &i.marked)
 	i.device, i.history = deviceOf(&i.Message), w.remembered[i.mark]
-	w.items = append(w.items, i)
+	i.partition = i.device.partition()
 	return rest, err
 }
 

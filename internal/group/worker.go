@@ -67,7 +67,7 @@ func (w *worker) run(ctx, lastCall context.Context) error {
 func (w *worker) turn(ctx context.Context) (worked bool, err error) {
 	held := w.leases.begin()
 	defer w.leases.end()
-	w.window.keepOnly(held.record.Queue, held.partitions)
+	w.window.follow(held.record.Queue, held.partitions)
 	w.status.noteOldest(w.window.items)
 	if held.partitions == 0 || !w.mayWork(&held) {
 		return false, nil
@@ -79,18 +79,30 @@ func (w *worker) turn(ctx context.Context) (worked bool, err error) {
 	if len(batch) > 0 {
 		err = w.committer.settle(ctx, &held, batch)
 	}
-	if finished := w.window.chunkIDs(isFinished); err == nil && len(finished) > 0 {
-		err = w.Backend.Delete(ctx, held.record.Queue, finished)
-		if err == nil {
-			w.window.forgetFinished()
-		}
+	if err == nil {
+		err = w.removeFinished(ctx)
 	}
 	return len(batch) > 0, err
 }
 
+func (w *worker) removeFinished(ctx context.Context) (err error) {
+	own := w.window.chunkIDs(func(c *heldChunk) bool { return isFinished(c) && !c.isShared })
+	if len(own) > 0 {
+		err = w.Backend.Delete(ctx, w.window.queue, own)
+	}
+	shared := w.window.chunkIDs(func(c *heldChunk) bool { return isFinished(c) && c.isShared })
+	if err == nil && len(shared) > 0 {
+		err = w.Backend.Shed(ctx, w.window.queue, shared, w.window.partitions)
+	}
+	if err == nil {
+		w.window.forgetFinished()
+	}
+	return err
+}
+
 func (w *worker) fill(ctx context.Context, held *lease) error {
 	if time.Since(w.lastRetries) >= w.timing.beat && !w.window.hasRetries() {
-		entries, err := w.Backend.Due(ctx, held.record.Marks, held.partitions.list())
+		entries, err := w.Backend.Due(ctx, held.record.Marks, held.partitions.List())
 		for i := 0; i < len(entries) && err == nil; i++ {
 			err = w.window.addEntry(entries[i])
 		}
@@ -105,7 +117,7 @@ func (w *worker) fill(ctx context.Context, held *lease) error {
 	if w.window.isFull() || !w.window.lacks(w.committer.intake()) {
 		return nil
 	}
-	chunks, err := w.Backend.Oldest(ctx, held.record.Queue, held.partitions.list(), w.window.chunkIDs(func(*heldChunk) bool { return true }))
+	chunks, err := w.Backend.Oldest(ctx, held.record.Queue, held.partitions, w.window.chunkIDs(func(*heldChunk) bool { return true }))
 	for i := 0; i < len(chunks) && err == nil; i++ {
 		w.lastBusy = time.Now()
 		err = w.window.addChunk(chunks[i])
@@ -116,7 +128,8 @@ func (w *worker) fill(ctx context.Context, held *lease) error {
 // awaitWork waits longer after a slow look at the queue, as when that is full of other instances' chunks.
 func (w *worker) awaitWork(ctx context.Context, leaseChanged <-chan struct{}, look time.Duration) {
 	pause := idlePoll
-	if time.Since(w.lastBusy) < busyFor {
+	// The reader's own instance is told of each chunk.
+	if held, _ := w.leases.get(); !held.isReader && time.Since(w.lastBusy) < busyFor {
 		pause = min(max(busyPoll, 3*look), idlePoll)
 	}
 	select {

@@ -21,11 +21,11 @@ type groupQueueStore struct{ db groupDatabase }
 
 type chunkDocument struct {
 	// ID is the queue's scope and the chunk's ID.
-	ID        string    `bson:"_id"`
-	Partition int       `bson:"partition"`
-	Since     time.Time `bson:"since"`
-	Weight    int       `bson:"weight"`
-	Data      []byte    `bson:"data"`
+	ID         string    `bson:"_id"`
+	Partitions int64     `bson:"partitions"`
+	Since      time.Time `bson:"since"`
+	Weight     int       `bson:"weight"`
+	Data       []byte    `bson:"data"`
 }
 
 // inQueue selects a queue's chunks by their _id, which is hex. The queue is short, and an index of the partitions
@@ -45,7 +45,7 @@ func chunkKeys(queue group.Scope, ids []group.ChunkID) []string {
 func (q groupQueueStore) Append(ctx context.Context, queue group.Scope, chunks []group.Chunk) error {
 	documents := make([]chunkDocument, len(chunks))
 	for i, c := range chunks {
-		documents[i] = chunkDocument{string(queue) + string(c.ID), c.Partition, c.Since, c.Weight(), c.Data}
+		documents[i] = chunkDocument{string(queue) + string(c.ID), int64(c.Partitions), c.Since, c.Weight(), c.Data}
 	}
 	return q.db.call(ctx, func(ctx context.Context) error {
 		_, err := q.db.Collection(groupQueue).InsertMany(ctx, documents)
@@ -54,13 +54,13 @@ func (q groupQueueStore) Append(ctx context.Context, queue group.Scope, chunks [
 }
 
 // Oldest need not wait for a majority. A chunk that a failover takes back holds messages that are stored all the same.
-func (q groupQueueStore) Oldest(ctx context.Context, queue group.Scope, partitions []int, except []group.ChunkID) (chunks []group.Chunk, err error) {
-	filter := append(inQueue(queue, doc("$nin", chunkKeys(queue, except))...), doc("partition", doc("$in", partitions))...)
+func (q groupQueueStore) Oldest(ctx context.Context, queue group.Scope, partitions group.PartitionSet, except []group.ChunkID) (chunks []group.Chunk, err error) {
+	filter := append(inQueue(queue, doc("$nin", chunkKeys(queue, except))...), doc("partitions", doc("$bitsAnySet", partitions.List()))...)
 	err = q.db.call(ctx, func(ctx context.Context) error {
 		cursor, err := q.db.Collection(groupQueue, quick()).Find(ctx, filter, options.Find().SetSort(doc("_id", 1)).SetLimit(chunksAtOnce).SetBatchSize(chunksAtOnce))
 		documents, err := firstBatch[chunkDocument](ctx, cursor, err)
 		for _, d := range documents {
-			chunks = append(chunks, group.Chunk{ID: group.ChunkID(strings.TrimPrefix(d.ID, string(queue))), Partition: d.Partition, Since: d.Since, Data: d.Data})
+			chunks = append(chunks, group.Chunk{ID: group.ChunkID(strings.TrimPrefix(d.ID, string(queue))), Partitions: group.PartitionSet(d.Partitions), Since: d.Since, Data: d.Data})
 		}
 		return err
 	})
@@ -70,6 +70,19 @@ func (q groupQueueStore) Oldest(ctx context.Context, queue group.Scope, partitio
 func (q groupQueueStore) Delete(ctx context.Context, queue group.Scope, chunks []group.ChunkID) error {
 	return q.db.call(ctx, func(ctx context.Context) error {
 		_, err := q.db.Collection(groupQueue, quick()).DeleteMany(ctx, doc("_id", doc("$in", chunkKeys(queue, chunks))))
+		return err
+	})
+}
+
+func (q groupQueueStore) Shed(ctx context.Context, queue group.Scope, chunks []group.ChunkID, done group.PartitionSet) error {
+	collection, chosen := q.db.Collection(groupQueue, quick()), doc("_id", doc("$in", chunkKeys(queue, chunks)))
+	return q.db.call(ctx, func(ctx context.Context) error {
+		// The update leaves one partition at least, so a chunk always has an owner who will delete it.
+		hasOthers := append(chosen, doc("partitions", doc("$bitsAnySet", (^done).List()))...)
+		if _, err := collection.UpdateMany(ctx, hasOthers, doc("$bit", doc("partitions", doc("and", int64(^done))))); err != nil {
+			return err
+		}
+		_, err := collection.DeleteMany(ctx, append(slices.Clone(chosen), doc("partitions", doc("$bitsAllClear", (^done).List()))...))
 		return err
 	})
 }

@@ -18,12 +18,12 @@ var groupTables = addition{
 	present: `SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'holdfast:groups')`,
 	statement: `CREATE TABLE "holdfast:groups" (name TEXT PRIMARY KEY, revision TEXT NOT NULL, record TEXT NOT NULL) STRICT;
 	CREATE TABLE "holdfast:queue" (
-		queue     TEXT NOT NULL,
-		id        TEXT NOT NULL,
-		partition INTEGER NOT NULL,
-		since     INTEGER NOT NULL,
-		weight    INTEGER NOT NULL,
-		data      BLOB NOT NULL,
+		queue      TEXT NOT NULL,
+		id         TEXT NOT NULL,
+		partitions INTEGER NOT NULL,
+		since      INTEGER NOT NULL,
+		weight     INTEGER NOT NULL,
+		data       BLOB NOT NULL,
 		UNIQUE (queue, id)
 	) STRICT;
 	CREATE TABLE "holdfast:keys" (

@@ -21,7 +21,7 @@ func jsonArray[T int | group.ChunkID](values []T) string {
 func (q groupQueue) Append(ctx context.Context, queue group.Scope, chunks []group.Chunk) error {
 	return q.file.write(ctx, undoable, func(tx *sql.Tx) error {
 		for _, c := range chunks {
-			_, err := tx.Exec(`INSERT INTO "holdfast:queue" VALUES (?, ?, ?, ?, ?, ?)`, string(queue), string(c.ID), c.Partition, c.Since.UnixMilli(), c.Weight(), c.Data)
+			_, err := tx.Exec(`INSERT INTO "holdfast:queue" VALUES (?, ?, ?, ?, ?, ?)`, string(queue), string(c.ID), int64(c.Partitions), c.Since.UnixMilli(), c.Weight(), c.Data)
 			if err != nil {
 				return err
 			}
@@ -30,16 +30,18 @@ func (q groupQueue) Append(ctx context.Context, queue group.Scope, chunks []grou
 	})
 }
 
-func (q groupQueue) Oldest(ctx context.Context, queue group.Scope, partitions []int, except []group.ChunkID) (chunks []group.Chunk, err error) {
-	const statement = `SELECT q.id, partition, since, data FROM "holdfast:queue" AS q JOIN (
+func (q groupQueue) Oldest(ctx context.Context, queue group.Scope, partitions group.PartitionSet, except []group.ChunkID) (chunks []group.Chunk, err error) {
+	const statement = `SELECT q.id, partitions, since, data FROM "holdfast:queue" AS q JOIN (
 			SELECT id, sum(weight) OVER (ORDER BY id) - weight AS before FROM (
 				SELECT id, weight FROM "holdfast:queue"
-				WHERE queue = ?1 AND partition IN (SELECT value FROM json_each(?2)) AND id NOT IN (SELECT value FROM json_each(?3))
+				WHERE queue = ?1 AND partitions & ?2 != 0 AND id NOT IN (SELECT value FROM json_each(?3))
 				ORDER BY id LIMIT 128)
 		) AS first ON q.queue = ?1 AND q.id = first.id WHERE before < ?4 ORDER BY q.id`
-	err = q.file.query(ctx, statement, arguments{string(queue), jsonArray(partitions), jsonArray(except), roundBytes}, func(rows *sql.Rows) error {
+	err = q.file.query(ctx, statement, arguments{string(queue), int64(partitions), jsonArray(except), roundBytes}, func(rows *sql.Rows) error {
 		var c group.Chunk
-		err := rows.Scan(&c.ID, &c.Partition, millis{&c.Since}, &c.Data)
+		var partitions int64
+		err := rows.Scan(&c.ID, &partitions, millis{&c.Since}, &c.Data)
+		c.Partitions = group.PartitionSet(partitions)
 		chunks = append(chunks, c)
 		return err
 	})
@@ -49,6 +51,17 @@ func (q groupQueue) Oldest(ctx context.Context, queue group.Scope, partitions []
 func (q groupQueue) Delete(ctx context.Context, queue group.Scope, chunks []group.ChunkID) error {
 	_, err := q.file.change(ctx, undoable, `DELETE FROM "holdfast:queue" WHERE queue = ? AND id IN (SELECT value FROM json_each(?))`, string(queue), jsonArray(chunks))
 	return err
+}
+
+func (q groupQueue) Shed(ctx context.Context, queue group.Scope, chunks []group.ChunkID, done group.PartitionSet) error {
+	const chosen = ` WHERE queue = ?1 AND id IN (SELECT value FROM json_each(?2))`
+	return q.file.write(ctx, undoable, func(tx *sql.Tx) error {
+		_, err := tx.Exec(`UPDATE "holdfast:queue" SET partitions = partitions & ?3`+chosen, string(queue), jsonArray(chunks), int64(^done))
+		if err == nil {
+			_, err = tx.Exec(`DELETE FROM "holdfast:queue"`+chosen+` AND partitions = 0`, string(queue), jsonArray(chunks))
+		}
+		return err
+	})
 }
 
 func (q groupQueue) Measure(ctx context.Context, queue group.Scope) (size group.QueueSize, err error) {
