@@ -11,11 +11,6 @@ import (
 )
 
 const (
-	// An instance asks for new chunks often while they have been coming, and seldom after busyFor without any.
-	busyPoll = 15 * time.Millisecond
-	idlePoll = 200 * time.Millisecond
-	busyFor  = 5 * time.Second
-
 	// The pause after a setback doubles from the first to the longest.
 	firstConflictPause   = 2 * time.Millisecond
 	longestConflictPause = 200 * time.Millisecond
@@ -29,8 +24,9 @@ type worker struct {
 	*shared
 	window    window
 	committer committer
-	// lastBusy is when the queue last had something new, and lastRetries when the entries were last looked at.
-	lastBusy, lastRetries time.Time
+	pace      pollPace
+	// lastRetries is when the entries were last looked at.
+	lastRetries time.Time
 	// setbacks counts the turns in a row that have ended in an error.
 	setbacks int
 }
@@ -45,26 +41,24 @@ func newWorker(s *shared, handler Handler) *worker {
 func (w *worker) run(ctx, lastCall context.Context) error {
 	for ctx.Err() == nil {
 		_, changed := w.leases.get()
-		started := time.Now()
-		worked, err := w.turn(lastCall)
+		hasMore, err := w.turn(lastCall)
 		if store.IsPermanent(err) {
 			return err
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			store.Sleep(ctx, w.setback(ctx, err))
-		case worked:
-			w.recovered(ctx)
-		default:
-			w.recovered(ctx)
-			w.awaitWork(ctx, changed, time.Since(started))
+			continue
+		}
+		w.recovered(ctx)
+		if !hasMore {
+			w.awaitWork(ctx, changed)
 		}
 	}
 	return nil
 }
 
-// turn does one batch, if there is one.
-func (w *worker) turn(ctx context.Context) (worked bool, err error) {
+// turn does one batch, if there is one, and says whether another is likely to be ready.
+func (w *worker) turn(ctx context.Context) (hasMore bool, err error) {
 	held := w.leases.begin()
 	defer w.leases.end()
 	w.window.follow(held.record.Queue, held.partitions)
@@ -82,7 +76,7 @@ func (w *worker) turn(ctx context.Context) (worked bool, err error) {
 	if err == nil {
 		err = w.removeFinished(ctx)
 	}
-	return len(batch) > 0, err
+	return len(batch) > 0 && (len(w.window.chunks) > 0 || w.window.hasRetries() || w.pace.isBehind), err
 }
 
 func (w *worker) removeFinished(ctx context.Context) (err error) {
@@ -117,20 +111,19 @@ func (w *worker) fill(ctx context.Context, held *lease) error {
 	if w.window.isFull() || !w.window.lacks(w.committer.intake()) {
 		return nil
 	}
+	started := time.Now()
 	chunks, err := w.Backend.Oldest(ctx, held.record.Queue, held.partitions, w.window.chunkIDs(func(*heldChunk) bool { return true }))
+	w.pace.note(chunks, time.Since(started))
 	for i := 0; i < len(chunks) && err == nil; i++ {
-		w.lastBusy = time.Now()
 		err = w.window.addChunk(chunks[i])
 	}
 	return err
 }
 
-// awaitWork waits longer after a slow look at the queue, as when that is full of other instances' chunks.
-func (w *worker) awaitWork(ctx context.Context, leaseChanged <-chan struct{}, look time.Duration) {
-	pause := idlePoll
-	// The reader's own instance is told of each chunk.
-	if held, _ := w.leases.get(); !held.isReader && time.Since(w.lastBusy) < busyFor {
-		pause = min(max(busyPoll, 3*look), idlePoll)
+func (w *worker) awaitWork(ctx context.Context, leaseChanged <-chan struct{}) {
+	pause := w.pace.pause()
+	if held, _ := w.leases.get(); held.isReader {
+		pause = idlePoll // it is told of each chunk
 	}
 	select {
 	case <-time.After(pause):

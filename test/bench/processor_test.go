@@ -5,7 +5,7 @@ package bench
 import (
 	"context"
 	"fmt"
-	"log/slog"
+	"maps"
 	"slices"
 	"strconv"
 	"sync"
@@ -31,12 +31,14 @@ func doNothing(context.Context, []processor.Message) error { return nil }
 type runningGroup struct {
 	instances []*processor.Processor
 	stops     []func()
+	log       *storetest.Log
 }
 
 func startGroup(b *testing.B, s *site.Site, name string, instances int, handler processor.Handler) (g runningGroup) {
+	g.log = &storetest.Log{}
 	for range instances {
 		source := testenv.MongoDatabase(b, s.Mongod.URL())
-		p, err := processor.New(processor.Options{Group: name, Source: source, State: source.Client().Database(name), Logger: slog.New(slog.DiscardHandler)}, handler)
+		p, err := processor.New(processor.Options{Group: name, Source: source, State: source.Client().Database(name), Logger: g.log.Logger()}, handler)
 		must(b, err)
 		g.instances, g.stops = append(g.instances, p), append(g.stops, storetest.Start(b, p.Run))
 	}
@@ -49,12 +51,18 @@ func (g runningGroup) stop() {
 	}
 }
 
-func (g runningGroup) handled() (each []int, sum int) {
+func (g runningGroup) handled() (each []int) {
 	for _, p := range g.instances {
-		count := int(p.Status().TotalHandled)
-		each, sum = append(each, count), sum+count
+		each = append(each, int(p.Status().TotalHandled))
 	}
-	return each, sum
+	return each
+}
+
+func (g runningGroup) total() (sum int) {
+	for _, count := range g.handled() {
+		sum += count
+	}
+	return sum
 }
 
 func (g runningGroup) awaitShares(b *testing.B) {
@@ -78,7 +86,9 @@ func BenchmarkProcessorCatchUp(b *testing.B) {
 	got := series{}
 	for round := range *rounds {
 		b.Run(fmt.Sprint("round", round+1), func(b *testing.B) {
-			s := site.New(b, "")
+			mongod := testenv.StartMongod(b, "--oplogSize", "8192") // for all that the groups write, too
+			s := site.NewOn(b, mongod.URL(), "")
+			s.Mongod = mongod
 			up := s.Up()
 			for _, name := range []string{"oplog-1", "oplog-3"} {
 				away := startGroup(b, s, name, 1, doNothing)
@@ -116,14 +126,14 @@ func catchUp(b *testing.B, s *site.Site, name string, instances, backlog int) (r
 	must(b, s.Database.Client().Database("admin").RunCommand(b.Context(), bson.D{{Key: "fsync", Value: 1}}).Err())
 	before, started := databaseSeconds(b, s), time.Now()
 	g := startGroup(b, s, name, instances, doNothing)
-	awaitCount(b, backlog, func() int {
-		_, sum := g.handled()
-		return sum
-	})
+	awaitCount(b, backlog, g.total)
 	took, spent := time.Since(started), databaseSeconds(b, s)-before
 	g.stop()
-	if each, sum := g.handled(); sum != backlog || slices.Min(each) < backlog/instances/3 {
+	if each := g.handled(); g.total() != backlog || slices.Min(each) < backlog/instances/3 {
 		b.Fatalf("the instances have handled %v of %d", each, backlog)
+	}
+	if g.log.Count("level=WARN") > 0 {
+		b.Fatalf("the group has not caught up in the way that is measured:\n%s", g.log)
 	}
 	must(b, s.Database.Client().Database(name).Drop(b.Context()))
 	return float64(backlog) / took.Seconds(), spent * 1e6 / float64(backlog)
@@ -131,33 +141,38 @@ func catchUp(b *testing.B, s *site.Site, name string, instances, backlog int) (r
 
 // BenchmarkProcessorDelay times a message from dedupe's stamp, which comes before its insert, to the handler's call.
 func BenchmarkProcessorDelay(b *testing.B) {
-	const rate = 1000
-	messages := scaled(30 * rate)
-	for _, instances := range []int{1, 3} {
-		b.Run(fmt.Sprint(instances, "-instances"), func(b *testing.B) {
-			s := site.New(b, "")
-			defer s.Up().Stop()
-			var mutex sync.Mutex
-			var delays []time.Duration
-			g := startGroup(b, s, "delay", instances, func(_ context.Context, batch []processor.Message) error {
-				mutex.Lock()
-				defer mutex.Unlock()
-				for _, m := range batch {
-					delays = append(delays, time.Since(m.StoredAt))
-				}
-				return nil
-			})
-			g.awaitShares(b)
-			runBench(b, s, "--rate", strconv.Itoa(rate), "--messages", strconv.Itoa(messages))
-			awaitCount(b, messages, func() int {
-				_, sum := g.handled()
-				return sum
-			})
-			g.stop()
-			slices.Sort(delays)
-			under(b, fmt.Sprintf("Stored to handled at 1,000 a second with %d, p99", instances), "%.0f ms", delays[len(delays)*99/100].Seconds()*1000, 100)
-		})
+	got := series{}
+	for round := range *rounds {
+		for _, instances := range []int{1, 3} {
+			b.Run(fmt.Sprintf("%d-instances-round%d", instances, round+1), func(b *testing.B) { got.add(b, strconv.Itoa(instances), "p99-ms", delayP99(b, instances)) })
+		}
 	}
+	for _, instances := range slices.Sorted(maps.Keys(got)) {
+		under(b, "Stored to handled at 1,000 a second, p99, with instances: "+instances, "%.0f ms", median(got[instances]), 100)
+	}
+}
+
+func delayP99(b *testing.B, instances int) (milliseconds float64) {
+	const rate = 1000
+	messages := scaled(20 * rate)
+	s := site.New(b, "")
+	defer s.Up().Stop()
+	var mutex sync.Mutex
+	var delays []time.Duration
+	g := startGroup(b, s, "delay", instances, func(_ context.Context, batch []processor.Message) error {
+		mutex.Lock()
+		defer mutex.Unlock()
+		for _, m := range batch {
+			delays = append(delays, time.Since(m.StoredAt))
+		}
+		return nil
+	})
+	g.awaitShares(b)
+	runBench(b, s, "--rate", strconv.Itoa(rate), "--messages", strconv.Itoa(messages))
+	awaitCount(b, messages, g.total)
+	g.stop()
+	slices.Sort(delays)
+	return delays[len(delays)*99/100].Seconds() * 1000
 }
 
 func countMarks(b *testing.B, s *site.Site) int {

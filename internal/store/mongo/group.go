@@ -82,7 +82,7 @@ func (s *Store) OpenGroup(ctx context.Context, id store.GroupID) (group.Backend,
 
 func (b *groupBackend) ID() store.GroupID { return b.id }
 
-// Prepare creates the collections, since a transaction cannot do that on shards.
+// Prepare creates the collections. A transaction cannot do that on shards, and it would delay the first messages.
 func (b *groupBackend) Prepare(ctx context.Context, selection store.Selection) error {
 	if err := b.state.call(ctx, b.refuseStandalone); err != nil {
 		return err
@@ -99,9 +99,11 @@ func (b *groupBackend) Prepare(ctx context.Context, selection store.Selection) e
 	indexes := map[string][]mongo.IndexModel{
 		// Every collection has this index, so asking for it only creates the collection. A clustered one would be
 		// quicker to write, but answers a list of keys by scanning all between the least and the greatest.
-		groupMarks:    {{Keys: keys("_id")}},
-		groupClaims:   {{Keys: keys("_id")}},
-		groupSetAside: {{Keys: keys("scope", "at")}, {Keys: keys("scope", "due", "at")}},
+		groupMarks:      {{Keys: keys("_id")}},
+		groupClaims:     {{Keys: keys("_id")}},
+		groupClaimLists: {{Keys: keys("_id")}},
+		groupQueue:      {{Keys: keys("_id")}},
+		groupSetAside:   {{Keys: keys("scope", "at")}, {Keys: keys("scope", "due", "at")}},
 	}
 	for collection, models := range indexes {
 		err := b.state.call(ctx, func(ctx context.Context) error {

@@ -2,12 +2,14 @@ package mongo
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-mqtt/holdfast/internal/group"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -106,23 +108,28 @@ func (s *groupSource) scan(ctx context.Context, query group.Query, at group.Posi
 			defer release(reading, c.cursor.Close)
 			cursors = append(cursors, c)
 		}
-		var round []group.Stored
-		for !at.ScanUntil.IsZero() {
-			round, err = mergeRound(reading, cursors, round[:0])
-			if err != nil {
-				return err
-			}
-			if len(round) > 0 {
-				at.Through = round[len(round)-1].StoredAt
-			} else {
-				at = oplogTime(at.Next).position()
-			}
-			if err := emit(round, at); err != nil {
-				return err
-			}
-		}
-		return nil
+		return emitRounds(reading, cursors, at, emit)
 	})
+}
+
+// emitRounds reads each round while the one before it is emitted.
+func emitRounds(ctx context.Context, cursors []*scanCursor, at group.Position, emit emitFunc) error {
+	round, err := mergeRound(ctx, cursors, nil)
+	var next []group.Stored
+	for err == nil && len(round) > 0 {
+		var reading errgroup.Group
+		reading.Go(func() (err error) {
+			next, err = mergeRound(ctx, cursors, next[:0])
+			return err
+		})
+		at.Through = round[len(round)-1].StoredAt
+		err = errors.Join(emit(round, at), reading.Wait())
+		round, next = next, round
+	}
+	if err != nil {
+		return err
+	}
+	return emit(nil, oplogTime(at.Next).position())
 }
 
 // scanCursor is one place's messages, with the next one at hand.
