@@ -67,7 +67,7 @@ func (s groupSource) readRound(ctx context.Context, query group.Query, at group.
 				stored.Fault = fmt.Sprintf(`its row is not as Holdfast wrote it (%.200v); run "holdfast verify --repair", and dismiss this`, err)
 			}
 			round = append(round, stored)
-			return nil //nolint:nilerr // the message is set aside for it
+			return nil
 		})
 	}
 	if isFull && len(round) > 0 {
