@@ -210,6 +210,8 @@ func TestLongATenantsOwnDatabaseIsReadAfterTheRecordOfPlacesWasLost(t *testing.T
 	r.wantTotal(10)
 	stop()
 	r.Alert().Put(readings("2", 10, 20)...)
+	_, err := r.options.Source.Client().Database(own.Database).Collection(own.Collection).UpdateMany(t.Context(), bson.M{}, bson.M{"$set": bson.M{"storedAt": time.Now().Add(-time.Hour)}})
+	storetest.Must(t, err)
 	storetest.Must(t, r.options.Source.Drop(t.Context()))
 
 	r.Database = storetest.Open(t, r.URL)

@@ -88,6 +88,9 @@ func TestLongAMessageIsKnownByItsKeyOrByItsArrival(t *testing.T) {
 		otherMessage := reading("1", original[3].Client, 1003)
 		otherMessage.ID = original[3].ID
 		r.replace(original[3], storetest.Keyed(otherMessage))
+		r.awaitSetAside(1)
+		otherMessage.Source = store.Source{Broker: "b", Log: "00000000000000bb", Offset: 1}
+		r.replace(original[3], storetest.Keyed(otherMessage))
 
 		if note := r.awaitSetAside(1)[0]; note.Key != original[3].Key.String() || !strings.Contains(note.Error, "another message has had this ID") {
 			t.Errorf("set aside: %+v", note)
@@ -101,7 +104,20 @@ func TestLongAMessageIsKnownByItsKeyOrByItsArrival(t *testing.T) {
 		r.awaitCaughtUp()
 		r.want(0, 1, 2, 3)
 		r.request(store.GroupRequest{Kind: store.RequestRetry, Key: original[3].Key.String()})
+		r.awaitSetAside(0)
 		r.want(0, 1, 2, 3, 1003)
+
+		// A message with no ID has its position for a key, and a repair gives it back its sender.
+		altered := reading("1", "altered", 4)
+		altered.ID = ""
+		altered.Key = store.KeyOf(&altered, altered.Source.Position())
+		r.Put(altered)
+		r.want(0, 1, 2, 3, 1003, 4)
+		repaired = altered
+		repaired.Client = "pump"
+		r.replace(altered, repaired)
+		r.awaitCaughtUp()
+		r.want(0, 1, 2, 3, 1003, 4)
 	})
 }
 

@@ -2,6 +2,7 @@ package group
 
 import (
 	"context"
+	"encoding/binary"
 	"hash/crc32"
 
 	"github.com/holdfast-mqtt/holdfast/envelope"
@@ -28,36 +29,57 @@ type marked struct {
 // assignMarks returns once the marks are durably the messages' own.
 func assignMarks(ctx context.Context, claims Claims, scope Scope, messages []Stored) ([]marked, error) {
 	all := make([]marked, len(messages))
-	wanted := make([]Claim, 0, len(messages))
+	sound := make([]*marked, 0, len(messages))
 	for i := range messages {
-		m := &messages[i]
-		all[i] = marked{Stored: m, mark: arrivalOf(m)}
-		if hasCopies(m) {
-			wanted = append(wanted, Claim{m.Key, all[i].mark, digestOf(m)})
+		all[i] = marked{Stored: &messages[i], mark: arrivalOf(&messages[i])}
+		if messages[i].Fault == "" {
+			sound = append(sound, &all[i])
 		}
 	}
-	if len(wanted) == 0 {
-		return all, nil
+	others, err := claimKeys(ctx, claims, scope, sound)
+	if err != nil {
+		return nil, err
 	}
-	earlier, err := claims.Claim(ctx, scope, wanted)
-	if err != nil || len(earlier) == 0 {
-		return all, err
+	// A message that finds its key used can have copies too.
+	for _, m := range others {
+		m.hasUsedKey = true
 	}
-	for i, m := range all {
-		first, isClaimed := earlier[m.Key]
-		switch {
-		case !isClaimed || first.Mark == m.mark || !hasCopies(m.Stored):
-		case first.Digest == digestOf(m.Stored):
-			all[i].mark = first.Mark
-		default:
-			all[i].hasUsedKey = true
-		}
-	}
-	return all, nil
+	_, err = claimKeys(ctx, claims, scope, others)
+	return all, err
 }
 
-// hasCopies is false if no other arrival can have the message's key.
-func hasCopies(m *Stored) bool { return m.Fault == "" && !m.Key.IsOfPosition() }
+// claimKeys gives each copy of a claimed message that one's mark. It returns the messages whose keys other content has.
+func claimKeys(ctx context.Context, claims Claims, scope Scope, messages []*marked) (others []*marked, _ error) {
+	if len(messages) == 0 {
+		return nil, nil
+	}
+	wanted := make([]Claim, len(messages))
+	for i, m := range messages {
+		wanted[i] = Claim{m.Key, m.mark, digestOf(m.Stored)}
+		if m.hasUsedKey {
+			// No key begins with the byte 255.
+			wanted[i].Key = store.Key(binary.BigEndian.AppendUint32([]byte("\xff"+m.Key), wanted[i].Digest))
+		}
+	}
+	earlier, err := claims.Claim(ctx, scope, wanted)
+	for i, m := range messages {
+		first, isClaimed := earlier[wanted[i].Key]
+		switch {
+		case !isClaimed || first.Mark == m.mark:
+		case m.Key.IsOfPosition():
+			// Such a message has no copies, but a repair may change its device, and so its bucket. In another slot it is a
+			// second message at that position, which a replay has given the first one's key.
+			if first.Mark.Slot() == m.mark.Slot() {
+				m.mark = first.Mark
+			}
+		case first.Digest == wanted[i].Digest:
+			m.mark = first.Mark
+		default:
+			others = append(others, m)
+		}
+	}
+	return others, err
+}
 
 // digestOf looks through gzip, which packs the same bytes in many ways.
 func digestOf(m *Stored) uint32 {

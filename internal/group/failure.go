@@ -17,6 +17,8 @@ const (
 	maxAttempts = 5
 	// leastFailures holds however long a message has waited, so that one mishap sets nothing aside.
 	leastFailures = 2
+	// hopeless is how many of a device's messages are set aside in a row before a full window costs the others their turn.
+	hopeless = 10
 	// The bounds keep a note short, whatever the handler and the device have written.
 	maxErrorRunes = 1000
 	maxNameRunes  = 300
@@ -26,7 +28,7 @@ const (
 const (
 	belowFloor = "it was received before the group's oldest marks, so it may have taken effect already; retry it by its key if you know that it has not"
 	usedKey    = "another message has had this ID; retry this one by its key if both should take effect"
-	untried    = "it was not tried, because its device's messages kept failing and held up the others; the last error was: "
+	untried    = "it was not tried, because its device's messages kept failing and piled up; the last error was: "
 )
 
 // failureHistory is what has gone wrong with one message since this instance has held it.
@@ -68,7 +70,8 @@ func (w *window) blame(batch []*item, cause error, started time.Time, t timing) 
 	failed, now := batch[0], time.Now()
 	history := &failed.history
 	history.attempts++
-	s := suspect{since: cmp.Or(w.suspects[failed.device].since, now), due: now}
+	s := w.suspects[failed.device]
+	s.since, s.due = cmp.Or(s.since, now), now
 	// A device's later messages share its wait, or each of a long series would add its own.
 	waiting := filterItems(w.items, func(i *item) bool { return i.device == failed.device })
 	for _, i := range waiting {
@@ -79,7 +82,8 @@ func (w *window) blame(batch []*item, cause error, started time.Time, t timing) 
 	text := shorten(cause.Error(), maxErrorRunes)
 	switch {
 	case history.attempts >= maxAttempts, isUrgent && history.failures >= leastFailures:
-		if now.Sub(s.since) >= t.patience && w.isFull() && len(waiting) > len(w.items)/2 {
+		s.setAside++
+		if s.setAside >= hopeless && w.isFull() {
 			for _, i := range waiting {
 				i.history.reason = untried + text
 			}

@@ -60,6 +60,8 @@ type window struct {
 type suspect struct {
 	// since is the device's first failure in a row, and due when it may be tried again.
 	since, due time.Time
+	// setAside counts its messages that have been set aside since then.
+	setAside int
 }
 
 // follow starts afresh if the instance's share has changed. A chunk that it holds may have messages of a new

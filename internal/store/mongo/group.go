@@ -103,7 +103,7 @@ func (b *groupBackend) Prepare(ctx context.Context, selection store.Selection) e
 		groupClaims:     {{Keys: keys("_id")}},
 		groupClaimLists: {{Keys: keys("_id")}},
 		groupQueue:      {{Keys: keys("_id")}},
-		groupSetAside:   {{Keys: keys("scope", "at")}, {Keys: keys("scope", "due", "at")}},
+		groupSetAside:   {{Keys: keys("scope", "at")}, {Keys: keys("scope", "due", "at")}, {Keys: keys("scope", "key")}},
 	}
 	for collection, models := range indexes {
 		err := b.state.call(ctx, func(ctx context.Context) error {

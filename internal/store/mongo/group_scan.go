@@ -29,22 +29,31 @@ func shareOfRound(cursors int) int32 {
 	return int32(max(least, roundMessages/cursors))
 }
 
-// catchUpFrom is where to scan from if the oplog cannot go on from a position.
-func catchUpFrom(at group.Position) time.Time { return at.Through.Add(-store.LateWrites) }
+// scanStart is a time of storing before which a position has read everything.
+func (s *groupSource) scanStart(ctx context.Context, places []store.Place, at group.Position) (time.Time, error) {
+	from := at.Through.Add(-store.LateWrites)
+	// A restore brings messages back with their old times, so only a scan of everything finds those that were not read.
+	var restored restoreStamp
+	if err := readMeta(ctx, s.db, restoredRecord, &restored); err != nil || restored.At.After(from) {
+		return time.Time{}, err
+	}
+	oldest, err := s.oldestUnknown(ctx, places, at)
+	if !oldest.IsZero() && oldest.Before(from) {
+		return oldest, err
+	}
+	return from, err
+}
 
-// planScan emits a position that scans from a time of storing. The oplog has all that the scan does not see.
-func (s *groupSource) planScan(ctx context.Context, query group.Query, from time.Time, emit emitFunc) error {
+// planScan emits a position that scans for what follows one from which the oplog cannot go on. The oplog has all
+// that the scan does not see.
+func (s *groupSource) planScan(ctx context.Context, query group.Query, at group.Position, emit emitFunc) error {
 	places, start, err := s.places(ctx, query.Selection)
 	if err != nil {
 		return err
 	}
-	// A restore brings messages back with their old times, so only a scan of everything finds those that were not read.
-	var restored restoreStamp
-	if err := readMeta(ctx, s.db, restoredRecord, &restored); err != nil {
+	from, err := s.scanStart(ctx, places, at)
+	if err != nil {
 		return err
-	}
-	if restored.At.After(from) {
-		from = time.Time{}
 	}
 	bounds := []time.Time{from, query.Floor, query.Since.Add(-store.LateWrites)}
 	plan := group.Position{Through: slices.MaxFunc(bounds, time.Time.Compare), Next: uint64(start + 1), Places: checksums(places)}

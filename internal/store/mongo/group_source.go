@@ -115,18 +115,18 @@ func (s *groupSource) Read(ctx context.Context, query group.Query, at group.Posi
 		return emit(messages, next)
 	}
 	if at.Next != 0 && at.Server != server && s.mayBeNewOplog(ctx) {
-		err = s.planScan(ctx, query, catchUpFrom(at), advance)
+		err = s.planScan(ctx, query, at, advance)
 	}
 	for err == nil {
 		switch {
 		case at.Next == 0:
-			err = s.planScan(ctx, query, time.Time{}, advance)
+			err = s.planScan(ctx, query, group.Position{}, advance)
 		case !at.ScanUntil.IsZero():
 			err = s.scan(ctx, query, at, advance)
 		default:
 			err = s.follow(ctx, query, at, advance)
 			if (isHistoryLost(err) || errors.Is(err, errReplaced)) && store.Sleep(ctx, store.RetryInterval) {
-				err = s.planScan(ctx, query, catchUpFrom(at), advance)
+				err = s.planScan(ctx, query, at, advance)
 			}
 		}
 	}
@@ -140,28 +140,36 @@ func (s *groupSource) follow(ctx context.Context, query group.Query, at group.Po
 	if err != nil {
 		return err
 	}
+	oldest, err := s.oldestUnknown(ctx, places, at)
+	if err != nil {
+		return err
+	}
+	// Through is rounded down to a second.
+	if !oldest.IsZero() && oldest.Before(at.Through.Add(time.Second)) {
+		return s.planScan(ctx, query, at, emit)
+	}
 	sums := checksums(places)
-	unread := at.Through.Add(time.Second) // Through is rounded down
-	oldest := unread
-	for i, place := range places {
-		if slices.Contains(at.Places, sums[i]) {
-			continue
-		}
-		first, err := s.endOf(ctx, place, oldestFirst)
-		if err != nil {
-			return err
-		}
-		if !first.IsZero() && first.Before(oldest) {
-			oldest = first
-		}
-	}
-	if oldest.Before(unread) {
-		return s.planScan(ctx, query, oldest.Add(-store.LateWrites), emit)
-	}
 	return s.stream(ctx, query, places, oplogTime(at.Next), asOf, func(messages []group.Stored, next group.Position) error {
 		next.Places = sums
 		return emit(messages, next)
 	})
+}
+
+// oldestUnknown is the earliest storedAt in the places that a position does not know, or zero.
+func (s *groupSource) oldestUnknown(ctx context.Context, places []store.Place, at group.Position) (oldest time.Time, _ error) {
+	for i, sum := range checksums(places) {
+		if slices.Contains(at.Places, sum) {
+			continue
+		}
+		first, err := s.endOf(ctx, places[i], oldestFirst)
+		if err != nil {
+			return oldest, err
+		}
+		if oldest.IsZero() || !first.IsZero() && first.Before(oldest) {
+			oldest = first
+		}
+	}
+	return oldest, nil
 }
 
 func checksums(places []store.Place) (sums []uint32) {

@@ -52,6 +52,7 @@ var groupTables = addition{
 		UNIQUE (scope, id)
 	) STRICT;
 	CREATE INDEX "holdfast:setaside_at" ON "holdfast:setaside" (scope, at);
+	CREATE INDEX "holdfast:setaside_key" ON "holdfast:setaside" (scope, key);
 	CREATE INDEX "holdfast:setaside_due" ON "holdfast:setaside" (scope, at) WHERE due`,
 }
 

@@ -49,15 +49,21 @@ func (g groupEntries) Due(ctx context.Context, scope group.Scope, partitions []i
 	return entries, err
 }
 
-const requested = `SELECT rowid FROM "holdfast:setaside" WHERE scope = ?1 AND at <= ?2 AND ?3 IN ('', key)`
+// requested selects the entries that a request means. With a key, it goes by that index.
+func requested(request store.GroupRequest) string {
+	if request.Key != "" {
+		return `SELECT rowid FROM "holdfast:setaside" WHERE scope = ?1 AND +at <= ?2 AND key = ?3`
+	}
+	return `SELECT rowid FROM "holdfast:setaside" WHERE scope = ?1 AND at <= ?2`
+}
 
 func (g groupEntries) MakeDue(ctx context.Context, scope group.Scope, request store.GroupRequest) (int, error) {
-	const statement = `UPDATE "holdfast:setaside" SET due = 1 WHERE rowid IN (` + requested + ` AND NOT due AND (?3 != '' OR NOT doubtful) LIMIT ?4)`
+	statement := `UPDATE "holdfast:setaside" SET due = 1 WHERE rowid IN (` + requested(request) + ` AND NOT due AND (?3 != '' OR NOT doubtful) LIMIT ?4)`
 	return g.file.change(ctx, durable, statement, string(scope), request.At.UnixMilli(), request.Key, group.EntriesInStep)
 }
 
 func (g groupEntries) Dismiss(ctx context.Context, scope group.Scope, request store.GroupRequest) (int, error) {
-	const statement = `DELETE FROM "holdfast:setaside" WHERE rowid IN (` + requested + ` LIMIT ?4)`
+	statement := `DELETE FROM "holdfast:setaside" WHERE rowid IN (` + requested(request) + ` LIMIT ?4)`
 	return g.file.change(ctx, durable, statement, string(scope), request.At.UnixMilli(), request.Key, group.EntriesInStep)
 }
 
