@@ -85,30 +85,29 @@ func BenchmarkProcessorCatchUp(b *testing.B) {
 	backlog := runs * workload().Messages
 	got := series{}
 	for round := range *rounds {
-		b.Run(fmt.Sprint("round", round+1), func(b *testing.B) {
-			mongod := testenv.StartMongod(b, "--oplogSize", "8192") // for all that the groups write, too
-			s := site.NewOn(b, mongod.URL(), "")
-			s.Mongod = mongod
-			up := s.Up()
-			for _, name := range []string{"oplog-1", "oplog-3"} {
-				away := startGroup(b, s, name, 1, doNothing)
+		for _, instances := range []int{1, 3} {
+			b.Run(fmt.Sprintf("%d-instances-round%d", instances, round+1), func(b *testing.B) {
+				// Each has a server of its own, and the oplog goes first. A stream also passes over what earlier groups have written.
+				mongod := testenv.StartMongod(b, "--oplogSize", "8192")
+				s := site.NewOn(b, mongod.URL(), "")
+				s.Mongod = mongod
+				up := s.Up()
+				away := startGroup(b, s, fmt.Sprint("oplog-", instances), 1, doNothing)
 				away.awaitShares(b)
 				time.Sleep(time.Second) // for it to reach the oplog
 				away.stop()
-			}
-			for range runs {
-				got.add(b, "workload", "messages/s", runBench(b, s).Stored.PerSecond)
-			}
-			up.Stop()
-			for _, way := range []string{"scan", "oplog"} {
-				for _, instances := range []int{1, 3} {
+				for range runs {
+					got.add(b, "workload", "messages/s", runBench(b, s).Stored.PerSecond)
+				}
+				up.Stop()
+				for _, way := range []string{"oplog", "scan"} {
 					name := fmt.Sprint(way, "-", instances)
 					rate, cost := catchUp(b, s, name, instances, backlog)
 					got.add(b, name, name+"/s", rate)
 					got.add(b, name+"-cost", name+"-µs", cost)
 				}
-			}
-		})
+			})
+		}
 	}
 	note("The workload", "%.0f/s", median(got["workload"]))
 	for _, way := range []string{"scan", "oplog"} {
