@@ -145,14 +145,16 @@ func openGroupDatabase(client *mongo.Client, name, role string) groupDatabase {
 
 // call gives a call a deadline, and explains its error.
 func (db groupDatabase) call(ctx context.Context, call func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, groupCallTimeout)
-	defer cancel()
-	return db.explain(call(ctx))
+	return db.within(ctx, groupCallTimeout, call)
 }
 
 // search is call for a read that may pass over a great deal before it finds anything, and answers only then.
 func (db groupDatabase) search(ctx context.Context, call func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, longestSearch)
+	return db.within(ctx, longestSearch, call)
+}
+
+func (db groupDatabase) within(ctx context.Context, limit time.Duration, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	return db.explain(call(ctx))
 }

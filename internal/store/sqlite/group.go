@@ -106,12 +106,8 @@ func (b *groupBackend) SaveRecord(ctx context.Context, old string, next group.Sa
 	if old == "" {
 		statement = `INSERT OR IGNORE INTO "holdfast:groups" SELECT ?1, ?2, ?3 WHERE ?4 = ''`
 	}
-	err = b.file.write(ctx, durable, func(tx *sql.Tx) error {
-		changed, err := affected(tx.Exec(statement, b.id.Name, next.Revision, next.Text, old))
-		saved = changed > 0
-		return err
-	})
-	return saved, err
+	changed, err := b.file.change(ctx, durable, statement, b.id.Name, next.Revision, next.Text, old)
+	return changed > 0, err
 }
 
 // change runs one statement, and counts the rows that it has changed.

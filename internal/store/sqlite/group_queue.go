@@ -55,10 +55,11 @@ func (q groupQueue) Delete(ctx context.Context, queue group.Scope, chunks []grou
 
 func (q groupQueue) Shed(ctx context.Context, queue group.Scope, chunks []group.ChunkID, done group.PartitionSet) error {
 	const chosen = ` WHERE queue = ?1 AND id IN (SELECT value FROM json_each(?2))`
+	ids := jsonArray(chunks)
 	return q.file.write(ctx, undoable, func(tx *sql.Tx) error {
-		_, err := tx.Exec(`UPDATE "holdfast:queue" SET partitions = partitions & ?3`+chosen, string(queue), jsonArray(chunks), int64(^done))
+		_, err := tx.Exec(`UPDATE "holdfast:queue" SET partitions = partitions & ?3`+chosen, string(queue), ids, int64(^done))
 		if err == nil {
-			_, err = tx.Exec(`DELETE FROM "holdfast:queue"`+chosen+` AND partitions = 0`, string(queue), jsonArray(chunks))
+			_, err = tx.Exec(`DELETE FROM "holdfast:queue"`+chosen+` AND partitions = 0`, string(queue), ids)
 		}
 		return err
 	})
