@@ -89,6 +89,8 @@ func TestLongARealGroupIsOperatedThroughTheCommands(t *testing.T) {
 	stop()
 
 	s.ok("pub", "--tenant", "1", "--name", "meter-1", "--id", "2", "{}")
+	// pub returns before the message is stored, and retention already waits for the older ones.
+	s.until(`"id":"2"`, "messages", "--json")
 	up.awaits("retention waits for a processor group")
 	s.until("cause: processor group books/billing: no instance runs", "status")
 	want(t, "the messages that retention has left", len(s.rows("messages")), 5)
