@@ -39,6 +39,7 @@ func (c checker) check() {
 	c.checkBrokers()
 	c.checkChannels()
 	c.checkRoutes()
+	c.checkCommands()
 	c.checkRoles()
 	c.checkProviders()
 	c.checkTenants()

@@ -24,6 +24,7 @@ func (c checker) checkRoles() {
 		c.checkRules(key+".deny", role.Deny)
 		c.checkMounts(name, role)
 		checkChoice(c, key+".on_refusal", role.OnRefusal, RefusalDisconnect, RefusalRecord)
+		c.checkExpect(key+".expect", role)
 	}
 }
 

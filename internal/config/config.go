@@ -12,10 +12,13 @@ type Config struct {
 	Limits   Limits             `yaml:"limits"`
 	Channels map[string]Channel `yaml:"channels"`
 	Routes   map[string]Route   `yaml:"routes"`
-	Roles    map[string]Role    `yaml:"roles"`
-	Auth     Auth               `yaml:"auth"`
-	Tenants  map[string]Tenant  `yaml:"tenants"`
-	Drops    Drops              `yaml:"drops"`
+	Commands Commands           `yaml:"commands"`
+	// Link has the brokers pass live messages and retained values to each other.
+	Link    bool              `yaml:"link"`
+	Roles   map[string]Role   `yaml:"roles"`
+	Auth    Auth              `yaml:"auth"`
+	Tenants map[string]Tenant `yaml:"tenants"`
+	Drops   Drops             `yaml:"drops"`
 }
 
 // Store names the database and how long it keeps things. Zero is for ever.

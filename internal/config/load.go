@@ -56,6 +56,7 @@ func Load(source Source) (c *Config, warnings Problems, err error) {
 		return nil, nil, r.sorted(files)
 	}
 	c = &Config{Version: Version, Store: Store{URL: defaultStoreURL}, Console: Console{Address: defaultConsole}, Limits: DefaultLimits(), Drops: DefaultDrops()}
+	c.Commands = DefaultCommands()
 	decoder{r, os.LookupEnv}.decode(root, "", reflect.ValueOf(c).Elem())
 	fillDefaults(c, r)
 	checker{r, c}.check()

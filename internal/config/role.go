@@ -1,5 +1,7 @@
 package config
 
+import "time"
+
 // Role lists what its holders may do. Filters may use {tenant} and {name} as whole levels.
 type Role struct {
 	Type      ClientType `yaml:"type"`
@@ -10,6 +12,8 @@ type Role struct {
 	Rate      Rate      `yaml:"rate"`
 	Mount     Mount     `yaml:"mount"`
 	OnRefusal OnRefusal `yaml:"on_refusal"`
+	// Expect is the longest that a device of this role should go without a message. Zero expects none.
+	Expect time.Duration `yaml:"expect"`
 }
 
 // Mount has the prefixes under which a role's holders publish and subscribe without knowing it. Each is

@@ -8,7 +8,7 @@ import (
 
 var (
 	testCode  = patterns{"./test/...", "./internal/testkit/...", "./holdfasttest/...", "...test"}
-	roles     = patterns{"./broker/...", "./ingest/...", "./dedupe/...", "./heartbeat/..."}
+	roles     = patterns{"./broker/...", "./ingest/...", "./dedupe/...", "./heartbeat/...", "./dispatch/..."}
 	stores    = patterns{"./internal/store/mongo/...", "./internal/store/sqlite/..."}
 	databases = patterns{"./internal/store/...", "github.com/cockroachdb/pebble/...", "go.mongodb.org/...", "modernc.org/...", "database/sql"}
 )
@@ -27,7 +27,7 @@ var layers = []layer{
 	{"roles", roles},
 	{"services", patterns{
 		"./internal/rules/...", "./internal/store/...", "./internal/config/...", "./internal/pki/...",
-		"./internal/access/...", "./internal/admin/...", "./internal/group/...", "./client/...", "./processor/...",
+		"./internal/access/...", "./internal/admin/...", "./internal/group/...", "./internal/command/...", "./client/...", "./processor/...",
 	}},
 	{"data and protocol", patterns{"./internal/model/...", "./internal/mqtt/...", "./internal/document/...", "./envelope/..."}},
 	{"base", patterns{"./internal/base/..."}},

@@ -1,0 +1,108 @@
+package command
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/model/presence"
+	"github.com/holdfast-mqtt/holdfast/internal/model/purge"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// IntakeStore is what an Intake needs of a store.
+type IntakeStore interface {
+	store.CommandInserter
+	DeviceStore
+	Purges(ctx context.Context) (purge.Set, error)
+}
+
+// Intake stores what ingest reads from the built-in routes. Those batches skip the inbox, so that what a broker has
+// had acknowledged is in commands, and no backlog of messages lies between the two.
+type Intake struct {
+	store  IntakeStore
+	queue  *Queue
+	logger *slog.Logger
+}
+
+// NewIntake returns the intake of a store.
+func NewIntake(s IntakeStore, logger *slog.Logger) *Intake {
+	return &Intake{store: s, queue: NewQueue(s), logger: logger}
+}
+
+// Take returns nil once the batch is durable, and can be repeated. No content makes it fail.
+func (in *Intake) Take(ctx context.Context, batch *store.Batch, settings Settings) error {
+	purges, err := in.store.Purges(ctx)
+	if err != nil {
+		return err
+	}
+	if batch.Route == config.PresenceRoute {
+		return in.takePresence(ctx, batch, purges)
+	}
+	return in.takeCommands(ctx, batch, settings, purges)
+}
+
+func (in *Intake) takeCommands(ctx context.Context, batch *store.Batch, settings Settings, purges purge.Set) error {
+	now, err := in.store.Now(ctx)
+	if err != nil {
+		return err
+	}
+	restored, err := restoredAt(ctx, in.store)
+	if err != nil {
+		return err
+	}
+	var commands []store.Command
+	for i := range batch.Messages {
+		arrival := batch.Arrival(i)
+		if c := FromArrival(&arrival, settings, now); !batch.IsCanary(i) && !c.IsPurged(purges) {
+			doubtIfForgotten(&c, restored, now, settings.Keep)
+			commands = append(commands, c)
+		}
+	}
+	excess, err := in.queue.overBound(ctx, commands, settings.Pending)
+	if err != nil {
+		return err
+	}
+	for _, i := range excess {
+		commands[i].Finish(now, store.CommandRejected, queueFull(commands[i].Device, settings).Error())
+	}
+	_, err = in.queue.insert(ctx, commands, now)
+	return err
+}
+
+// doubtIfForgotten keeps a command from its device if the store could have had it, and has lost or deleted that record.
+func doubtIfForgotten(c *store.Command, restored, now time.Time, keep time.Duration) {
+	switch {
+	case c.State != store.CommandPending:
+	case c.ArrivedAt().Before(restored):
+		c.Finish(now, store.CommandUnknown, store.RestoredCause)
+	case now.Sub(c.ArrivedAt()) > keep:
+		c.Finish(now, store.CommandUnknown, "it reached the store later than commands.keep, so an earlier copy may have been delivered and deleted")
+	}
+}
+
+func (in *Intake) takePresence(ctx context.Context, batch *store.Batch, purges purge.Set) error {
+	views := map[store.DeviceID][]store.DeviceView{}
+	for i := range batch.Messages {
+		var report presence.Report
+		if err := json.Unmarshal(batch.Messages[i].Payload, &report); err != nil {
+			in.logger.Warn("a broker's report of its devices is unreadable, and is passed over", "broker", batch.Broker, "error", err)
+			continue
+		}
+		for _, s := range report.Sightings {
+			if !purges.Covers(purge.Subject{Tenant: s.Tenant, Client: s.Name, Arrived: time.Unix(0, s.At)}) {
+				id := store.DeviceID{Tenant: s.Tenant, Name: s.Name}
+				views[id] = append(views[id], store.DeviceView{Run: report.Run, Sighting: s})
+			}
+		}
+	}
+	return ChangeDevices(ctx, in.store, slices.Collect(maps.Keys(views)), func(d *store.Device) {
+		for _, view := range views[d.DeviceID] {
+			d.Merge(view)
+		}
+	})
+}
