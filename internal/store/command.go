@@ -81,6 +81,9 @@ func (c *Command) Order() Order { return Order{c.Arrived, c.Key} }
 // ArrivedAt returns Arrived as a time.
 func (c *Command) ArrivedAt() time.Time { return time.Unix(0, c.Arrived).UTC() }
 
+// Nanos is a time as it compares with Arrived, also if it lies outside the years that Arrived can have.
+func Nanos(at time.Time) int64 { return int64(at.Sub(time.Unix(0, 0))) }
+
 // IsPurged reports whether a purge covers the command's device, or the client that published it.
 func (c *Command) IsPurged(purges purge.Set) bool {
 	subject := purge.Subject{Tenant: c.Device.Tenant, Topic: c.Device.String(), Arrived: c.ArrivedAt()}

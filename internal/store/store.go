@@ -24,6 +24,8 @@ type Store interface {
 	Dismisser
 	ProcessorRegistry
 	CanaryStore
+	CommandStore
+	DeviceStore
 	Placer
 	Auditor
 	Examiner

@@ -47,12 +47,14 @@ type record struct {
 	Dismissal dismissalFields `bson:",inline"`
 }
 
-func decodeRecord(document bson.Raw) (r record, err error) {
-	err = bson.Unmarshal(document, &r)
+func decodeRecord(document bson.Raw) (record, error) { return decodeAs[record](document) }
+
+func decodeAs[T any](document bson.Raw) (value T, err error) {
+	err = bson.Unmarshal(document, &value)
 	if err != nil {
 		err = store.Permanent(fmt.Errorf("the document with _id %s is not as Holdfast wrote it; repair or delete it: %w", document.Lookup("_id"), err))
 	}
-	return r, err
+	return value, err
 }
 
 // readableFields copies a document's fields, and leaves out each that has the wrong type.
@@ -65,9 +67,9 @@ func readableFields(document bson.Raw) store.Message {
 	return r.message()
 }
 
-func (r *record) properties() []store.Property {
+func propertiesOf(pairs [][2]string) []store.Property {
 	var properties []store.Property
-	for _, pair := range r.Properties {
+	for _, pair := range pairs {
 		properties = append(properties, store.Property{Name: pair[0], Value: pair[1]})
 	}
 	return properties
@@ -77,7 +79,7 @@ func (r *record) message() store.Message {
 	m := store.Message{
 		Key: store.Key(r.Key), Tenant: r.Tenant, ID: r.ID, Topic: r.Topic, Payload: r.Payload,
 		ReceivedAt: r.ReceivedAt, StoredAt: r.StoredAt, Version: r.Version, Encoding: r.Encoding,
-		ContentType: r.ContentType, Client: r.Client, Properties: r.properties(),
+		ContentType: r.ContentType, Client: r.Client, Properties: propertiesOf(r.Properties),
 		ResponseTopic: r.ResponseTopic, CorrelationData: r.CorrelationData, PayloadFormat: r.PayloadFormat,
 		Source: store.Source(r.Source), BodyOmitted: r.BodyOmitted,
 	}
@@ -96,7 +98,7 @@ func (r *record) failure() store.Failure {
 		Arrival: store.Arrival{
 			Route: r.Route, Source: store.Source(r.Source), Client: r.Client, ReceivedAt: r.ReceivedAt,
 			Raw: store.Raw{
-				Topic: r.Topic, Payload: r.Payload, ContentType: r.ContentType, Properties: r.properties(),
+				Topic: r.Topic, Payload: r.Payload, ContentType: r.ContentType, Properties: propertiesOf(r.Properties),
 				ResponseTopic: r.ResponseTopic, CorrelationData: r.CorrelationData,
 				PayloadFormat: r.PayloadFormat, OriginalSize: r.OriginalSize,
 			},

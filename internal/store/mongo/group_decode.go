@@ -56,7 +56,7 @@ func readField(m *store.Message, name []byte, value bsoncore.Value) (ok bool) {
 	case "properties":
 		var r record
 		ok = bson.RawValue{Type: bson.Type(value.Type), Value: value.Data}.Unmarshal(&r.Properties) == nil
-		m.Properties = r.properties()
+		m.Properties = propertiesOf(r.Properties)
 	case "responseTopic":
 		m.ResponseTopic, ok = value.StringValueOK()
 	case "correlationData":

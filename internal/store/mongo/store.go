@@ -10,6 +10,8 @@ type Store struct {
 	*store.RuleRecord
 	processors
 	pruner
+	commands
+	devices
 	conn    *connection
 	backend backend
 	claimer claimer
@@ -28,6 +30,8 @@ func Open(url string) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{processors: processors{conn}, pruner: pruner{conn}, conn: conn, backend: backend{conn}, claimer: claimer{cluster: &conn.cluster}}
+	calls := &commandCalls{caller: conn}
+	s.commands, s.devices = commands{calls, new(clock)}, devices{calls}
 	s.Router = store.NewRouter(s.backend, address.database)
 	s.PurgeRecord = store.NewPurgeRecord(s.backend)
 	s.RuleRecord = store.NewRuleRecord(s.backend)

@@ -10,6 +10,8 @@ type Store struct {
 	*store.RuleRecord
 	processors
 	pruner
+	commands
+	devices
 	file *dbFile
 }
 
@@ -24,7 +26,7 @@ func Open(path string) (*Store, error) {
 	b := backend{file}
 	return &Store{
 		Router: store.NewRouter(b, ""), PurgeRecord: store.NewPurgeRecord(b), RuleRecord: store.NewRuleRecord(b),
-		processors: processors{file}, pruner: pruner{file}, file: file,
+		processors: processors{file}, pruner: pruner{file}, commands: commands{file}, devices: devices{file}, file: file,
 	}, nil
 }
 
