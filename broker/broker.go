@@ -116,7 +116,7 @@ func (b *Broker) open() (err error) {
 	}
 	opened := time.Now()
 	b.hub, err = hub.Open(b.journal, hub.Config{
-		Rules: first.rules(), Channels: o.Channels, Routes: o.Routes,
+		Rules: first.rules(), Name: o.Name, Commands: o.Commands, Channels: o.Channels, Routes: o.Routes,
 		Logger: o.Logger, Random: rand.Uint64, OnDrop: b.recordDrop,
 		Stopwatch: func() time.Duration { return time.Since(opened) },
 		Revoked: func(tenant, name string, since time.Time) bool {

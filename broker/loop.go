@@ -9,6 +9,9 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/base/gather"
 )
 
+// stopPatience is how long a broker that stops gives ingest to store that its devices are offline.
+const stopPatience = 500 * time.Millisecond
+
 // loop is the group commit: it gathers whatever has arrived into one round, with one sync. An idle
 // broker commits at once, and a busy one shares each sync among all that came during the last.
 func (b *Broker) loop(ctx context.Context) error {
@@ -26,7 +29,7 @@ func (b *Broker) loop(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			b.ports.close()
-			return commit.Last(b.hub, b.journal)
+			return rounds.finish()
 		case <-b.queue.Ready():
 		case <-ticker.C:
 			ticked = true
@@ -36,4 +39,16 @@ func (b *Broker) loop(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// finish makes the last rounds. A report that ingest does not take in time stays in the journal for the next start.
+func (r *rounds) finish() error {
+	r.hub.Begin(time.Now())
+	r.hub.ReportStop()
+	for deadline := time.Now().Add(stopPatience); r.hub.IsStoringPresence() && time.Now().Before(deadline); time.Sleep(gatherStep) {
+		if err := r.run(false); err != nil {
+			return err
+		}
+	}
+	return commit.Last(r.hub, r.journal)
 }

@@ -29,6 +29,8 @@ type Options struct {
 	Limits   config.Limits
 	Channels map[string]config.Channel
 	Routes   map[string]config.Route
+	// Commands, if they are on, bring their own channels and routes.
+	Commands config.Commands
 	Roles    map[string]config.Role
 	Auth     config.Auth
 	Tenants  map[string]config.Tenant

@@ -107,6 +107,7 @@ func (b *Broker) reload(ctx context.Context) (result model.Reloaded, err error) 
 		compare("brokers", old.Peers, next.Peers),
 		compare("channels", old.Channels, next.Channels),
 		compare("routes", old.Routes, next.Routes),
+		compare("commands", old.Commands, next.Commands),
 	)
 	b.options.Logger.Info("reloaded", "changed", result.Changed)
 	return result, nil
@@ -117,7 +118,7 @@ func (b *Broker) reload(ctx context.Context) (result model.Reloaded, err error) 
 func (b *Broker) applyToHub(ctx context.Context, next *settings) error {
 	for deadline := time.Now().Add(backlogPatience); ; time.Sleep(backlogPause) {
 		_, err := events.Ask(ctx, b.queue, func(h *hub.Hub) (none struct{}, _ error) {
-			if err := h.Reconfigure(next.Channels, next.Routes); err != nil {
+			if err := h.Reconfigure(next.Channels, next.Routes, next.Commands); err != nil {
 				return none, err
 			}
 			h.Reload(next.rules())

@@ -39,6 +39,11 @@ type action[Q, A any] func(ctx context.Context, asked Q, by string) (A, error)
 
 // route serves one pattern of the admin API.
 func route[Q, A any](s *server, pattern string, allowed audience, read func(*http.Request) (Q, error), act action[Q, A]) {
+	routeUpTo(s, maxRequestBytes, pattern, allowed, read, act)
+}
+
+// routeUpTo is route for requests of up to maxBytes.
+func routeUpTo[Q, A any](s *server, maxBytes int64, pattern string, allowed audience, read func(*http.Request) (Q, error), act action[Q, A]) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		who, err := s.Identify(r.TLS)
 		if err == nil && !allowed.includes(who) {
@@ -49,7 +54,7 @@ func route[Q, A any](s *server, pattern string, allowed audience, read func(*htt
 			respond(w, http.StatusForbidden, admin.Problem{Error: "this needs a valid certificate with the tenant system and the role " + allowed.roles})
 			return
 		}
-		r.Body = http.MaxBytesReader(w, r.Body, maxRequestBytes)
+		r.Body = http.MaxBytesReader(w, r.Body, maxBytes)
 		asked, err := read(r)
 		if err != nil {
 			respond(w, http.StatusBadRequest, admin.Problem{Error: "cannot read the request: " + err.Error()})

@@ -69,9 +69,12 @@ func (p *pendingClient) authenticate(connect *wire.Connect) (_ *openLogin, err e
 	if err != nil {
 		return nil, err
 	}
-	conn := hub.NewConn(p.out, grant.Identity, hub.Origin{
-		Address: request.Address, UserName: grant.UserName, CertificateName: grant.CertificateName(), AuthData: connackData,
-	})
+	origin := hub.Origin{Address: request.Address, UserName: grant.UserName, CertificateName: grant.CertificateName(), AuthData: connackData}
+	if certificate := grant.FirstToExpire(); certificate != nil {
+		// Sub saturates, so a certificate until the year 9999 ends as late as the number can say.
+		origin.CertificateExpires = int64(certificate.NotAfter.Sub(time.Unix(0, 0)))
+	}
+	conn := hub.NewConn(p.out, grant.Identity, origin)
 	p.out.sender = s.Queue.NewSender(conn, grant.Identity)
 	open := &openLogin{server: s, sender: p.out.sender, listener: request.ListenerName, mechanism: connect.AuthMethod, grant: grant}
 	return open, s.logins.track(open)

@@ -21,12 +21,17 @@ var ErrStopped = errors.New("the broker has stopped")
 // function may still run, so its results must not be read.
 func (q *Queue) Call(ctx context.Context, run func(*hub.Hub)) error {
 	committed := make(chan struct{})
+	return q.call(ctx, Event{From: q.caller, Run: run, Committed: committed}, committed)
+}
+
+// call queues the event once there is room, and waits until done is closed.
+func (q *Queue) call(ctx context.Context, e Event, done <-chan struct{}) error {
 	for calls := q.calls; ; {
 		select {
 		case calls <- struct{}{}:
 			calls = nil
-			q.caller.post(Event{From: q.caller, Run: run, Committed: committed})
-		case <-committed:
+			q.caller.post(e)
+		case <-done:
 			return nil
 		case <-q.stopped.Done():
 			return ErrStopped
@@ -41,6 +46,22 @@ func Ask[A any](ctx context.Context, q *Queue, run func(*hub.Hub) (A, error)) (n
 	var result A
 	var refusal error
 	if err := q.Call(ctx, func(h *hub.Hub) { result, refusal = run(h) }); err != nil {
+		return none, err
+	}
+	return result, refusal
+}
+
+// Consult is Ask for a function whose results do not depend on the journal. It returns as soon as the function
+// has run, and makes the round no reason to sync.
+func Consult[A any](ctx context.Context, q *Queue, run func(*hub.Hub) (A, error)) (none A, _ error) {
+	var result A
+	var refusal error
+	ran := make(chan struct{})
+	e := Event{From: q.caller, Run: func(h *hub.Hub) {
+		result, refusal = run(h)
+		close(ran)
+	}}
+	if err := q.call(ctx, e, ran); err != nil {
 		return none, err
 	}
 	return result, refusal

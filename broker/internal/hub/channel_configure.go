@@ -39,18 +39,27 @@ func (t *channelTable) configure(readOnly bool) error {
 	return nil
 }
 
-// reconfigure is configure for a hub that runs, and whose channels all keep their types and filters.
-// It returns the new ones.
-func (t *channelTable) reconfigure() (added []*channelLog) {
+// reconfigure is configure for a hub that runs. Only a built-in channel can have left, or have another filter.
+// It returns the channels whose topics have changed.
+func (t *channelTable) reconfigure() (changed []*channelLog) {
+	for _, c := range t.all {
+		if _, stays := t.env.Channels[c.Channel.Name]; !stays && !c.retired {
+			c.retired = true
+			changed = append(changed, c)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(t.env.Channels)) {
 		rules := t.env.Channels[name]
 		if c := t.named(name); c.is(rules.Type) {
+			if c.Channel.Filter != rules.Filter {
+				changed = append(changed, c)
+			}
 			c.setRules(name, rules)
 		} else {
-			added = append(added, t.configureChannel(name, rules, false))
+			changed = append(changed, t.configureChannel(name, rules, false))
 		}
 	}
-	return added
+	return changed
 }
 
 func (t *channelTable) configureChannel(name string, rules config.Channel, readOnly bool) *channelLog {
@@ -136,7 +145,8 @@ func (t *channelTable) retireRoute(g *group, current map[*consumer]bool) error {
 		route := c.asRoute()
 		route.closeFilter()
 		t.consumers.changed(c)
-		hasBacklog := route.skipOthers(t.consumers)
+		// Reports of devices are out of date by the time that commands are turned on again.
+		hasBacklog := !c.channel.holdsPresence() && route.skipOthers(t.consumers)
 		if !hasBacklog {
 			t.consumers.remove(c)
 		} else if !configured {

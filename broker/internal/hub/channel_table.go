@@ -84,8 +84,16 @@ func (t *channelTable) append(in *channelLog, r *journal.Record) (result receipt
 		t.consumers.notify(queue.consumer, offset)
 	}
 	if len(in.consumers) > len(in.required) {
-		t.index.single.Match(r.Topic, func(sub **subscription) { t.consumers.notify((*sub).session.consumerOf(in), offset) })
-		t.index.shared.Match(r.Topic, func(g **group) { t.consumers.notify((*g).consumerOf(in), offset) })
+		t.index.single.Match(r.Topic, func(sub **subscription) {
+			if s := (*sub).session; !in.withholds(s.key, r.Topic, offset) {
+				t.consumers.notify(s.consumerOf(in), offset)
+			}
+		})
+		t.index.shared.Match(r.Topic, func(g **group) {
+			if !in.withholdsFromAll(*g, r.Topic, offset) {
+				t.consumers.notify((*g).consumerOf(in), offset)
+			}
+		})
 	}
 	return result
 }

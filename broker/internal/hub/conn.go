@@ -30,6 +30,8 @@ type Origin struct {
 	Address string
 	// UserName and CertificateName are what it signed in with, where it used them.
 	UserName, CertificateName string
+	// CertificateExpires is when its certificate does, in Unix nanoseconds, or zero without one.
+	CertificateExpires int64
 	// AuthData ends an enhanced authentication, in the CONNACK.
 	AuthData []byte
 }
@@ -42,6 +44,8 @@ type Conn struct {
 	session  *session
 	encoder  wire.Encoder
 	closed   bool
+	// leftBecause is for an end that has no cause to tell the client.
+	leftBecause string
 
 	// This round's reply.
 	out       []byte
@@ -58,6 +62,7 @@ type Conn struct {
 	lastTopic      string // one that it may publish to
 	lastChannel    *channelLog
 	publishes      uint32 // for samplesPayload
+	packets        uint32 // of any kind
 	openIDs        int    // QoS 2 flows that it began on this connection
 	unsentAcks     int    // PUBACKs that have not left
 	// closedFor is the refusal that ended the connection. The publishes behind it are lost for that reason too.
@@ -78,6 +83,12 @@ type Conn struct {
 	workDeadline    map[uint16]int64 // by packet ID; overdue once it has passed
 	overdue         int
 	worker          *routeWorker // only for ingest
+
+	// With commands on.
+	listener     *listener // nil until it subscribes to its own
+	device       *device   // nil for any other client
+	commandFlows []commandFlow
+	commandID    uint16
 }
 
 // NewConn returns the hub's side of a connection whose first packet will be CONNECT.

@@ -42,6 +42,8 @@ type connector struct {
 	admission     *admission
 	subscriptions *subscriptions
 	lifecycle     *lifecycle
+	listeners     *listenerTable
+	presence      *presenceTable
 }
 
 func (t *connector) connect(c *Conn, request *wire.Connect) {
@@ -77,6 +79,8 @@ func (t *connector) connect(c *Conn, request *wire.Connect) {
 	t.sessions.setRole(s, c.identity.Role, c.identity.Type)
 	t.subscriptions.remount(s) // while it is still offline, so that it joins its groups once
 	t.attach(c, s, request)
+	t.presence.arrive(c)
+	t.listeners.review(c)
 	t.footprints.update(s)
 	t.output.write(c, c.encoder.Connack(t.output.buffer(c), connack))
 

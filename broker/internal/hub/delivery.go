@@ -191,7 +191,7 @@ func (d *delivery) sendIfRoom(to *Conn, m match) (*Conn, match, verdict) {
 func (d *delivery) deliver(to *Conn, c *consumer, r *journal.Record, m match) {
 	var id uint16
 	if m.qos > 0 {
-		id = to.session.freeID()
+		id = to.session.freeID(d.env.lastSessionID())
 	}
 	fits := d.transmit(to, r, m, c, id, false)
 	if !fits {
@@ -226,11 +226,14 @@ func (d *delivery) transmit(to *Conn, r *journal.Record, m match, source *consum
 		if to.wantsFirstMarks && source.mayRepeatUnknowingly(r) {
 			d.scratch = wire.AppendUserProperty(d.scratch, mqtt.PropertyFirst, "1")
 		}
+		if source.required && source.channel.holdsCommands() {
+			d.scratch = appendCommandFacts(d.scratch, r, r.Offset < source.replaysUntil)
+		}
 		p.Added = d.scratch
 	}
 	out, fits := to.encode(d.output.buffer(to), &p)
 	d.output.write(to, out)
-	if fits && !strings.HasPrefix(r.Topic, mqtt.CanaryPrefix) {
+	if fits && !strings.HasPrefix(r.Topic, mqtt.CanaryPrefix) && r.Topic != mqtt.PresenceTopic {
 		d.delivered++
 	}
 	return fits

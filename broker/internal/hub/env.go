@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub/worktime"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
+	"github.com/holdfast-mqtt/holdfast/internal/model/presence"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
 
@@ -17,6 +18,8 @@ type env struct {
 	Config
 
 	shares *worktime.Shares
+	// run is new at each start, and whenever commands are turned on.
+	run presence.Run
 
 	now   time.Time
 	batch *journal.Batch

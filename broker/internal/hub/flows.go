@@ -35,7 +35,7 @@ func (f *outboundFlows) acknowledged(c *Conn, p *wire.Packet) {
 	case p.Type == wire.TypePubrec && flow.Step == journal.AwaitPubcomp:
 		// It refuses a delivery that has since been taken back, and so frees the ID.
 	case p.Type != awaited(flow.Step):
-		f.env.close(c, &wire.Error{Reason: wire.ProtocolError, Detail: fmt.Sprintf("packet ID %d waits for another kind of acknowledgement", p.ID)})
+		f.env.close(c, wrongAcknowledgement(p.ID))
 		return
 	}
 	c.resend = without(c.resend, p.ID)
@@ -58,6 +58,10 @@ func (f *outboundFlows) acknowledged(c *Conn, p *wire.Packet) {
 	default:
 		f.consumers.dropAt(source, flow.Offset, lostRefused) // [MQTT-4.8.2-6]
 	}
+}
+
+func wrongAcknowledgement(id uint16) *wire.Error {
+	return &wire.Error{Reason: wire.ProtocolError, Detail: fmt.Sprintf("packet ID %d waits for another kind of acknowledgement", id)}
 }
 
 func awaited(step journal.Step) wire.Type {

@@ -30,6 +30,10 @@ import (
 // Config is what a hub needs beside its journal.
 type Config struct {
 	Rules
+	// Name is the broker's.
+	Name     string
+	Commands config.Commands
+	// Channels and Routes are the configured ones. The hub adds those that Commands bring with them.
 	Channels map[string]config.Channel
 	Routes   map[string]config.Route
 	Logger   *slog.Logger
@@ -69,6 +73,10 @@ type Hub struct {
 	channels  *channelTable
 	retention *retention
 
+	// What dispatch and the store are told of connections.
+	listeners *listenerTable
+	presence  *presenceTable
+
 	// Sending records out, and taking messages in.
 	delivery  *delivery
 	flows     *outboundFlows
@@ -76,6 +84,10 @@ type Hub struct {
 	acks      *ackQueue
 	admission *admission
 	router    *router
+
+	// Sending commands out.
+	commandFlows *commandFlows
+	commands     *commandOffers
 
 	// What clients ask for.
 	scans         *retainedScans
@@ -98,6 +110,7 @@ func (h *Hub) Handle(c *Conn, p *wire.Packet) {
 		}
 		return
 	}
+	c.packets++
 	switch p.Type {
 	case wire.TypeConnect:
 		h.connector.connect(c, p.Connect)
@@ -106,7 +119,9 @@ func (h *Hub) Handle(c *Conn, p *wire.Packet) {
 	case wire.TypePubrel:
 		h.publishes.release(c, p.ID)
 	case wire.TypePuback, wire.TypePubrec, wire.TypePubcomp:
-		h.flows.acknowledged(c, p)
+		if isTaken := h.commandFlows.acknowledged(c, p); !isTaken {
+			h.flows.acknowledged(c, p)
+		}
 	case wire.TypeSubscribe:
 		h.subscriptions.subscribe(c, p)
 	case wire.TypeUnsubscribe:
@@ -122,6 +137,7 @@ func (h *Hub) Handle(c *Conn, p *wire.Packet) {
 // Shed is Handle for a packet that has waited too long for a rate limit. Only a PUBLISH is refused.
 func (h *Hub) Shed(c *Conn, p *wire.Packet, cause string) {
 	if p.Type == wire.TypePublish && !c.closed {
+		c.packets++
 		h.publishes.take(c, p, cause)
 	} else {
 		h.Handle(c, p)

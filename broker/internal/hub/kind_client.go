@@ -39,7 +39,7 @@ func (c *clientReader) match(r *journal.Record) (m match) {
 			m.add(sub, r)
 		}
 	}
-	m.found = m.found && c.session.rights.CanRead(r.Topic)
+	m.found = m.found && c.session.rights.CanRead(r.Topic) && !c.channel.withholds(c.session.key, r.Topic, r.Offset)
 	return m
 }
 

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"slices"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/channel"
@@ -34,7 +35,7 @@ type sharedReader struct{ groupReader }
 func (*sharedReader) describe() traits { return traits{kindName: kindGroup} }
 
 func (s *sharedReader) choose(d *delivery, r *journal.Record) (*Conn, match, verdict) {
-	if !filter.Match(s.group.key.filter, r.Topic) || !s.group.canRead(r.Topic) {
+	if !filter.Match(s.group.key.filter, r.Topic) || !slices.ContainsFunc(s.group.members, func(sub *subscription) bool { return s.mayHave(sub, r) }) {
 		return nil, match{}, skip
 	}
 	member := s.memberFor(d.output, r)
@@ -48,13 +49,17 @@ func (s *sharedReader) choose(d *delivery, r *journal.Record) (*Conn, match, ver
 	return to, m, next
 }
 
+func (s *sharedReader) mayHave(member *subscription, r *journal.Record) bool {
+	return member.mayReceive(r.Topic) && !s.channel.withholds(member.session.key, r.Topic, r.Offset)
+}
+
 func (s *sharedReader) appendPatterns(patterns []channel.Pattern) []channel.Pattern {
 	return append(patterns, channel.PatternOf(s.group.key.filter))
 }
 
 // memberFor keeps each publisher's records of a channel in order. Outside the channels, members take turns.
 func (s *sharedReader) memberFor(out *output, r *journal.Record) *subscription {
-	mayRead := func(sub *subscription) bool { return sub.mayReceive(r.Topic) }
+	mayRead := func(sub *subscription) bool { return s.mayHave(sub, r) }
 	if !s.isPrivate() {
 		return s.group.memberFor(r.Publisher, mayRead)
 	}

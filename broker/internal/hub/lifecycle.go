@@ -27,6 +27,9 @@ type lifecycle struct {
 	acks          *ackQueue
 	router        *router
 	subscriptions *subscriptions
+	listeners     *listenerTable
+	presence      *presenceTable
+	commandFlows  *commandFlows
 
 	timers timers
 	// due are the sessions whose deadline has come, until their turn.
@@ -46,6 +49,7 @@ func (l *lifecycle) disconnect(c *Conn, p *wire.Packet) {
 	if p.Reason == wire.Success {
 		l.sessions.setWill(s, nil) // [MQTT-3.14.4-3]
 	}
+	c.leftBecause = leftByDisconnect
 	l.close(c, nil)
 }
 
@@ -62,6 +66,10 @@ func (l *lifecycle) close(c *Conn, cause *wire.Error) {
 		logEnd(l.env.Logger, c, c.session.key, cause)
 		l.countViolation(c, cause)
 	}
+	because := whyEnded(c, cause)
+	l.commandFlows.forget(c)
+	l.listeners.leave(c, because)
+	l.presence.leave(c, because)
 	l.goOffline(c.session)
 }
 

@@ -38,6 +38,8 @@ func Open(j Journal, settings Config, now time.Time) (*Hub, error) {
 	if err != nil {
 		return nil, err
 	}
+	settings.Channels = WithBuiltInChannels(settings.Channels, settings.Commands)
+	settings.Routes = withBuiltInRoutes(settings.Routes, settings.Commands)
 	h, err := newHub(j, saved, &env{Config: settings, shares: worktime.New(now), now: now, batch: j.NewBatch(), lastSerial: saved.Counters.LastSerial})
 	if err != nil {
 		return nil, err
@@ -99,6 +101,9 @@ func (h *Hub) connectParts(logs channel.Reader) {
 	h.channels = &channelTable{env: e, consumers: h.consumers, index: h.index}
 	h.retention = &retention{env: e, accounts: h.accounts, disk: h.disk, consumers: h.consumers, channels: h.channels}
 
+	h.listeners = &listenerTable{env: e, connected: map[uint64]*listener{}}
+	h.presence = &presenceTable{env: e, disk: h.disk, channels: h.channels, devices: map[holder]*device{}}
+
 	h.delivery = &delivery{
 		env: e, purges: h.purges, output: h.output, sessions: h.sessions, consumers: h.consumers, channels: h.channels,
 		deadlines: h.deadlines, heldUp: map[*sharedReader]holdUp{},
@@ -115,13 +120,16 @@ func (h *Hub) connectParts(logs channel.Reader) {
 		index: h.index, channels: h.channels, delivery: h.delivery, admission: h.admission,
 	}
 
+	h.commandFlows = &commandFlows{env: e, output: h.output, listeners: h.listeners, waiting: map[*Conn]struct{}{}}
+	h.commands = &commandOffers{env: e, output: h.output, listeners: h.listeners, flows: h.commandFlows, delivery: h.delivery, router: h.router}
+
 	h.scans = &retainedScans{
 		env: e, accounts: h.accounts, disk: h.disk, retained: h.retained, drops: h.drops, output: h.output,
 		consumers: h.consumers, router: h.router, waitingForSpace: map[*Conn]struct{}{},
 	}
 	h.subscriptions = &subscriptions{
 		env: e, accounts: h.accounts, disk: h.disk, memory: h.memory, footprints: h.footprints, output: h.output, consumers: h.consumers,
-		index: h.index, channels: h.channels, delivery: h.delivery, scans: h.scans,
+		index: h.index, channels: h.channels, delivery: h.delivery, scans: h.scans, listeners: h.listeners,
 	}
 	h.seeker = &seeker{env: e, consumers: h.consumers, channels: h.channels, delivery: h.delivery, acks: h.acks}
 	h.publishes = &publishes{
@@ -131,11 +139,13 @@ func (h *Hub) connectParts(logs channel.Reader) {
 	h.lifecycle = &lifecycle{
 		env: e, conduct: h.conduct, drops: h.drops, output: h.output, sessions: h.sessions, consumers: h.consumers,
 		deadlines: h.deadlines, flows: h.flows, acks: h.acks, router: h.router, subscriptions: h.subscriptions,
+		listeners: h.listeners, presence: h.presence, commandFlows: h.commandFlows,
 	}
 	h.overdraft = &overdraft{env: h.env, budget: h.memory, sessions: h.sessions}
 	h.connector = &connector{
 		env: e, accounts: h.accounts, disk: h.disk, memory: h.memory, footprints: h.footprints, conduct: h.conduct, drain: h.drain,
 		output: h.output, sessions: h.sessions, delivery: h.delivery, flows: h.flows, admission: h.admission, subscriptions: h.subscriptions, lifecycle: h.lifecycle,
+		listeners: h.listeners, presence: h.presence,
 	}
 	e.close = h.lifecycle.close
 }

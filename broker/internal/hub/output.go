@@ -119,7 +119,7 @@ func (o *output) canWrite(c *Conn, qos byte) bool {
 
 // isWindowFull reports whether the client has all the unacknowledged deliveries that it may have [MQTT-3.3.4-9].
 func (c *Conn) isWindowFull() bool {
-	inFlight := c.session.flows.Len() - len(c.resend)
+	inFlight := c.session.flows.Len() - len(c.resend) + len(c.commandFlows)
 	return inFlight >= c.window || inFlight >= leastPacketIDs && c.session.isShortOfMemory()
 }
 

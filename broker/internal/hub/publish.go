@@ -64,6 +64,7 @@ func (t *publishes) take(c *Conn, p *wire.Packet, overRate string) {
 	switch {
 	case result.reason.Failed() && c.encoder.Version != wire.V5:
 		logEnd(t.env.Logger, c, c.session.key, &wire.Error{Reason: result.reason, Detail: result.detail})
+		c.leftBecause = leftAfterRefusal
 		t.env.close(c, nil) // MQTT 3 has no other way to refuse
 		c.closedFor = &lostBehindRefusal
 	case m.QoS == 1:
@@ -128,6 +129,9 @@ func (t *publishes) accept(c *Conn, p *wire.Packet, overRate string) receipt {
 	result, refusal := t.router.takeIn(s, m)
 	if refusal != nil {
 		return t.refuse(c, m, refusal)
+	}
+	if c.device != nil {
+		c.device.LastMessage = t.env.nanos()
 	}
 	return result
 }

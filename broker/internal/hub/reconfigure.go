@@ -24,17 +24,28 @@ func (e *BacklogError) Error() string {
 		e.route, e.channel, e.offset)
 }
 
-// Reconfigure applies new channels and routes while clients are connected. It leaves what a start with
+// Reconfigure applies new channels, routes and commands while clients are connected. It leaves what a start with
 // them would, except that a renamed route keeps its backlog. After an error nothing has changed.
-func (h *Hub) Reconfigure(channels map[string]config.Channel, routes map[string]config.Route) error {
+func (h *Hub) Reconfigure(channels map[string]config.Channel, routes map[string]config.Route, commands config.Commands) error {
 	r := reconfiguration{
 		env: h.env, sessions: h.sessions, consumers: h.consumers, index: h.index, channels: h.channels,
-		acks: h.acks, subscriptions: h.subscriptions, nextChannels: channels, nextRoutes: routes,
+		acks: h.acks, subscriptions: h.subscriptions,
+		nextChannels: WithBuiltInChannels(channels, commands), nextRoutes: withBuiltInRoutes(routes, commands),
 	}
 	if err := r.check(); err != nil {
 		return err
 	}
-	return r.apply()
+	if err := r.apply(); err != nil {
+		return err
+	}
+	before := h.env.Commands
+	h.env.Commands = commands
+	h.followCommands(before)
+	// A connection's end may publish its will, so it waits until everything is in place.
+	for _, e := range r.endings {
+		h.env.close(e.conn, e.cause)
+	}
+	return nil
 }
 
 // reconfiguration is one change of the channels and routes.
@@ -92,6 +103,8 @@ func (r *reconfiguration) check() error {
 func (r *reconfiguration) changeForRestart(name string) string {
 	old := r.env.Channels[name]
 	switch next, stays := r.nextChannels[name]; {
+	case config.IsBuiltInRoute(name):
+		return ""
 	case !stays:
 		return "removing or renaming"
 	case next.Type != old.Type:
@@ -118,7 +131,8 @@ func (r *reconfiguration) heirOf(leaving string) string {
 	for _, name := range slices.Sorted(maps.Keys(r.nextRoutes)) {
 		_, isOld := r.env.Routes[name]
 		isTaken := slices.Contains(slices.Collect(maps.Values(r.heirs)), name)
-		if !isOld && !isTaken && filter.Covers(r.nextRoutes[name].Filter, r.env.Routes[leaving].Filter) {
+		isBuiltIn := config.IsBuiltInRoute(name) || config.IsBuiltInRoute(leaving) // its records are no messages
+		if !isOld && !isTaken && !isBuiltIn && filter.Covers(r.nextRoutes[name].Filter, r.env.Routes[leaving].Filter) {
 			return name
 		}
 	}
@@ -129,7 +143,7 @@ func (r *reconfiguration) heirOf(leaving string) string {
 func (r *reconfiguration) checkStored(g *group) error {
 	for _, c := range g.consumers {
 		route := c.asRoute()
-		if hasBacklog := route.skipOthers(r.consumers); hasBacklog {
+		if hasBacklog := route.skipOthers(r.consumers); hasBacklog && !c.channel.holdsPresence() {
 			return &BacklogError{
 				route: g.key.name, channel: c.channel.Channel.Name, offset: c.cursor.Position(),
 				IsBeingStored: g.isConnected(),
@@ -151,17 +165,13 @@ func (r *reconfiguration) apply() error {
 		}
 	}
 	r.env.Channels, r.env.Routes = r.nextChannels, r.nextRoutes
-	added := r.channels.reconfigure()
+	changed := r.channels.reconfigure()
 	if err := r.channels.configureRoutes(); err != nil {
 		r.env.check(err) // the checks have ruled this out, and half a change must not be saved
 		return err
 	}
-	if len(added) > 0 {
-		r.refileSessions(added)
-	}
-	// A connection's end may publish its will, so it waits until everything is in place.
-	for _, e := range r.endings {
-		r.env.close(e.conn, e.cause)
+	if len(changed) > 0 {
+		r.refileSessions(changed)
 	}
 	return nil
 }
@@ -176,14 +186,14 @@ func (r *reconfiguration) dismissMembers(g *group) {
 	}
 }
 
-// refileSessions brings every session in line with new channels.
-func (r *reconfiguration) refileSessions(added []*channelLog) {
+// refileSessions brings every session in line with the channels whose topics have changed.
+func (r *reconfiguration) refileSessions(changed []*channelLog) {
 	for _, s := range r.sessions.byKey {
 		if s.conn != nil {
 			s.conn.lastTopic = ""
 		}
 		for _, sub := range slices.Clone(s.subscriptions) {
-			r.refile(sub, added)
+			r.refile(sub, changed)
 		}
 		r.sessions.footprints.update(s)
 	}
@@ -191,7 +201,7 @@ func (r *reconfiguration) refileSessions(added []*channelLog) {
 
 // refile makes a subscription a worker of the new queue that covers it, or else gives it a place at
 // the end of each new append channel that it overlaps.
-func (r *reconfiguration) refile(sub *subscription, added []*channelLog) {
+func (r *reconfiguration) refile(sub *subscription, changed []*channelLog) {
 	s := sub.session
 	if sub.group != nil && !sub.group.key.isShared() {
 		return
@@ -200,9 +210,9 @@ func (r *reconfiguration) refile(sub *subscription, added []*channelLog) {
 		r.makeWorker(sub, key.name)
 		return
 	}
-	for _, in := range added {
+	for _, in := range changed {
 		switch {
-		case !in.is(config.ChannelAppend) || !filter.Overlap(in.Channel.Filter, sub.topicFilter()):
+		case !in.serves(s.key, sub.topicFilter()):
 		case sub.group != nil:
 			r.consumers.placeIn(in, sub.group, false)
 		default:

@@ -73,9 +73,11 @@ func (h *Hub) Drain() model.Drain {
 		described.Since = time.Unix(0, h.drain.state.Since).UTC()
 	}
 	for _, c := range h.consumers.bySerial {
-		if left := c.cursor.Left(); c.asRoute() != nil {
+		switch left := c.cursor.Left(); {
+		case c.channel.holdsPresence(): // dispatch takes a broker's devices offline without these
+		case c.asRoute() != nil:
 			described.Backlog += left
-		} else if left > 0 {
+		case left > 0:
 			described.Behind++
 		}
 	}
@@ -102,7 +104,7 @@ func (h *Hub) RetentionUsed(marks []model.Mark) map[string]float64 {
 	used := map[string]float64{}
 	for _, in := range h.channels.all {
 		for _, mark := range marks {
-			if !in.retired && in.knows(mark.Log) {
+			if !in.retired && !config.IsBuiltInRoute(in.Channel.Name) && in.knows(mark.Log) {
 				used[in.Channel.Name] = h.retention.usedFrom(in, mark.Offset)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/channel"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
@@ -28,6 +29,7 @@ func (h *Hub) restore(saved *journal.Snapshot, readOnly bool) error {
 	if err := h.channels.configureRoutes(); err != nil {
 		return err
 	}
+	h.followCommands(config.Commands{}) // before any will can become a command
 	if readOnly {
 		return nil
 	}
@@ -105,6 +107,9 @@ func (h *Hub) restoreConsumers(saved *journal.Snapshot, sessions map[uint64]*ses
 		}
 		c := h.consumers.add(state.Serial, of, channels[state.Log], channel.RestoreCursor(log, &state))
 		c.restore(&state)
+		if h.env.followsSalvage && c.required && c.channel.holdsCommands() {
+			c.replaysUntil = c.channel.End // the salvage may have lost ingest's acknowledgements
+		}
 		if c.isPrivate() {
 			h.accounts.Charge(of.client().Tenant, log.Bytes())
 		}

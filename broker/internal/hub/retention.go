@@ -125,7 +125,7 @@ func firstNeeded(c *channelLog) uint64 {
 // While a route stands still, the store may have been lost. The journal then has the only copy of all
 // that came since the backup, stored or not. A broker that has no room for that refuses publishes instead.
 func (t *retention) firstForRestore(c *channelLog) uint64 {
-	if len(c.routes) == 0 {
+	if len(c.routes) == 0 || c.holdsPresence() {
 		return journal.NoEnd
 	}
 	if t.env.now.Before(t.holdUntil) {

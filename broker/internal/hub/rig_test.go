@@ -113,7 +113,7 @@ func (r *rig) open() (err error) {
 		return err
 	}
 	r.hub, err = hub.Open(countedJournal{r.journal, &r.recordsRead}, hub.Config{
-		Rules: r.rules(), Channels: c.Channels, Routes: c.Routes, Logger: logger,
+		Rules: r.rules(), Name: "a", Commands: c.Commands, Channels: c.Channels, Routes: c.Routes, Logger: logger,
 		Stopwatch: r.readStopwatch, Random: r.random.Uint64, OnDrop: r.noteDrop,
 	}, r.now)
 	if err == nil {

@@ -48,6 +48,7 @@ func (h *Hub) End() (Round, error) {
 	takeTurns(h.env, &h.output.resuming, h.resume)
 	h.delivery.feedDue()
 	h.acks.sendStored()
+	h.listeners.wakeWatchers()
 	h.save()
 	h.env.appendedBytes = 0
 	if h.env.err != nil {
@@ -115,6 +116,9 @@ func (h *Hub) Tick(freeBytes int64) {
 	h.acks.abandonStuck()
 	h.flows.timeOutWork()
 	h.balancer.tick()
+	h.commandFlows.timeOut()
+	h.listeners.forgetGone()
+	h.presence.tick()
 	if h.env.now.Sub(h.lastUpkeep).Abs() >= upkeepInterval {
 		h.lastUpkeep = h.env.now
 		h.upkeep()

@@ -29,6 +29,8 @@ type router struct {
 	admission *admission
 
 	received uint64
+	// arrivals date the commands, whose order is that of their times.
+	arrivals stamps
 	matched  []*session // scratch
 }
 
@@ -44,6 +46,9 @@ func (t *router) takeIn(s *session, m *wire.Message) (receipt, *wire.Error) {
 	}
 	t.received++
 	t.purges.DateAfter(&record)
+	if in.holdsCommands() {
+		record.Arrived = t.arrivals.next(record.Arrived)
+	}
 	result := t.distribute(in, &record)
 	if result.reason == wire.NoMatchingSubscribers {
 		t.drops.fromPublisher(s, m, loss{reason: ledger.NoSubscribers})

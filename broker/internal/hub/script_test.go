@@ -159,7 +159,7 @@ func (s *script) run(step string) {
 }
 
 func (s *script) reload() {
-	err := s.hub.Reconfigure(s.config.Channels, s.config.Routes)
+	err := s.hub.Reconfigure(s.config.Channels, s.config.Routes, s.config.Commands)
 	s.note(err)
 	if err == nil {
 		s.hub.Reload(s.rules())

@@ -88,11 +88,11 @@ func (s *session) owns(c *consumer) bool { return c.owner == s }
 // countsAsApplication reports whether the session counts against limits.applications.
 func (s *session) countsAsApplication() bool { return s.keepsBacklog() && !s.identity().IsIngest() }
 
-// freeID returns an unused packet ID. The window leaves most of them free.
-func (s *session) freeID() uint16 {
+// freeID returns an unused packet ID up to last, for a session that is connected. The window leaves at least half of them free.
+func (s *session) freeID(last uint16) uint16 {
 	for {
-		s.lastID++
-		if _, used := s.flows.Get(s.lastID); s.lastID != 0 && !used {
+		s.lastID = s.lastID%last + 1
+		if _, used := s.flows.Get(s.lastID); !used && s.conn.commandFlowWith(s.lastID) < 0 {
 			return s.lastID
 		}
 	}

@@ -33,6 +33,7 @@ type subscriptions struct {
 	channels   *channelTable
 	delivery   *delivery
 	scans      *retainedScans
+	listeners  *listenerTable
 }
 
 func (t *subscriptions) subscribe(c *Conn, p *wire.Packet) {
@@ -186,6 +187,7 @@ func (t *subscriptions) add(sub *subscription, fromFloor bool) {
 	s.subscriptions = slices.Insert(s.subscriptions, i, sub)
 	s.filterBytes += len(sub.Filter)
 	t.accounts.Charge(s.key.Tenant, int64(len(sub.Filter)))
+	t.listeners.noteSubscription(sub)
 	key, hasGroup := t.groupKeyOf(s, sub.Filter)
 	if hasGroup {
 		t.join(sub, t.index.groupFor(key))
@@ -196,7 +198,7 @@ func (t *subscriptions) add(sub *subscription, fromFloor bool) {
 		return // the configuration has placed routes and workers
 	}
 	for _, in := range t.channels.all {
-		overlaps := in.is(config.ChannelAppend) && filter.Overlap(in.Channel.Filter, key.filter)
+		overlaps := in.serves(s.key, key.filter)
 		switch {
 		case hasGroup && overlaps:
 			t.consumers.placeIn(in, sub.group, fromFloor)
@@ -219,6 +221,7 @@ func (t *subscriptions) remove(sub *subscription) {
 	s.subscriptions = slices.Delete(s.subscriptions, i, i+1)
 	s.filterBytes -= len(sub.Filter)
 	t.accounts.Refund(s.key.Tenant, int64(len(sub.Filter)))
+	t.listeners.noteSubscription(sub)
 	if s.durable {
 		t.env.batch.DeleteSubscription(s.serial, sub.Filter)
 	}

@@ -64,7 +64,7 @@ func (in *Installation) BrokerOptions(c *config.Config, name string) (o broker.O
 	own, files := c.Brokers[name], in.Files(pki.Broker(name))
 	o = broker.Options{
 		Name: name, Dir: in.Dir.Journal(name), Listeners: own.Listeners, Admin: own.Admin, Serves: own.Tenants,
-		Limits: c.Limits, Channels: c.Channels, Routes: c.Routes, Roles: c.Roles, Auth: c.Auth, Tenants: c.Tenants, Drops: c.Drops,
+		Limits: c.Limits, Channels: c.Channels, Routes: c.Routes, Commands: c.Commands, Roles: c.Roles, Auth: c.Auth, Tenants: c.Tenants, Drops: c.Drops,
 		Peers: map[string]string{}, CAFile: files.CA, AccessFile: in.Dir.AccessFile(), Logger: in.Log.With("role", "broker", "name", name),
 	}
 	for _, peer := range c.OwnBrokerNames() {
