@@ -51,6 +51,9 @@ func (w *Worker) apply(options Options) error {
 		endpoints[i] = endpoint
 	}
 	w.options = options
+	if options.Commands.On() {
+		w.commands.Store(&options.Commands)
+	}
 	overlapped := w.overlappedBrokers()
 	var kept []*subscriber
 	for _, s := range w.current() {
@@ -64,9 +67,10 @@ func (w *Worker) apply(options Options) error {
 		w.metrics.forget(s.broker.Name, s.route)
 	}
 	for i, broker := range options.Brokers {
-		for _, route := range slices.Sorted(maps.Keys(options.Routes)) {
+		routes := options.routesOn(broker)
+		for _, route := range slices.Sorted(maps.Keys(routes)) {
 			readsIt := func(s *subscriber) bool {
-				inTheWay := overlapped[broker.Name] && filter.Overlap(s.filter, options.Routes[route].Filter)
+				inTheWay := overlapped[broker.Name] && filter.Overlap(s.filter, routes[route].Filter)
 				return s.broker.sameAs(broker) && (s.route == route || inTheWay)
 			}
 			if !slices.ContainsFunc(kept, readsIt) {
@@ -112,7 +116,7 @@ func (s *subscriber) overlapFault(options *Options) error {
 func (s *subscriber) adopt(options *Options, keepFilter bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	route, configured := options.Routes[s.route]
+	route, configured := options.routesOn(s.broker)[s.route]
 	if !configured && !s.removed && s.broker.External {
 		s.logger.Warn("the route has left the configuration, and is read until ingest restarts, so that its backlog is not lost")
 	}
@@ -152,16 +156,18 @@ func (w *Worker) current() []*subscriber {
 
 func (w *Worker) newSubscriber(broker Broker, at dial.Endpoint, route string) *subscriber {
 	meters := w.metrics.of(broker.Name, route)
+	queue := newQueue(meters.held)
+	queue.isUrgent = route == config.CommandsRoute
 	return &subscriber{
 		worker:   w,
 		broker:   broker,
 		endpoint: at,
 		route:    route,
-		filter:   w.options.Routes[route].Filter,
+		filter:   w.options.routesOn(broker)[route].Filter,
 		clientID: mqtt.IngestClientID(w.name, route),
 		logger:   w.logger.With("broker", broker.Name, "route", route),
 		meters:   meters,
-		queue:    newQueue(meters.held),
+		queue:    queue,
 		stalled:  make(chan struct{}, 1),
 		written:  make(chan struct{}),
 		problem:  errStarting,

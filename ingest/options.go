@@ -14,6 +14,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/holdfast-mqtt/holdfast/internal/command"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/dial"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/filter"
@@ -27,7 +28,10 @@ type Options struct {
 	Brokers []Broker
 	// Routes each get one subscriber on every broker.
 	Routes map[string]config.Route
-	Store  Store
+	// Commands, if they are on, add the built-in routes on Holdfast's own brokers. Intake then stores those.
+	Commands command.Settings
+	Intake   Intake
+	Store    Store
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 	// Metrics may be nil.
@@ -52,6 +56,8 @@ func (o *Options) check() error {
 	switch {
 	case o.Store == nil:
 		return errors.New("ingest needs a store")
+	case o.Commands.On() && o.Intake == nil:
+		return errors.New("ingest needs an intake for commands")
 	case len(o.Brokers) == 0:
 		return errors.New("ingest has no broker to read from; add one under brokers")
 	}

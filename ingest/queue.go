@@ -48,8 +48,10 @@ func (b *batch) acknowledge() {
 //
 // It outlives a connection: if the broker has died, these may be the only copies.
 type queue struct {
-	limit int
-	gauge prometheus.Gauge
+	// isUrgent has no batch wait to grow.
+	isUrgent bool
+	limit    int
+	gauge    prometheus.Gauge
 	// The writer waits on work, the reader on room, and the subscriber on empty.
 	work, room, empty chan struct{}
 	gathering         gathering
@@ -99,7 +101,9 @@ func (q *queue) put(ctx context.Context, from *link, d *delivery) {
 
 // take waits for the oldest batch. It returns nil once the queue is closed and empty, or ctx ends.
 func (q *queue) take(ctx context.Context) *batch {
-	q.gather(ctx)
+	if !q.isUrgent {
+		q.gather(ctx)
+	}
 	if !q.await(ctx, q.work, func() bool { return len(q.waiting) > 0 || q.closed }) {
 		return nil
 	}

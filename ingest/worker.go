@@ -1,5 +1,5 @@
 // Package ingest moves messages from the brokers into the store's inbox. It acknowledges a message
-// only once the store has it, and never looks inside a payload.
+// only once the store has it, and never looks inside a payload. Commands and presence it gives to an Intake.
 package ingest
 
 import (
@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/holdfast-mqtt/holdfast/internal/command"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -22,6 +23,9 @@ type Worker struct {
 	logger      *slog.Logger
 	tuning      tuning
 	started     atomic.Bool
+	intake      Intake
+	// commands are the last settings that had commands on. A backlog may outlast them.
+	commands atomic.Pointer[command.Settings]
 
 	options Options
 	metrics *metrics
@@ -36,13 +40,13 @@ func New(o Options) (*Worker, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	if len(o.Routes) == 0 {
+	if len(o.Routes) == 0 && !o.Commands.On() {
 		return nil, errors.New("ingest has nothing to subscribe to; add a route under routes")
 	}
 	if o.Logger == nil {
 		o.Logger = slog.Default()
 	}
-	w := &Worker{name: o.Name, database: newDatabase(o.Store, o.Logger), logger: o.Logger, tuning: defaultTuning()}
+	w := &Worker{name: o.Name, database: newDatabase(o.Store, o.Logger), logger: o.Logger, tuning: defaultTuning(), intake: o.Intake}
 	w.options, w.metrics = o, newMetrics()
 	if err := w.SetBrokers(o.Brokers); err != nil {
 		return nil, err

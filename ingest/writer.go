@@ -67,7 +67,7 @@ func (s *subscriber) enqueue(ctx context.Context, b *batch) bool {
 		call, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		started := time.Now()
-		err := db.Enqueue(call, record)
+		err := s.worker.save(call, &record)
 		if err == nil {
 			db.pace.Note(time.Since(started))
 		} else if errors.Is(call.Err(), context.DeadlineExceeded) {

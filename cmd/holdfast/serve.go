@@ -23,6 +23,9 @@ func newServeFlags(cmd *cobra.Command, role node.Role) *serveFlags {
 	f := &serveFlags{Options: node.Options{Role: role, SetMemoryLimit: debug.SetMemoryLimit}}
 	parsedFlag(cmd, &f.Metrics, "metrics", checked(config.CheckAddress), "serve /metrics, /healthz and /readyz on this `host:port`")
 	cmd.Flags().StringVar(&f.profiles, "profiles", "", "write Go's profiles of the whole run into this `folder` at the end")
+	if role == node.All || role == node.Heartbeat {
+		cmd.Flags().BoolVar(&f.NoDispatch, "no-dispatch", false, `leave commands to workers that "holdfast dispatch" runs`)
+	}
 	return f
 }
 

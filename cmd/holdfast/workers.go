@@ -23,6 +23,10 @@ func heartbeatCommand(a *app) *cobra.Command {
 	return workerCommand(a, node.Heartbeat, "Run one worker that retries stalled batches, applies retention and sends canaries")
 }
 
+func dispatchCommand(a *app) *cobra.Command {
+	return workerCommand(a, node.Dispatch, "Run one worker that hands commands to their devices; heartbeat runs one too")
+}
+
 func workerCommand(a *app, role node.Role, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: string(role), Short: short, Args: cobra.NoArgs}
 	flags := newServeFlags(cmd, role)

@@ -38,7 +38,9 @@ func (r *Refusal) Error() string { return r.Cause }
 
 // NewClient returns a client for https://host:port. The certificate must be an administrator's, a viewer's or a broker's.
 func NewClient(baseURL string, config *tls.Config) *Client {
-	transport := &http.Transport{TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: time.Minute}
+	// Dispatch has several calls open at a time, and each one beyond these would cost a handshake.
+	const idleConnections = 8
+	transport := &http.Transport{TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: idleConnections}
 	return &Client{baseURL: strings.TrimSuffix(baseURL, "/"), http: http.Client{Transport: transport}}
 }
 

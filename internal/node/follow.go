@@ -19,12 +19,15 @@ const watchInterval = time.Second
 // worker is a role with the ways to change its configuration while it runs.
 type worker struct {
 	service.Role
+	// setRoutes is nil for a worker that reads no route.
 	setRoutes func(map[string]config.Route) error
 	// setBrokers is nil for a worker that talks to no broker.
 	setBrokers func(*config.Config) error
+	// setCommands is nil for a worker that has nothing to do with them.
+	setCommands func(*config.Config) error
 }
 
-// follower runs a worker, and gives it the routes whenever the configuration's files change. It
+// follower runs a worker, and gives it the routes and the commands' settings whenever the configuration's files change. It
 // gives it the list of brokers only at a reload.
 type follower struct {
 	worker
@@ -45,7 +48,7 @@ func (f *follower) Run(ctx context.Context) error {
 	defer stop()
 	watching.Go(func() {
 		f.source.Watch(ctx, watchInterval, func() {
-			if err := f.load(f.takeRoutes); err != nil {
+			if err := f.load(f.takeSettings); err != nil {
 				f.log.Error("the configuration has changed and is not usable, so the routes stay as they are", slog.Any("error", err), logging.Always())
 			}
 		})
@@ -59,7 +62,7 @@ func (f *follower) Reload(context.Context) error {
 		if err := f.takeBrokers(loaded); err != nil {
 			return err
 		}
-		return f.takeRoutes(loaded)
+		return f.takeSettings(loaded)
 	})
 	if err != nil {
 		f.log.Error("the reload is refused, and nothing has changed", slog.Any("error", err), logging.Always())
@@ -88,8 +91,17 @@ func (f *follower) takeBrokers(loaded *config.Config) error {
 	return nil
 }
 
+func (f *follower) takeSettings(loaded *config.Config) error {
+	if f.setCommands != nil {
+		if err := f.setCommands(loaded); err != nil {
+			return err
+		}
+	}
+	return f.takeRoutes(loaded)
+}
+
 func (f *follower) takeRoutes(loaded *config.Config) error {
-	if maps.EqualFunc(f.routes, loaded.Routes, config.Route.Equal) {
+	if f.setRoutes == nil || maps.EqualFunc(f.routes, loaded.Routes, config.Route.Equal) {
 		return nil
 	}
 	if err := f.setRoutes(loaded.Routes); err != nil {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-mqtt/holdfast/ingest"
+	"github.com/holdfast-mqtt/holdfast/internal/command"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -30,7 +31,10 @@ func (n *Node) newIngest(loaded *config.Config, name string, database store.Stor
 	if err != nil {
 		return worker{}, err
 	}
-	w, err := ingest.New(ingest.Options{Name: name, Brokers: brokers, Routes: loaded.Routes, Store: database, Logger: log, Metrics: n.metrics})
+	w, err := ingest.New(ingest.Options{
+		Name: name, Brokers: brokers, Routes: loaded.Routes, Commands: command.SettingsOf(loaded), Intake: command.NewIntake(database, log),
+		Store: database, Logger: log, Metrics: n.metrics,
+	})
 	setBrokers := func(c *config.Config) error {
 		brokers, err := brokersOf(c)
 		if err != nil {
@@ -38,5 +42,6 @@ func (n *Node) newIngest(loaded *config.Config, name string, database store.Stor
 		}
 		return w.SetBrokers(brokers)
 	}
-	return worker{Role: w, setRoutes: w.SetRoutes, setBrokers: setBrokers}, err
+	setCommands := func(c *config.Config) error { return w.SetCommands(command.SettingsOf(c)) }
+	return worker{Role: w, setRoutes: w.SetRoutes, setBrokers: setBrokers, setCommands: setCommands}, err
 }

@@ -31,6 +31,7 @@ const (
 	Ingest    Role = "ingest"
 	Dedupe    Role = "dedupe"
 	Heartbeat Role = "heartbeat"
+	Dispatch  Role = "dispatch"
 	Console   Role = "console"
 )
 
@@ -44,6 +45,8 @@ type Options struct {
 	Name string
 	// NoConsole leaves the console out of All.
 	NoConsole bool
+	// NoDispatch leaves dispatch out of All and of Heartbeat.
+	NoDispatch bool
 	// FreePorts has the brokers and the console listen on port 0, in place of their configured ports
 	// and URLs. It needs All, since no other node could find them. Such a node can also stop and start a broker.
 	FreePorts bool
@@ -99,8 +102,8 @@ func New(in *installation.Installation, options Options) (*Node, error) {
 	if options.Role == All {
 		return n, n.buildAll()
 	}
-	part, err := n.buildOne()
-	n.process.Group = service.Group{{part}}
+	parts, err := n.buildOne()
+	n.process.Group = service.Group{parts}
 	return n, err
 }
 
@@ -129,26 +132,28 @@ func (n *Node) Health() error { return n.process.Group.Health() }
 // ConsoleLink returns a new link that logs in as an administrator. The node must have a console.
 func (n *Node) ConsoleLink() string { return n.console.Link() }
 
-func (n *Node) buildOne() (none service.Part, _ error) {
+func (n *Node) buildOne() ([]service.Part, error) {
 	switch role := n.options.Role; role {
 	case Broker:
 		name, err := n.in.OneBroker(n.options.Name, "say which broker to run, with --name")
 		if err != nil {
-			return none, err
+			return nil, err
 		}
-		return n.newBroker(name)
+		part, err := n.newBroker(name)
+		return []service.Part{part}, err
 	case Console:
 		sources, err := n.in.OpenSources()
 		if err != nil {
-			return none, err
+			return nil, err
 		}
-		return n.newConsole(sources)
+		part, err := n.newConsole(sources)
+		return []service.Part{part}, err
 	default:
 		database, err := n.in.OpenStore()
 		if err != nil {
-			return none, err
+			return nil, err
 		}
-		return n.newWorker(role, n.options.Name, database)
+		return n.newWorkers(n.options.Name, database, role)
 	}
 }
 
@@ -176,13 +181,13 @@ func (n *Node) buildAll() error {
 			return err
 		}
 	}
-	workers, err := n.newWorkers(sources.Store)
+	workers, err := n.newWorkers(localWorker, sources.Store, Dedupe, Heartbeat, Ingest)
 	if err != nil {
 		return err
 	}
 	var roles []string
 	for _, worker := range workers {
-		if worker.Name != string(Ingest) || !n.isIngestOnStandby() {
+		if !n.isOnStandby(Role(worker.Name)) {
 			roles = append(roles, worker.Name)
 		}
 	}

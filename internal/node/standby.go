@@ -9,8 +9,8 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// standbyIngest stands in for ingest while the configuration has had no route. Ingest may then lack a
-// certificate and a listener, so it is built only with the first route. Its follower calls one setter at a time.
+// standbyIngest stands in for ingest while the configuration has had no route and no commands. Ingest may then lack a
+// certificate and a listener, so it is built only with the first of them. Its follower calls one setter at a time.
 type standbyIngest struct {
 	build  func(routes map[string]config.Route) (worker, error)
 	worker atomic.Pointer[worker]
@@ -26,7 +26,7 @@ func (n *Node) newStandbyIngest(name string, database store.Store, log *slog.Log
 		loaded.Routes = routes
 		return n.newIngest(loaded, name, database, log)
 	}}
-	return worker{Role: s, setRoutes: s.setRoutes, setBrokers: s.setBrokers}
+	return worker{Role: s, setRoutes: s.setRoutes, setBrokers: s.setBrokers, setCommands: s.setCommands}
 }
 
 // Run implements service.Role.
@@ -54,6 +54,20 @@ func (s *standbyIngest) setRoutes(routes map[string]config.Route) error {
 	if len(routes) == 0 {
 		return nil
 	}
+	return s.start(routes)
+}
+
+func (s *standbyIngest) setCommands(c *config.Config) error {
+	if w := s.worker.Load(); w != nil {
+		return w.setCommands(c)
+	}
+	if !c.Commands.On() {
+		return nil
+	}
+	return s.start(c.Routes)
+}
+
+func (s *standbyIngest) start(routes map[string]config.Route) error {
 	w, err := s.build(routes)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -14,10 +15,13 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// newWorkers builds one of each worker.
-func (n *Node) newWorkers(database store.Store) (workers []service.Part, _ error) {
-	for _, role := range []Role{Dedupe, Heartbeat, Ingest} {
-		part, err := n.newWorker(role, localWorker, database)
+// newWorkers builds a worker of each role. Heartbeat brings dispatch with it.
+func (n *Node) newWorkers(name string, database store.Store, roles ...Role) (workers []service.Part, _ error) {
+	if slices.Contains(roles, Heartbeat) && !n.options.NoDispatch {
+		roles = append(roles, Dispatch)
+	}
+	for _, role := range roles {
+		part, err := n.newWorker(role, name, database)
 		if err != nil {
 			return nil, err
 		}
@@ -39,13 +43,22 @@ func (n *Node) newWorker(role Role, name string, database store.Store) (_ servic
 		f.worker, err = n.newDedupe(name, database, f.log)
 	case Heartbeat:
 		f.worker, err = n.newHeartbeat(name, database, f.log)
+	case Dispatch:
+		f.worker, err = n.newDispatch(name, database, f.log)
 	default:
 		err = fmt.Errorf("there is no role %q", role)
 	}
 	return service.Part{Name: string(role), Role: f}, usage.Mark(err)
 }
 
-func (n *Node) isIngestOnStandby() bool { return n.options.Role == All && len(n.in.Routes) == 0 }
+func (n *Node) isIngestOnStandby() bool {
+	return n.options.Role == All && len(n.in.Routes) == 0 && !n.in.Commands.On()
+}
+
+// isOnStandby reports whether a worker has nothing to do under the first configuration, and so does not report.
+func (n *Node) isOnStandby(role Role) bool {
+	return role == Ingest && n.isIngestOnStandby() || role == Dispatch && !n.in.Commands.On()
+}
 
 // workerTLS is what a worker needs to connect to the brokers.
 type workerTLS struct {
