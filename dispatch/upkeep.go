@@ -77,8 +77,10 @@ func (u *upkeep) expire(ctx context.Context, now time.Time) error {
 
 // findAttempts is for those that a dead worker has left, and whose devices have gone since.
 func (u *upkeep) findAttempts(ctx context.Context) error {
-	return u.store.Commands(ctx, store.CommandQuery{InFlight: true}, func(c store.Command) error {
-		u.agenda.add(c.Device)
+	return u.store.Commands(ctx, store.CommandQuery{State: store.CommandPending}, func(c store.Command) error {
+		if c.Attempt != nil {
+			u.agenda.add(c.Device)
+		}
 		return nil
 	})
 }
