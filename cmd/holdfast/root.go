@@ -45,7 +45,7 @@ Nearly every flag can also be a variable: --log-level is HOLDFAST_LOG_LEVEL. The
 	flags.StringVar(&a.logFormat, "log-format", "text", "text or json")
 	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
 
-	addGroup(root, "Run:", upCommand(a), brokerCommand(a), ingestCommand(a), dedupeCommand(a), heartbeatCommand(a), consoleCommand(a))
+	addGroup(root, "Run:", upCommand(a), brokerCommand(a), ingestCommand(a), dedupeCommand(a), heartbeatCommand(a), dispatchCommand(a), consoleCommand(a))
 	addGroup(root, "Set up:", initCommand(a), certsCommand(a), credentialsCommand(a), configCommand(a))
 	addGroup(root, "Messages:", pubCommand(a), messagesCommand(a), processCommand(a), failedCommand(a), dropsCommand(a), traceCommand(a), auditCommand(a),
 		sizesCommand(a), conformanceCommand(a))
