@@ -45,12 +45,13 @@ func TestInitialConfiguration(t *testing.T) {
 		return config.Broker{Admin: admin, Listeners: map[string]config.Listener{"mqtts": {Address: address, Protocol: "mqtt", TLS: "mutual", Auth: []config.AuthMethod{"x509"}}}}
 	}
 	want := &config.Config{
-		Version: 1,
-		Store:   config.Store{URL: "sqlite:" + filepath.Join("data", "holdfast.db")},
-		Brokers: map[string]config.Broker{"a": broker("127.0.0.1:9883", "127.0.0.1:8883"), "b": broker("127.0.0.1:9884", "127.0.0.1:8884")},
-		Console: config.Console{Address: "127.0.0.1:8080"},
-		Limits:  config.DefaultLimits(),
-		Drops:   config.Drops{Keep: 7 * 24 * time.Hour, Entries: 100_000},
+		Version:  1,
+		Store:    config.Store{URL: "sqlite:" + filepath.Join("data", "holdfast.db")},
+		Brokers:  map[string]config.Broker{"a": broker("127.0.0.1:9883", "127.0.0.1:8883"), "b": broker("127.0.0.1:9884", "127.0.0.1:8884")},
+		Console:  config.Console{Address: "127.0.0.1:8080"},
+		Limits:   config.DefaultLimits(),
+		Drops:    config.Drops{Keep: 7 * 24 * time.Hour, Entries: 100_000},
+		Commands: config.DefaultCommands(),
 		Channels: map[string]config.Channel{"telemetry": {
 			Type: "append", Filter: "+/+/telemetry/#", Retention: config.Retention{Age: 168 * time.Hour, Bytes: 10 << 30}, Ack: "disk",
 		}},
