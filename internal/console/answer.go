@@ -100,14 +100,22 @@ func write[A any](w http.ResponseWriter, code int, body A) {
 	_ = table.WriteJSON(w, body)
 }
 
-// readBody insists on JSON's content type, which no other site's form can send.
-func readBody[Q any](r *http.Request) (asked Q, _ error) {
+func readBody[Q any](r *http.Request) (Q, error) {
+	return readBodyUpTo[Q](r, maxBodyBytes, refuse(http.StatusBadRequest, "cannot read the request: it is too large"))
+}
+
+// readBodyUpTo insists on JSON's content type, which no other site's form can send.
+func readBodyUpTo[Q any](r *http.Request, maxBytes int64, tooLarge error) (asked Q, _ error) {
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
 		return asked, refuse(http.StatusUnsupportedMediaType, `send a JSON object, with the header "Content-Type: application/json"`)
 	}
-	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxBodyBytes))
+	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxBytes))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&asked); err != nil && !errors.Is(err, io.EOF) {
+	err := decoder.Decode(&asked)
+	if errors.As(err, new(*http.MaxBytesError)) {
+		return asked, tooLarge
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
 		return asked, refuse(http.StatusBadRequest, "cannot read the request: %.200s", err)
 	}
 	return asked, nil

@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
@@ -35,6 +36,7 @@ type ledgerView struct {
 
 // viewLedger takes all the parameters that are still unread for the ledger's filters.
 func (c *Console) viewLedger(ctx context.Context, f *filters) (ledgerView, error) {
+	name := f.text("name")
 	query, err := listing.ParseDropQuery(f.unread, time.Now())
 	if err != nil {
 		return ledgerView{}, badRequest(err)
@@ -44,6 +46,9 @@ func (c *Console) viewLedger(ctx context.Context, f *filters) (ledgerView, error
 		return ledgerView{}, err
 	}
 	view, silent := c.ledger.View(ctx)
+	if name != "" {
+		view = slices.DeleteFunc(slices.Clone(view), func(e *ledger.Entry) bool { return e.Name != name })
+	}
 	missed := partialOf(nil)
 	for _, silence := range silent {
 		missed.Problems = append(missed.Problems, fmt.Sprintf("broker %s did not answer, so its drops are missing or out of date: %s", silence.Broker, silence.Cause))

@@ -87,14 +87,19 @@ func (c *Console) messages(ctx context.Context, f *filters) (answer list[shown[l
 		return answer, err
 	}
 	query.Limit = limit + 1
-	err := c.Store.Messages(ctx, query, func(m store.Message) error {
+	found, err := readMessages(ctx, c.Store, query)
+	return latestOf(found, limit, nil), fromDatabase(err)
+}
+
+func readMessages(ctx context.Context, from messageReader, query store.Query) (found []shown[listing.Message], _ error) {
+	err := from.Messages(ctx, query, func(m store.Message) error {
 		var payload shownPayload
 		m.Payload, payload = show(m.Payload)
 		m.Body = nil
-		answer.Items = append(answer.Items, shown[listing.Message]{Document: listing.Message(m), shownPayload: payload})
+		found = append(found, shown[listing.Message]{Document: listing.Message(m), shownPayload: payload})
 		return nil
 	})
-	return latestOf(answer.Items, limit, nil), fromDatabase(err)
+	return found, err
 }
 
 func (c *Console) failed(ctx context.Context, f *filters) (answer list[shown[listing.Failure]], _ error) {

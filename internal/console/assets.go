@@ -14,7 +14,10 @@ import (
 var web embed.FS
 
 // pages are the paths that web/app.js draws.
-var pages = []string{"{$}", "drops", "analytics", "traffic", "messages", "failed", "trace", "audit", "sessions", "channels", "processors", "credentials"}
+var pages = []string{
+	"{$}", "drops", "analytics", "traffic", "messages", "failed", "trace", "audit", "devices", "device", "commands",
+	"sessions", "channels", "processors", "credentials",
+}
 
 // contentTypes are spelled out, since Windows lets any program change what the mime package says of ".js".
 var contentTypes = map[string]string{

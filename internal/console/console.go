@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/access"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/audit"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/devices"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/processors"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/status"
@@ -41,6 +42,7 @@ type Store interface {
 	status.Database
 	processors.RequestStore
 	audit.Store
+	devices.Store
 	dedupe.RetryStore
 	dedupe.DismissStore
 	Messages(ctx context.Context, query store.Query, visit func(store.Message) error) error
@@ -72,6 +74,8 @@ type Console struct {
 	access   fleet.Access
 	ledger   *fleet.Ledger
 	audit    auditor
+
+	deviceService deviceService
 	// editing is held from reading a credential until its change is sent.
 	editing sync.Mutex
 	// visited is closed by visit, when a browser first logs in.

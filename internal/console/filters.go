@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/holdfast-mqtt/holdfast/envelope"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
@@ -24,6 +26,8 @@ type filters struct {
 	// unread loses each parameter as it is read.
 	unread url.Values
 	fault  error
+	// lack is a fault that a misspelt parameter may be the cause of, and so comes after it.
+	lack error
 }
 
 func filtersOf(r *http.Request) *filters {
@@ -31,7 +35,7 @@ func filtersOf(r *http.Request) *filters {
 	if err != nil {
 		err = fmt.Errorf("cannot read the filters: %.100s; percent-encode their values", err.Error())
 	}
-	return &filters{values, err}
+	return &filters{unread: values, fault: err}
 }
 
 // take returns the zero T for a parameter that is absent or empty.
@@ -54,13 +58,20 @@ func (f *filters) blame(name string, err error) {
 	}
 }
 
+// require notes the fault of a parameter that must be there.
+func (f *filters) require(name string, err error) {
+	if err != nil && f.lack == nil {
+		f.lack = fmt.Errorf("the filter %s: %w", name, err)
+	}
+}
+
 // check also refuses a parameter that nothing has read, since a misspelt filter would select everything.
 func (f *filters) check() error {
 	for _, name := range slices.Sorted(maps.Keys(f.unread)) {
 		f.blame(name, errors.New("there is no such filter"))
 	}
-	if f.fault != nil {
-		return badRequest(f.fault)
+	if err := cmp.Or(f.fault, f.lack); err != nil {
+		return badRequest(err)
 	}
 	return nil
 }
@@ -68,6 +79,19 @@ func (f *filters) check() error {
 func (f *filters) text(name string) string {
 	return take(f, name, func(text string) (string, error) { return text, nil })
 }
+
+// plainText is text that goes into a query of the database, which may refuse any other.
+func (f *filters) plainText(name string) string {
+	const longest = 1024
+	return take(f, name, func(text string) (string, error) {
+		if len(text) > longest || !isPlain(text) {
+			return "", fmt.Errorf("give UTF-8 without NUL, of %d bytes at most", longest)
+		}
+		return text, nil
+	})
+}
+
+func isPlain(text string) bool { return utf8.ValidString(text) && !strings.ContainsRune(text, 0) }
 
 func (f *filters) limit() int {
 	if limit := take(f, "limit", between(1, maxLimit)); limit > 0 {

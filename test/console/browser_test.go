@@ -195,7 +195,7 @@ const faults = `[
 	/[\u202e\u001b]/.test(document.body.textContent) && 'an invisible character',
 	/undefined|NaN|\[object |Invalid Date/.exec(document.body.innerText)?.[0],
 	[document.documentElement, ...document.querySelectorAll('dialog, .scroll')].some((e) => e.scrollWidth > e.clientWidth + 1) && 'it is wider than the window',
-	[...document.querySelectorAll('input, select')].some((e) => !e.labels.length && !e.ariaLabel) && 'a field has no label',
+	[...document.querySelectorAll('input, select, textarea')].some((e) => !e.labels.length && !e.ariaLabel) && 'a field has no label',
 ].filter(Boolean)`
 
 // inspect looks at the page as on a phone in the dark, and as on a laptop.

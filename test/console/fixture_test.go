@@ -38,8 +38,9 @@ type fixture struct {
 
 var linkPattern = regexp.MustCompile(`(http://\S+)(/login\?token=\S+)`)
 
+// newFixture starts without commands.
 func newFixture(t *testing.T) fixture {
-	s := site.NewWithoutDatabase(t, "")
+	s := site.NewWithoutDatabase(t, "commands: null")
 	link := linkPattern.FindStringSubmatch(s.Up().Awaits("Try this").Output())
 	if link == nil {
 		t.Fatal("up printed no link")

@@ -9,7 +9,10 @@ import { button, empty, heading, link, name, notice } from './lib/parts.js';
 import analytics from './pages/analytics.js';
 import audit from './pages/audit.js';
 import channels from './pages/channels.js';
+import commands from './pages/commands.js';
 import credentials from './pages/credentials.js';
+import device from './pages/device.js';
+import devices from './pages/devices.js';
 import drops from './pages/drops.js';
 import failed from './pages/failed.js';
 import login from './pages/login.js';
@@ -23,9 +26,11 @@ import traffic from './pages/traffic.js';
 const groups = [
   ['Watch', [['/', 'Overview', overview], ['/drops', 'Drops', drops], ['/analytics', 'Analytics', analytics], ['/traffic', 'Traffic', traffic]]],
   ['Find', [['/messages', 'Messages', messages], ['/failed', 'Failed', failed], ['/trace', 'Trace', trace], ['/audit', 'Audit', audit]]],
+  ['Fleet', [['/devices', 'Devices', devices], ['/commands', 'Commands', commands]]],
   ['Manage', [['/sessions', 'Sessions', sessions], ['/channels', 'Channels', channels], ['/processors', 'Processors', processors], ['/credentials', 'Credentials', credentials]]],
 ];
-const routes = groups.flatMap(([, members]) => members);
+// A page outside the menu names the entry that it belongs to.
+const routes = [...groups.flatMap(([, members]) => members), ['/device', 'Device', device, '/devices']];
 
 const notFound = () => [heading('Not found'), empty('There is no such page', link('Go to the overview', '/'))];
 
@@ -53,7 +58,7 @@ function shell() {
 }
 
 function showPage() {
-  const [, title, draw] = routes.find(([path]) => path === location.pathname) ?? [null, 'Not found', notFound];
+  const [, title, draw, entry = location.pathname] = routes.find(([path]) => path === location.pathname) ?? [null, 'Not found', notFound];
   closeDialogs();
   page?.leave();
   page = new Page(session);
@@ -62,7 +67,7 @@ function showPage() {
   page.reload();
   scrollTo(0, 0);
   for (const item of document.querySelectorAll('.menu a')) {
-    item.ariaCurrent = item.pathname === location.pathname ? 'page' : null;
+    item.ariaCurrent = item.pathname === entry ? 'page' : null;
   }
   document.querySelector('h1').focus({ preventScroll: true });
 }

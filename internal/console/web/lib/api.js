@@ -52,7 +52,8 @@ async function call(path, options, key = storedKey()) {
   const answer = await response.json().catch(() => null);
   if (response.ok && answer) return answer;
   if (response.status === 401 && path !== 'login') loggedOut.dispatchEvent(new Event('change'));
-  throw new Error(answer?.error ?? `The console's answer cannot be read (HTTP ${response.status}).`);
+  const failure = new Error(answer?.error ?? `The console's answer cannot be read (HTTP ${response.status}).`);
+  throw Object.assign(failure, { status: response.status });
 }
 
 export function get(path, parameters, signal) {

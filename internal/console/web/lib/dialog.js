@@ -58,5 +58,5 @@ export function change(page, { title, verb, isDangerous, act }, ...content) {
   };
   const form = h('form.stack', { onsubmit }, content, refusal, h('div.actions', null, submit));
   const closed = new Promise((resolve) => dialog(title, form).addEventListener('close', resolve));
-  form.querySelector('input:not([readonly]), select')?.focus();
+  form.querySelector('input:not([readonly]), select, textarea')?.focus();
 }

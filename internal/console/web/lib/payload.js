@@ -39,18 +39,27 @@ function hexDump(base64) {
   return h('pre.payload.bytes', { tabindex: 0 }, lines.join('\n'));
 }
 
+// plainText returns a payload that is text, and else nothing. Its last character may be cut.
+export function plainText({ document: { payload }, cut }) {
+  const bytes = Uint8Array.from(atob(payload), (c) => c.charCodeAt(0));
+  const text = new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes, { stream: cut });
+  return /[^\P{Cc}\t\r\n]|\ufffd/u.test(text) ? undefined : text;
+}
+
 export function preview({ readable, payloadBytes }) {
   return h('bdi.name.preview', null, readable ? readable.slice(0, 160) : `${size(payloadBytes)}, not readable`);
 }
 
-export function payloadDetails({ document: { payload, properties }, readable, unreadable, payloadBytes, cut }) {
+// payloadDetails shows text, if that is given, in place of the decoded payload. listings are the commands that print all of it.
+export function payloadDetails({ document: { payload, properties }, readable, unreadable, payloadBytes, cut }, { text, listings = ['messages', 'failed'] } = {}) {
+  const decoded = text ? h('pre.payload', { tabindex: 0 }, text) : readable && indented(readable);
   return [
     facts('User properties', (properties ?? []).map(([key, value]) => [name(key), name(value)])),
     h('section.stack', null,
       h('h3', null, `Payload, ${size(payloadBytes)}`),
-      cut && notice('warn', 'Only the start is shown. The commands "holdfast messages --json" and "holdfast failed --json" print all of it.'),
-      readable ? indented(readable) : h('p.muted', null, `It cannot be decoded: ${unreadable}`),
-      payload && h('details', { open: !readable }, h('summary', null, 'Bytes as published'), hexDump(payload))),
+      cut && notice('warn', `Only the start is shown. For all of it, run ${listings.map((listing) => `"holdfast ${listing} --json"`).join(' or ')}.`),
+      decoded || h('p.muted', null, text === '' ? 'It is empty.' : `It cannot be decoded: ${unreadable}`),
+      payload && h('details', { open: !decoded }, h('summary', null, 'Bytes as published'), hexDump(payload))),
   ];
 }
 

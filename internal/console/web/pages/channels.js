@@ -18,6 +18,17 @@ const logColumns = [
   { label: 'Size', kind: 'number', cell: (c) => size(c.bytes) },
 ];
 
+const builtIn = new Map([
+  ['_commands', {
+    purpose: 'Built in: it carries the commands that are published over MQTT to the store.',
+    onSeek: 'A move back sends no command a second time. A command that is skipped never reaches its device, and gets no state.',
+  }],
+  ['_presence', {
+    purpose: "Built in: it carries the broker's reports of its devices to the store.",
+    onSeek: "If reports are skipped, a device's record can be wrong until its broker next reports it.",
+  }],
+]);
+
 const moveColumns = [broker, number('From', 'from'), number('To', 'to'), number('Discarded', 'discarded')];
 
 const moved = (answer) => [notice('good', 'The position has moved.'), problems(answer), table(moveColumns, answer.items)];
@@ -57,6 +68,7 @@ function seek(page, channel, consumer) {
   };
   change(page, { title: 'Move a position', verb: 'Seek', act },
     h('p', null, `This moves the ${consumer.kind} `, name(consumer.name), ' in the channel ', name(channel), '.'),
+    builtIn.has(channel) && notice('warn', builtIn.get(channel).onSeek),
     field('To', input('to', '', { required: true }), 'floor, end, an offset, a time such as 2026-03-01T12:00:00Z, or a duration ago such as 2h'),
     field('On', select('broker', consumer.broker, [[consumer.broker, `Broker ${consumer.broker}`], ['', 'Every broker']]), 'Each broker has its own offsets.'),
     needsDiscard && h('label.check', null, h('input', { type: 'checkbox', name: 'discard' }),
@@ -76,6 +88,7 @@ function channelCard(page, channel, logs) {
     page.mayChange && { kind: 'actions', cell: (c) => button('Seek…', () => seek(page, channel, c)) },
   ].filter(Boolean);
   return card(channel,
+    builtIn.has(channel) && h('p.muted', null, builtIn.get(channel).purpose),
     table(logColumns, logs),
     h('h3', null, 'Consumers, furthest behind first'),
     consumers.length ? table(columns, consumers.sort((a, b) => b.lag - a.lag)) : h('p.muted', null, 'No one has a position in this channel.'));

@@ -5,7 +5,7 @@ import { words } from '../lib/format.js';
 import { chips, field, filterForm, input, select, textFilter, timeFilters } from '../lib/forms.js';
 import { button } from '../lib/parts.js';
 
-const folded = ['topic', 'topicMatch', 'client', 'clientMatch', 'tenant', 'reason', 'direction', 'qos', 'clientType'];
+const folded = ['topic', 'topicMatch', 'client', 'clientMatch', 'tenant', 'name', 'reason', 'direction', 'qos', 'clientType'];
 const lists = ['reason', 'direction', 'qos', 'clientType'];
 
 export const filterOf = (page) => page.pick('search', 'since', 'until', ...folded);
@@ -23,6 +23,7 @@ export function describe(page) {
     text('search', 'for'),
     ...['topic', 'client'].map((name) => text(name, isExact(page, name) ? 'is' : 'contains')),
     text('tenant', 'is'),
+    text('name', 'is'),
     ...lists.map((name) => chosen(page, name).length > 0 && `${name === 'clientType' ? 'client type' : name} ${chosen(page, name).join(' or ')}`),
     ...['since', 'until'].map((name) => page.value(name) && `${name} ${page.value(name)}`),
   ].filter(Boolean).join(', ');
@@ -56,7 +57,7 @@ export function dropFilter(page, resets) {
   const below = h('details', { open: folded.some((name) => page.value(name)) && matchMedia('(min-width: 761px)').matches },
     h('summary', null, 'Filter by topic, client, reason and more'),
     h('div.stack', null,
-      h('div.fields', null, matchFilter(page, 'topic', 'Topic'), matchFilter(page, 'client', 'Client ID'), textFilter(page, 'tenant', 'Tenant')),
+      h('div.fields', null, matchFilter(page, 'topic', 'Topic'), matchFilter(page, 'client', 'Client ID'), textFilter(page, 'tenant', 'Tenant'), textFilter(page, 'name', 'Name (exact)')),
       choice('Reason', 'reason', page.session.dropReasons.map(({ reason }) => reason), shortcut('All', () => true), shortcut('Invert', (box) => !box.checked)),
       h('div.fields', null,
         choice('Direction', 'direction', ['reception', 'delivery']),

@@ -40,7 +40,7 @@ function details(page, e) {
 // otherView leads to Drops or Analytics with the filter as it is at the time.
 export const otherView = (page, label, path) => page.region(() => linkButton(label, path, filterOf(page)));
 
-export default function drops(page) {
+export function dropTable(page, rows) {
   const columns = [
     { label: 'Last (UTC)', cell: (e) => when(e.last) },
     { label: 'Reason', cell: (e) => badge('warn', words(e.reason)) },
@@ -50,6 +50,10 @@ export default function drops(page) {
     { label: 'Drops', kind: 'number', cell: (e) => count(e.drops) },
     { kind: 'actions', cell: (e) => [button('Details', () => details(page, e)), sessionButton('Session', e)] },
   ];
+  return table(columns, rows, { open: (e) => details(page, e) });
+}
+
+export default function drops(page) {
   const list = page.region(async (get) => {
     const answer = await get('drops', { ...page.pick(...page.parameters.keys()), limit });
     const place = { offset: Number(page.value('offset')), limit, shown: answer.items.length, total: answer.matched };
@@ -58,7 +62,7 @@ export default function drops(page) {
       card(null,
         answer.matched === 0 ? noDrops(page, answer) : [
           h('p.muted', { role: 'status' }, `${plural(answer.drops, 'drop')} in ${plural(answer.matched, 'entry', 'entries')}; ${describe(page) || 'all that the brokers hold'}`),
-          table(columns, answer.items, { open: (e) => details(page, e) }),
+          dropTable(page, answer.items),
           pager(place, (offset) => page.set({ offset })),
         ]),
     ];

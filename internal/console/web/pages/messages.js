@@ -34,13 +34,15 @@ const columns = [
   { kind: 'actions', cell: (row) => button('Details', () => details(row)) },
 ];
 
+export const messageTable = (rows) => table(columns, rows, { open: details });
+
 export default function messages(page) {
   const list = page.region(async (get) => {
     const answer = await get('messages', page.parameters);
     const none = page.parameters.size
       ? empty('No stored message matches', 'One that was sent may be in ', link('Failed', '/failed'), ' or ', link('Drops', '/drops'), ', or still on its way: ', link('trace it', '/trace', page.pick('id', 'tenant')), '.')
       : empty('Nothing is stored yet', 'Send a message with ', command(`holdfast pub '{"temperature":21.5}'`));
-    return card(null, answer.items.length ? table(columns, answer.items, { open: details }) : none, more(page, answer));
+    return card(null, answer.items.length ? messageTable(answer.items) : none, more(page, answer));
   });
   return [heading('Messages', 'What is stored, the latest first.', refresh(page)), filterForm(page, storeFilters(page)), list];
 }

@@ -35,10 +35,11 @@ function details(page, s) {
     facts('Subscriptions', (s.subscriptions ?? []).map(({ filter, qos }) => [`QoS ${qos}`, name(filter)])),
     h('div.actions', null,
       linkButton('Its drops', '/drops', { ...exactly('client', s.clientId), tenant: s.tenant }),
+      s.type === 'device' && s.name && linkButton('Its device', '/device', { tenant: s.tenant, name: s.name }),
       page.mayChange && s.connected && button('Disconnect…', () => disconnect(page, s), { class: 'danger' })));
 }
 
-export default function sessions(page) {
+export function sessionTable(page, rows) {
   const columns = [
     { label: 'Client ID', kind: 'wide', cell: (s) => name(s.clientId) },
     { label: 'Tenant', cell: (s) => s.tenant },
@@ -49,6 +50,10 @@ export default function sessions(page) {
     { label: 'Queued', kind: 'number', cell: (s) => count(s.queued) },
     { kind: 'actions', cell: (s) => button('Details', () => details(page, s)) },
   ];
+  return table(columns, rows, { open: (s) => details(page, s) });
+}
+
+export default function sessions(page) {
   const list = page.region(async (get) => {
     const answer = await get('sessions', page.parameters);
     const warned = answer.items.filter((s) => s.warning);
@@ -58,7 +63,7 @@ export default function sessions(page) {
     return [
       problems(answer),
       warned.length > 0 && notice('warn', `${plural(warned.length, 'session')} in this list: ${warned[0].warning}`),
-      card(null, answer.items.length ? table(columns, answer.items, { open: (s) => details(page, s) }) : none, more(page, answer)),
+      card(null, answer.items.length ? sessionTable(page, answer.items) : none, more(page, answer)),
     ];
   });
   return [

@@ -1,0 +1,230 @@
+package console
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/command"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/model"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/devices"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/usage"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
+)
+
+// maxSearchedSessions bounds the sessions of a tenant that a broker hands over, to find those of one name.
+const maxSearchedSessions = 1000
+
+// deviceService keeps one service while the configuration stays the same, since a service keeps its commands in
+// order even where the clock does not move between two.
+type deviceService struct {
+	mutex   sync.Mutex
+	config  *config.Config
+	service *devices.Service
+}
+
+// devices goes by the configuration as it is now, so that commands can be turned on without a restart.
+func (c *Console) devices() (*devices.Service, error) {
+	current, err := c.currentConfig()
+	if err != nil {
+		return nil, err
+	}
+	kept := &c.deviceService
+	kept.mutex.Lock()
+	defer kept.mutex.Unlock()
+	if !reflect.DeepEqual(kept.config, current) {
+		service, err := devices.New(current, c.Store)
+		if err != nil {
+			return nil, fromDevices(err)
+		}
+		kept.config, kept.service = current, service
+	}
+	return kept.service, nil
+}
+
+// checkedDevices is devices for a view that has read all its filters.
+func (c *Console) checkedDevices(f *filters) (*devices.Service, error) {
+	if err := f.check(); err != nil {
+		return nil, err
+	}
+	return c.devices()
+}
+
+// fromDevices gives an error of the service its HTTP status.
+func fromDevices(err error) error {
+	switch {
+	case errors.Is(err, command.ErrOff):
+		return refusal{http.StatusConflict, err.Error()}
+	case errors.Is(err, command.ErrTooLarge):
+		return refusal{http.StatusRequestEntityTooLarge, err.Error()}
+	case errors.Is(err, command.ErrQueueFull):
+		return refusal{http.StatusTooManyRequests, err.Error()}
+	case errors.Is(err, devices.ErrNoDevice), errors.Is(err, devices.ErrNoCommand):
+		return refusal{http.StatusNotFound, err.Error()}
+	case errors.As(err, new(usage.Error)):
+		return badRequest(err)
+	case errors.Is(err, store.ErrCommandsHidden):
+		return err
+	default:
+		return fromDatabase(err)
+	}
+}
+
+type devicesAnswer struct {
+	list[listing.Device]
+	// Matched is of all pages.
+	Matched int64 `json:"matched"`
+	// Next is the cursor of the following page, unless this is the last.
+	Next string `json:"next,omitempty"`
+}
+
+func cursorOf(last store.DeviceID) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(last.String()))
+}
+
+func parseCursor(text string) (store.DeviceID, error) {
+	decoded, err := base64.RawURLEncoding.DecodeString(text)
+	tenant, name, isPair := strings.Cut(string(decoded), "/")
+	if err != nil || !isPair || !isPlain(string(decoded)) {
+		return store.DeviceID{}, errors.New(`it is not the "next" of a page; leave it out for the first page`)
+	}
+	return store.DeviceID{Tenant: tenant, Name: name}, nil
+}
+
+func deviceFilter(f *filters) devices.DeviceFilter {
+	online := take(f, "online", oneOf("true", "false"))
+	filter := devices.DeviceFilter{
+		Tenant: take(f, "tenant", parseTenant), Search: f.plainText("search"), Role: f.plainText("role"), Broker: f.plainText("broker"),
+		Online: online == "true", Offline: online == "false",
+	}
+	filter.SilentFor = take(f, "silent", func(text string) (time.Duration, error) {
+		if text == "true" {
+			filter.Overdue = true
+			return 0, nil
+		}
+		silence, err := config.ParseDuration(text)
+		if err != nil || silence <= 0 {
+			return 0, fmt.Errorf("%.40q is no silence; give a duration such as 1h, or true for longer than the role expects", text)
+		}
+		return silence, nil
+	})
+	return filter
+}
+
+func (c *Console) listDevices(ctx context.Context, f *filters) (answer devicesAnswer, _ error) {
+	all, after, limit := deviceFilter(f), take(f, "cursor", parseCursor), f.limit()
+	service, err := c.checkedDevices(f)
+	if err != nil {
+		return answer, err
+	}
+	page := all
+	page.After, page.Limit = after, limit+1
+	var found []listing.Device
+	err = service.Devices(ctx, page, func(d devices.Device) error {
+		found = append(found, listing.Device(d))
+		return nil
+	})
+	if err != nil {
+		return answer, fromDevices(err)
+	}
+	answer.list = listOf(found[:min(len(found), limit)], nil)
+	if len(found) > limit {
+		answer.More, answer.Next = true, cursorOf(found[limit-1].DeviceID)
+	}
+	answer.Matched, err = service.CountDevices(ctx, all)
+	return answer, fromDevices(err)
+}
+
+// takeDevice reads the filters tenant and name.
+func takeDevice(f *filters) store.DeviceID {
+	tenant, name := take(f, "tenant", parseTenant), f.text("name")
+	if tenant == "" {
+		f.require("tenant", errors.New("give it, since a device's name is unique only within its tenant"))
+	}
+	id, err := command.DeviceOf(tenant, name)
+	f.require("name", err)
+	return id
+}
+
+func (c *Console) device(ctx context.Context, f *filters) (listing.Device, error) {
+	id := takeDevice(f)
+	service, err := c.checkedDevices(f)
+	if err != nil {
+		return listing.Device{}, err
+	}
+	found, err := service.Device(ctx, id.Tenant, id.Name)
+	return listing.Device(found), fromDevices(err)
+}
+
+// recordOf is empty for a name that has never connected.
+func (c *Console) recordOf(ctx context.Context, id store.DeviceID) (record store.Device, _ error) {
+	err := c.Store.Devices(ctx, store.DeviceQuery{IDs: []store.DeviceID{id}}, func(d store.Device) error {
+		record = d
+		return nil
+	})
+	return record, fromDevices(err)
+}
+
+func (c *Console) deviceMessages(ctx context.Context, f *filters) (none messageSearch, _ error) {
+	id, limit := takeDevice(f), f.limit()
+	if err := f.check(); err != nil {
+		return none, err
+	}
+	current, err := c.currentConfig()
+	if err != nil {
+		return none, err
+	}
+	record, err := c.recordOf(ctx, id)
+	if err != nil {
+		return none, err
+	}
+	query := store.Query{Tenant: id.Tenant, Topic: topicsOf(id, current.Roles[record.Role]), Limit: limit}
+	found, err := searchMessages(ctx, c.Store, query, record.LastMessage)
+	return found, fromDatabase(err)
+}
+
+// deviceSessions looks among the tenant's latest sessions, since a broker finds none by its name. If there are more
+// than those, it also asks for the client ID that the device last had on each broker, and sets More.
+func (c *Console) deviceSessions(ctx context.Context, f *filters) (none list[fleet.Session], _ error) {
+	id, limit := takeDevice(f), f.limit()
+	if err := f.check(); err != nil {
+		return none, err
+	}
+	found, missed := c.Fleet.Sessions(ctx, model.SessionQuery{Tenant: id.Tenant, Limit: maxSearchedSessions})
+	isCut := len(found) >= maxSearchedSessions
+	if isCut {
+		record, err := c.recordOf(ctx, id)
+		missed = errors.Join(missed, err)
+		found = append(found, c.lastSessionsOf(ctx, &record, found)...)
+	}
+	found = slices.DeleteFunc(found, func(s fleet.Session) bool { return s.Name != id.Name })
+	slices.SortStableFunc(found, func(a, b fleet.Session) int { return a.Since.Compare(b.Since) })
+	answer := latestOf(found, limit, missed)
+	answer.More = answer.More || isCut
+	return answer, nil
+}
+
+// lastSessionsOf returns the sessions that a device's record names, and that are not known yet.
+func (c *Console) lastSessionsOf(ctx context.Context, record *store.Device, known []fleet.Session) (found []fleet.Session) {
+	for _, view := range record.Views {
+		broker := view.Run.Broker()
+		isKnown := slices.ContainsFunc(known, func(s fleet.Session) bool { return s.Broker == broker && s.ClientID == view.ClientID })
+		if isKnown || view.ClientID == "" || !slices.Contains(c.Config.OwnBrokerNames(), broker) {
+			continue
+		}
+		// A broker that does not answer is among the caller's problems already.
+		sessions, _ := c.Fleet.Only(broker).Sessions(ctx, model.SessionQuery{Tenant: record.Tenant, ClientID: view.ClientID})
+		found = append(found, sessions...)
+	}
+	return found
+}

@@ -1,0 +1,95 @@
+// One device. Each part loads by itself, so that a slow or absent source holds up no other.
+
+import { h } from '../lib/dom.js';
+import { exactTime, plural, time } from '../lib/format.js';
+import { badge, card, empty, facts, heading, link, name, problems, refresh } from '../lib/parts.js';
+import { commandTable, whileOn, whileOnOnly } from './commands.js';
+import { deviceState } from './devices.js';
+import { dropTable } from './drops.js';
+import { messageTable } from './messages.js';
+import { sendButton } from './send.js';
+import { sessionTable } from './sessions.js';
+
+const limit = 10;
+const notFound = 404;
+
+const note = (...content) => h('p.muted', null, content);
+
+const expiry = (at) => at && [exactTime(at), Date.parse(at) < Date.now() && [' ', badge('bad', 'expired')]];
+
+function presence(d) {
+  return card('Presence', h('div.pair', null,
+    facts(null, [
+      ['State', deviceState(d)], ['Since', exactTime(d.since)], [d.online ? 'Broker' : 'Last broker', d.broker], ['Role', d.role],
+      ['Client ID', name(d.clientId)], ['Address', name(d.address)],
+    ]),
+    facts(null, [
+      ['Last message', exactTime(d.lastMessage) || 'none'], ['Last seen', exactTime(d.lastSeen)], ['First seen', exactTime(d.firstSeen)],
+      ['Last left', d.leftAt && [exactTime(d.leftAt), h('small', null, h('bdi', null, d.leftBecause))]], ['Certificate expires', expiry(d.certificateExpires)],
+    ])));
+}
+
+const neverConnected = () => card('Presence',
+  empty('This name has never connected', 'A command for it waits until it does, or expires. If it should be here, check the spelling and the tenant.'));
+
+function searched({ since, until }) {
+  if (since && until) return `stored from ${time(since)} to ${time(until)} UTC`;
+  return since ? `stored since ${time(since)} UTC` : until && `stored before ${time(until)} UTC`;
+}
+
+function messages(answer, tenant) {
+  const [period, topic] = [searched(answer), name(answer.topic)];
+  const all = (label) => link(label, '/messages', { tenant, topic: answer.topic });
+  // A search that stopped because it had enough has missed nothing, unless it began in the past.
+  const ranOut = answer.until || (answer.since && !answer.more);
+  return card('Latest messages',
+    answer.items.length > 0 && messageTable(answer.items),
+    ranOut
+      ? note('There was time to search only the messages ', period, `, and ${answer.items.length ? 'these' : 'none of those'} are under `, topic, '. There may be others: ', all('search for longer'), '.')
+      : note(answer.items.length ? 'These are under ' : 'No stored message is under ', topic, '. ', answer.more && all('Show more')));
+}
+
+export default function device(page) {
+  const who = { tenant: page.value('tenant'), name: page.value('name') };
+  const its = { tenant: who.tenant, device: who.name };
+  if (!who.tenant || !who.name) {
+    return [heading('Device'), card(null, empty('Which device?', 'Choose one from ', link('Devices', '/devices'), '.'))];
+  }
+  const send = h('span');
+  let isWaiting = false;
+
+  const state = page.region(whileOn((get) => get('device', who).then(presence, (error) => {
+    if (error.status !== notFound) throw error;
+    return neverConnected();
+  })));
+  const commands = page.region(whileOnOnly(async (get) => {
+    const [latest, pending] = await Promise.all([get('commands', { ...its, limit }), get('commands', { ...its, state: 'pending', limit })]);
+    isWaiting = pending.items.length > 0;
+    if (page.mayChange && !send.firstChild) send.append(sendButton(page, its));
+    // A command that still waits matters more than its age.
+    const older = pending.items.filter((row) => !latest.items.some((shown) => shown.document._id === row.document._id));
+    return card('Commands',
+      latest.items.length ? commandTable(page, [...latest.items, ...older]) : note('It has no commands.'),
+      latest.more && note('These are the latest. ', link('Show all', '/commands', its), pending.more && [', or ', link('all that are pending', '/commands', { ...its, state: 'pending' })], '.'));
+  }));
+  const sessions = page.region(async (get) => {
+    const answer = await get('device/sessions', who);
+    const isWhole = answer.problems.length === 0 && !answer.more;
+    return card('Sessions', problems(answer),
+      answer.items.length ? sessionTable(page, answer.items) : note(isWhole ? 'No broker has a session of this name.' : 'None was found.'),
+      answer.more && note("There may be others. Only the tenant's latest sessions were searched, and the client ID that the device last had on each broker."));
+  });
+  const latest = page.region(async (get) => messages(await get('device/messages', { ...who, limit }), who.tenant));
+  const drops = page.region(async (get) => {
+    const answer = await get('drops', { ...who, limit });
+    return card('Drops', problems(answer),
+      answer.items.length
+        ? [dropTable(page, answer.items), note(`${plural(answer.drops, 'drop')} in ${plural(answer.matched, 'entry', 'entries')}. `, link('Show them in Drops', '/drops', who))]
+        : note(answer.problems.length ? 'None among what answered.' : 'The brokers have no drop under this name.'));
+  });
+  for (const region of [state, commands]) region.classList.add('live');
+  page.keepFresh(state, 2000);
+  // A dialog gives the focus back to the control that opened it, so that control must stay.
+  page.keepFresh(commands, 2000, () => isWaiting && !document.querySelector('dialog'));
+  return [heading(h('bdi', null, who.name), ['A device of tenant ', h('bdi', null, who.tenant), '.'], send, refresh(page)), state, commands, sessions, latest, drops];
+}
