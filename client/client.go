@@ -127,6 +127,7 @@ func (c *Client) PublishBatch(ctx context.Context, messages []Message) ([]*Recei
 }
 
 // PublishAll is Publish with a copy for each broker, for a subscriber that may be able to reach only one.
+// An installation that has commands needs only Publish for them.
 // The copies have the same ID and bytes. Each has its own receipt and outcome, in the order of Options.Brokers.
 // From the first call on, the client stays connected to every broker.
 func (c *Client) PublishAll(ctx context.Context, message Message) ([]*Receipt, error) {

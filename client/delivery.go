@@ -89,6 +89,10 @@ type receiver struct {
 func (r *receiver) deliver(ctx context.Context, broker int, packet *packets.Publish) error {
 	d, message := readDelivery(r.brokers[broker], packet)
 	key := copies.KeyOf(d.Topic, message, d.Payload)
+	hasID := !d.ID.IsZero()
+	if text := commandID(d); !hasID && text != "" {
+		key, hasID = key.WithText(text), true
+	}
 	log, _ := strconv.ParseUint(d.Log, 16, 64)
 	arrival := copies.Arrival{
 		Broker: uint16(broker), Record: d.Log != "", Log: log, Offset: d.Offset, PacketID: packet.PacketID, Redelivery: packet.Duplicate,
@@ -104,10 +108,20 @@ func (r *receiver) deliver(ctx context.Context, broker int, packet *packets.Publ
 	}
 	err := r.handler(ctx, d)
 	// Without an ID, nothing tells a copy from the same command given twice.
-	if err == nil && !d.ID.IsZero() {
+	if err == nil && hasID {
 		r.window.Handled(key, arrival)
 	}
 	return err
+}
+
+// commandID returns a command's i, which may be any text. It is empty for another delivery.
+func commandID(d Delivery) string {
+	isCommand := slices.ContainsFunc(d.Properties, func(p envelope.Property) bool { return p.Name == mqtt.PropertyCommand })
+	i := slices.IndexFunc(d.Properties, func(p envelope.Property) bool { return p.Name == envelope.PropertyID })
+	if !isCommand || i < 0 {
+		return ""
+	}
+	return d.Properties[i].Value
 }
 
 func (r *receiver) floor(ctx context.Context, broker int, notice mqtt.FloorNotice) {

@@ -21,5 +21,9 @@ const (
 	PropertyReplay = "_p"
 )
 
+// PropertyCommand marks a command for the device library, which keeps commands in order over all its brokers. Only a
+// client that asks for PropertyFirst gets it.
+const PropertyCommand = "_m"
+
 // PresenceTopic is where a broker reports its devices to ingest. No client can publish there.
 const PresenceTopic = OwnPrefix + "presence"

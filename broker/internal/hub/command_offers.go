@@ -6,6 +6,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model/handover"
+	"github.com/holdfast-mqtt/holdfast/internal/mqtt"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/filter"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
@@ -100,6 +101,9 @@ func (t *commandOffers) send(c *Conn, r *journal.Record) (_ handover.Outcome, de
 		return handover.NotSent, "the device has left earlier commands unanswered, and has no room for another"
 	case s.hasUnsent() || !t.output.hasRoom(c, m.qos):
 		return handover.NotSent, "the connection has no room"
+	}
+	if c.wantsFirstMarks {
+		m.ids = wire.AppendUserProperty(m.ids, mqtt.PropertyCommand, "1")
 	}
 	var id uint16
 	if m.qos > 0 {

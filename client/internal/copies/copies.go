@@ -26,6 +26,12 @@ func KeyOf(topic string, message envelope.Message, payload []byte) (key Key) {
 	return Key(hash.Sum(nil))
 }
 
+// WithText adds an ID that is neither a UUID nor a number, as a command's may be.
+func (k Key) WithText(id string) Key {
+	sum := sha256.Sum256(append(k[:], id...))
+	return Key(sum[:])
+}
+
 // Arrival is how a message came.
 type Arrival struct {
 	// Log and Offset count only if the message is a channel's Record. A journal that has gone back in time

@@ -27,6 +27,8 @@ type Listener struct {
 type delivery struct {
 	packet *packets.Publish
 	link   *link
+	// turn is from commandOrder.add.
+	turn <-chan struct{}
 }
 
 func isFloorNotice(packet *packets.Publish) bool {
@@ -53,10 +55,12 @@ func (t *Transport) deliver(ctx context.Context, b *broker) {
 
 // handOver gives up when the delivery's link ends, since the next link brings it again.
 func (t *Transport) handOver(ctx context.Context, b *broker, d delivery) (handled bool) {
+	defer t.commands.remove(d)
 	if isFloorNotice(d.packet) {
 		t.tellFloor(ctx, b, d)
 		return true
 	}
+	d.awaitTurn(ctx)
 	for failures := 1; ctx.Err() == nil && d.link.alive.Err() == nil; failures++ {
 		err := t.options.Listener.Deliver(ctx, b.index, d.packet)
 		if err == nil {

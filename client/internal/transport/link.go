@@ -100,10 +100,12 @@ func (l *link) read(reads chan<- incoming) {
 			return
 		}
 		if publish, ok := packet.Content.(*packets.Publish); ok && l.listening() {
+			d := delivery{publish, l, l.transport.commands.add(publish)}
 			// Only QoS 0, or a broker that ignores Receive Maximum, fills this queue.
 			select {
-			case l.broker.deliveries <- delivery{publish, l}:
+			case l.broker.deliveries <- d:
 			case <-l.alive.Done():
+				l.transport.commands.remove(d)
 			}
 		}
 	}

@@ -45,6 +45,8 @@ type Options struct {
 // Transport has one goroutine for each broker. One broker at a time is active, and gets the messages
 // that may go to any. The others are not dialed unless the client stays connected everywhere.
 type Transport struct {
+	commands commandOrder
+
 	options    Options
 	outbox     *outbox.Outbox
 	brokers    []*broker
