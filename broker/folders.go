@@ -65,7 +65,7 @@ func (Folders) Routes(dir string) (filters map[string]string, err error) {
 }
 
 // Salvage replaces the damaged journal in dir by one that has all that is readable in it. The damaged one is
-// kept beside it. The channels are those of the configuration.
+// kept beside it. The channels are those that Channels returns.
 func (Folders) Salvage(dir string, channels map[string]config.Channel) (model.Salvage, error) {
 	var states []journal.ChannelState
 	for _, name := range slices.Sorted(maps.Keys(channels)) {
@@ -73,4 +73,9 @@ func (Folders) Salvage(dir string, channels map[string]config.Channel) (model.Sa
 	}
 	report, err := journal.Salvage(dir, nil, states, time.Now())
 	return salvage.Describe(report), err
+}
+
+// Channels returns all that a broker has under a configuration, with those that commands bring with them.
+func (Folders) Channels(c *config.Config) map[string]config.Channel {
+	return hub.WithBuiltInChannels(c.Channels, c.Commands)
 }
