@@ -73,13 +73,13 @@ func newRig(t testing.TB, settings *config.Config) *rig {
 	return r
 }
 
-// loadConfig merges YAML texts over what init writes.
+// loadConfig merges YAML texts over what init writes, less its commands.
 func loadConfig(t testing.TB, overlays ...string) *config.Config {
 	t.Helper()
 	base, err := config.Initial{}.Render()
 	must(t, err)
 	source := config.Source{Dir: config.Dir(t.TempDir()), Base: base}
-	for i, text := range overlays {
+	for i, text := range append([]string{"commands: null"}, overlays...) {
 		source.Overlays = append(source.Overlays, filepath.Join(string(source.Dir), strconv.Itoa(i)+".yaml"))
 		must(t, os.WriteFile(source.Overlays[i], []byte(text), 0o600))
 	}

@@ -67,6 +67,8 @@ type script struct {
 	peers    map[string]*peer
 	notes    []string
 	verbose  bool
+
+	dispatcher dispatcher
 }
 
 // words are a command's plain words, and its options.
@@ -146,6 +148,8 @@ func (s *script) run(step string) {
 	case "free":
 		s.free = int64(split(s.t, rest).parse(rest))
 		s.wait(time.Second)
+	case "dispatch":
+		s.round(func() { s.dispatch(split(s.t, step)) })
 	case "admin":
 		s.round(func() { s.admin(split(s.t, step)) })
 		must(s.t, s.commit(true))
@@ -272,7 +276,7 @@ func (s *script) client(w words) {
 		p.send(packet)
 	case "puback", "pubrec", "pubrel", "pubcomp":
 		for _, id := range w.plain[2:] {
-			p.send(wire.Packet{Type: ackTypes[verb], ID: uint16(w.parse(id)), Reason: wire.Reason(w.number("reason", 0))})
+			p.send(wire.Packet{Type: ackTypes[verb], ID: s.parseID(w, id), Reason: wire.Reason(w.number("reason", 0))})
 		}
 	case "ping":
 		p.send(wire.Packet{Type: wire.TypePingreq})
@@ -380,8 +384,8 @@ func (s *script) describe(m *received) string {
 		}
 	}
 	isResults := m.kind == wire.TypeSuback || m.kind == wire.TypeUnsuback
-	add(m.id != 0 && !isResults, "%d", m.id)
-	add(m.kind == wire.TypePublish, "%s %s", cmp.Or(m.topic, "-"), cmp.Or(strings.TrimRight(m.payload, "."), "-"))
+	add(m.id != 0 && !isResults, "%s", s.nameID(m.id))
+	add(m.kind == wire.TypePublish, "%s %s", cmp.Or(m.topic, "-"), s.describePayload(m))
 	for _, code := range m.codes {
 		add(code != 0 || isResults, "0x%02X", code)
 	}
