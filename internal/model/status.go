@@ -21,6 +21,8 @@ type Status struct {
 	// Stuck names some of the clients that are in a loop, and MoreStuck counts the others.
 	Stuck     []StuckClient `json:"stuck,omitempty"`
 	MoreStuck int           `json:"moreStuck,omitempty"`
+	// Link has an entry for each other broker, and is empty while the link is off.
+	Link []LinkPeer `json:"link,omitempty"`
 	// Degraded says what is wrong with a broker that still serves. Warnings are of what will be.
 	Degraded []string `json:"degraded,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`

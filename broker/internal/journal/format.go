@@ -19,6 +19,7 @@ const FormatVersion = 1
 //	i  session(8) page(2)     held inbound QoS 2 IDs: {id, hash(8), cursor, offset}…
 //	k  topic                  the topic's retained or latest message: a block of one record
 //	l  log(8)                 LogState, CBOR
+//	m  topic                  the deletion of that message, for the link: a block of one record
 //	o  session(8) page(2)     outbound flows: {id, step, cursor, offset, sequence}…
 //	p  tenant/device          PurgeState, CBOR
 //	q  log(8) first offset(8) Segment, CBOR
@@ -33,7 +34,7 @@ const FormatVersion = 1
 //
 // Numbers without a size are varints, and strings follow their length. A record leaves out a topic
 // or publisher that the one before it has too. Records sort last, so that the churn of sessions
-// does not make compactions rewrite them.
+// does not make compactions rewrite them. Under k and m, a block has its Stamp in place of the bytes before it.
 const (
 	keyVersion      = 'V'
 	keyDrain        = 'D'
@@ -46,6 +47,7 @@ const (
 	keyHeld         = 'i'
 	keyRetained     = 'k'
 	keyLog          = 'l'
+	keyDeletion     = 'm'
 	keyFlows        = 'o'
 	keyPurge        = 'p'
 	keySegment      = 'q'

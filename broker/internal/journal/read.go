@@ -126,8 +126,10 @@ func (j *Journal) Retained(prefix, from string, visit func(*Record) bool) error 
 }
 
 // RetainedAt returns a topic's retained message, or nil.
-func (j *Journal) RetainedAt(topic string) (*Record, error) {
-	value, err := j.get(retainedKey(topic))
+func (j *Journal) RetainedAt(topic string) (*Record, error) { return j.recordAt(retainedKey(topic)) }
+
+func (j *Journal) recordAt(key []byte) (*Record, error) {
+	value, err := j.get(key)
 	if value == nil {
 		return nil, err
 	}

@@ -44,6 +44,8 @@ type Store struct {
 	count   int
 	bytes   int64
 	sweptTo string
+	// onStale, if set, hears of each stale message that a search has deleted.
+	onStale func(*journal.Record)
 }
 
 // New returns the store whose totals are in saved.
@@ -80,8 +82,11 @@ func (s *Store) CheckRoom(r *journal.Record, limit int) (refusal *wire.Error) {
 }
 
 // Set replaces the topic's message [MQTT-3.3.1-5]. An empty payload deletes it [MQTT-3.3.1-6].
-func (s *Store) Set(r *journal.Record) {
-	if old := s.At(r.Topic); old != nil {
+func (s *Store) Set(r *journal.Record) { s.replace(s.At(r.Topic), r) }
+
+// replace is Set for a caller that has the topic's message, or nil.
+func (s *Store) replace(old, r *journal.Record) {
+	if old != nil {
 		s.delete(old)
 	}
 	if len(r.Payload) > 0 {
@@ -114,14 +119,36 @@ type Page struct {
 
 // Search returns the next messages that a filter may select, starting at the topic from. It goes by
 // the part of the filter before any wildcard, so the caller still has to match each topic.
-func (s *Store) Search(filter, from string) (page Page) {
+func (s *Store) Search(filter, from string) Page { return s.search(literalPrefix(filter), from) }
+
+func (s *Store) search(prefix, from string) (page Page) {
 	if s.count == 0 {
 		return page
 	}
-	prefix := literalPrefix(filter)
+	read := func(visit func(*journal.Record) bool) bool {
+		return s.config.Check(s.config.Journal.Retained(prefix, from, visit))
+	}
+	page = readPage(read, s.changes, prefix, from)
+	page.Records = slices.DeleteFunc(page.Records, s.deleteIfStale)
+	return page
+}
+
+func (s *Store) deleteIfStale(r *journal.Record) (wasStale bool) {
+	if !s.config.IsStale(r) {
+		return false
+	}
+	s.delete(r)
+	if s.onStale != nil {
+		s.onStale(r)
+	}
+	return true
+}
+
+// readPage takes a page from the journal, and lays the round's changes over it.
+func readPage(read func(visit func(*journal.Record) bool) (ok bool), changes map[string]*journal.Record, prefix, from string) (page Page) {
 	found := map[string]*journal.Record{}
 	var size int64
-	err := s.config.Journal.Retained(prefix, from, func(r *journal.Record) bool {
+	ok := read(func(r *journal.Record) bool {
 		if len(found) == pageRecords || size > pageBytes {
 			page.Next = r.Topic
 			return false
@@ -130,18 +157,14 @@ func (s *Store) Search(filter, from string) (page Page) {
 		size += r.Size()
 		return true
 	})
-	page.Damaged = !s.config.Check(err)
-	for topic, r := range s.changes {
+	page.Damaged = !ok
+	for topic, r := range changes {
 		if strings.HasPrefix(topic, prefix) && topic >= from && (page.Next == "" || topic < page.Next) {
 			found[topic] = r
 		}
 	}
 	for _, topic := range slices.Sorted(maps.Keys(found)) {
-		switch r := found[topic]; {
-		case r == nil:
-		case s.config.IsStale(r):
-			s.delete(r)
-		default:
+		if r := found[topic]; r != nil {
 			page.Records = append(page.Records, r)
 		}
 	}
