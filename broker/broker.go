@@ -1,7 +1,7 @@
 // Package broker is an MQTT broker that acknowledges a message only once it is on disk.
 //
 // This package assembles a broker and runs its loop. The parts are under internal: conn serves the
-// MQTT connections, adminhttp the admin API and peer the other brokers. The protocol's state is in
+// MQTT connections, adminhttp the admin API and peer and link the other brokers. The protocol's state is in
 // hub, which only the loop touches, and the others reach it through the queue in events.
 package broker
 
@@ -24,8 +24,8 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/events"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/link"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/peer"
-	"github.com/holdfast-mqtt/holdfast/broker/internal/rights"
 	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 )
@@ -54,6 +54,7 @@ type Broker struct {
 	queue   *events.Queue
 	clients *conn.Server
 	peers   *peer.Peers
+	links   *link.Links
 
 	// stopped ends once the loop takes no more events.
 	stopped     context.Context
@@ -75,6 +76,7 @@ func New(options Options) (*Broker, error) {
 	b.stopped, b.markStopped = context.WithCancel(context.Background())
 	b.metrics = newMetrics(b)
 	b.queue = events.NewQueue(b.stopped, b.recordDrop)
+	b.links = b.newLinks()
 	b.backups = newBackups(&b.options, b.queue)
 	b.clients = conn.NewServer(b.stopped, conn.Options{
 		Settings: func() *conn.Settings { return &b.current().clients },
@@ -97,7 +99,7 @@ func (b *Broker) open() (err error) {
 	if err != nil {
 		return err
 	}
-	b.access, err = accesscopy.Open(o.Dir, o.AccessFile, b.clients.RecheckLogins, o.Logger)
+	b.access, err = accesscopy.Open(o.Dir, o.AccessFile, b.enforceAccess, o.Logger)
 	if err != nil {
 		return err
 	}
@@ -150,7 +152,9 @@ func (b *Broker) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, b.journal.StopWaiting)()
 	b.goroutines.Go(b.serveAdmin)
 	b.goroutines.Go(b.peers.Run)
-	b.goroutines.Go(func() { b.clients.Run(b.ports.mqtt, b.peers.Ready()) })
+	ready := make(chan struct{})
+	b.goroutines.Go(func() { b.runLinks(ready) })
+	b.goroutines.Go(func() { b.clients.Run(b.ports.mqtt, ready) })
 	b.startUpkeep()
 	if err := b.loop(ctx); err != nil {
 		return fmt.Errorf("broker %s stopped, and has acknowledged nothing that is not on disk: %w", b.options.Name, err)
@@ -163,11 +167,9 @@ func (b *Broker) serveAdmin() {
 	adminhttp.Serve(b.stopped, b.ports.admin, adminhttp.Options{
 		Name: b.options.Name, ReadOnly: b.options.ReadOnly, Logger: b.options.Logger,
 		Queue: b.queue, Journal: b.journal, Ledger: b.ledger, Access: b.access,
-		Pending: admission.NewPending(maxPendingAdmins),
-		TLS:     func() *tls.Config { return b.current().TLS },
-		Identify: func(state *tls.ConnectionState) (rights.Identity, error) {
-			return b.current().clients.Providers.Operator(state)
-		},
+		Pending:  admission.NewPending(maxPendingAdmins),
+		TLS:      func() *tls.Config { return b.current().TLS },
+		Identify: b.identifyOperator, AcceptLink: b.links.Accept,
 		Status: b.status, Reload: b.reload, NoteBackups: b.backups.note,
 	})
 }

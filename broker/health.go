@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/events"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/link"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 )
 
@@ -46,7 +47,8 @@ func (b *Broker) status(ctx context.Context) (model.Status, error) {
 	status.Broker, status.StartedAt = b.options.Name, b.startedAt
 	faults, warnings := b.loginFaults(time.Now())
 	status.Degraded = slices.Concat(b.journalFaults(), status.Degraded, b.peers.Faults(), b.access.Faults(), faults)
-	status.Warnings = slices.Concat(status.Warnings, warnings, shareWarnings(status.Tenants))
+	b.links.Describe(status.Link)
+	status.Warnings = slices.Concat(status.Warnings, warnings, shareWarnings(status.Tenants), link.Warnings(status.Link, time.Now()))
 	return status, err
 }
 

@@ -28,6 +28,7 @@ type metrics struct {
 	rounds   prometheus.Histogram
 	scrubbed prometheus.Gauge
 	shares   shareMetrics
+	link     linkMetrics
 
 	drops, logins, turnedAway, throttled *prometheus.CounterVec
 	counters                             []*prometheus.CounterVec
@@ -82,6 +83,7 @@ func newMetrics(b *Broker) *metrics {
 	m.degraded = describe("degraded", "Causes for which the status calls this broker degraded.")
 	m.expiry = describe("certificate_expiry_timestamp_seconds", "When the broker's certificate, a CA, a CRL or the first connected client's certificate ends.", "kind", "name")
 	m.shares = newShareMetrics(describe)
+	m.link = newLinkMetrics(describe)
 	return m
 }
 
@@ -183,6 +185,8 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	gauge(m.diskFree, float64(status.Disk.FreeBytes))
 	gauge(m.refusing, oneIf(status.Disk.Refusing != ""))
 	m.shares.collect(&status, gauge)
+	m.broker.links.Describe(status.Link)
+	m.link.collect(status.Link, out)
 	// A retired channel may have the name of a configured one.
 	bytes := map[string]int64{}
 	for _, channel := range status.Channels {

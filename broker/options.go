@@ -40,6 +40,9 @@ type Options struct {
 	// Peers are the admin URLs of the other brokers, by name, and PeerTLS is how to reach them.
 	Peers   map[string]string
 	PeerTLS *tls.Config
+	// Link passes live messages and retained values to the peers. PeerTenants has the Serves of each.
+	Link        bool
+	PeerTenants map[string][]string
 	// AccessFile is where commands on this host record revocations and credentials. It may be empty.
 	AccessFile string
 	// ReadOnly opens an existing journal only for the admin API's questions about it. No record is removed,

@@ -40,7 +40,7 @@ func (b *Broker) current() *settings { return b.settings.Load() }
 func (s *settings) rules() hub.Rules {
 	limits := s.Limits
 	limits.Memory = s.memory
-	return hub.Rules{Limits: limits, Roles: s.Roles, Tenants: s.Tenants, Serves: s.Serves}
+	return hub.Rules{Limits: limits, Roles: s.Roles, Tenants: s.Tenants, Serves: s.Serves, Link: s.linkRules()}
 }
 
 // prepare builds settings without putting them in force. It does every part of a reload that can be refused.
@@ -94,7 +94,8 @@ func (b *Broker) reload(ctx context.Context) (result model.Reloaded, err error) 
 	}
 	b.settings.Store(next)
 	old.clients.Providers.Close()
-	b.clients.RecheckLogins()
+	b.enforceAccess()
+	b.links.Update()
 	result.Changed = differing(
 		compare("listeners", old.Listeners, next.Listeners),
 		compare("limits", old.Limits, next.Limits),
@@ -105,6 +106,8 @@ func (b *Broker) reload(ctx context.Context) (result model.Reloaded, err error) 
 		compare("the broker's tenants", old.Serves, next.Serves),
 		compare("drops", old.Drops, next.Drops),
 		compare("brokers", old.Peers, next.Peers),
+		compare("link", old.Link, next.Link),
+		compare("the other brokers' tenants", old.PeerTenants, next.PeerTenants),
 		compare("channels", old.Channels, next.Channels),
 		compare("routes", old.Routes, next.Routes),
 		compare("commands", old.Commands, next.Commands),

@@ -45,13 +45,8 @@ func route[Q, A any](s *server, pattern string, allowed audience, read func(*htt
 // routeUpTo is route for requests of up to maxBytes.
 func routeUpTo[Q, A any](s *server, maxBytes int64, pattern string, allowed audience, read func(*http.Request) (Q, error), act action[Q, A]) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		who, err := s.Identify(r.TLS)
-		if err == nil && !allowed.includes(who) {
-			err = fmt.Errorf("%s of tenant %s has the role %s", who.Name, who.Tenant, who.Role)
-		}
-		if err != nil {
-			s.Logger.Warn("refused an admin request", "request", pattern, "address", r.RemoteAddr, "cause", err)
-			respond(w, http.StatusForbidden, admin.Problem{Error: "this needs a valid certificate with the tenant system and the role " + allowed.roles})
+		who, isAllowed := s.authorize(w, r, allowed)
+		if !isAllowed {
 			return
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, maxBytes)
@@ -76,6 +71,19 @@ func routeUpTo[Q, A any](s *server, maxBytes int64, pattern string, allowed audi
 			respond(w, http.StatusOK, result)
 		}
 	})
+}
+
+// authorize answers the request itself if it is not allowed.
+func (s *server) authorize(w http.ResponseWriter, r *http.Request, allowed audience) (who rights.Identity, isAllowed bool) {
+	who, err := s.Identify(r.TLS)
+	if err == nil && !allowed.includes(who) {
+		err = fmt.Errorf("%s of tenant %s has the role %s", who.Name, who.Tenant, who.Role)
+	}
+	if err != nil {
+		s.Logger.Warn("refused an admin request", "request", r.Pattern, "address", r.RemoteAddr, "cause", err)
+		respond(w, http.StatusForbidden, admin.Problem{Error: "this needs a valid certificate with the tenant system and the role " + allowed.roles})
+	}
+	return who, err == nil
 }
 
 func statusOf(err error) int {

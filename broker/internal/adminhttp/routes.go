@@ -33,6 +33,7 @@ func (s *server) addRoutes() {
 		return
 	}
 	s.addCommandRoutes()
+	s.mux.HandleFunc("GET "+admin.PathLink, s.acceptLink)
 	route(s, "POST "+admin.PathDisconnect, forAdmins, readBody[model.SessionQuery], inLoop(s, (*hub.Hub).Disconnect))
 	route(s, "POST "+admin.PathRemove, forAdmins, readBody[model.Owner], inLoop(s, (*hub.Hub).RemoveSessions))
 	route(s, "POST "+admin.PathSeek, forAdmins, readBody[model.SeekRequest], inLoop(s, (*hub.Hub).Seek))

@@ -41,6 +41,8 @@ type Options struct {
 	Status      func(context.Context) (model.Status, error)
 	Reload      func(context.Context) (model.Reloaded, error)
 	NoteBackups func(context.Context, model.Backups) (model.Backups, error)
+	// AcceptLink answers another broker, and may take its connection over.
+	AcceptLink func(http.ResponseWriter, *http.Request, rights.Identity)
 }
 
 type server struct {

@@ -146,7 +146,7 @@ func messageOf(o *handover.Offer) (m wire.Message, err error) {
 	return m, nil
 }
 
-// show gives a command's connected watchers a copy at QoS 0, which costs the journal nothing.
+// show gives a command's connected watchers, and live ones on other brokers, a copy at QoS 0, which costs the journal nothing.
 func (t *router) show(command *journal.Record) {
 	r := *command
 	r.QoS = 0
@@ -155,6 +155,7 @@ func (t *router) show(command *journal.Record) {
 	}
 	t.drops.beginSweep()
 	defer t.drops.endSweep()
+	t.forwarder.forward(nil, &r, false)
 	matches := map[*session]match{}
 	t.index.single.Match(r.Topic, func(sub **subscription) {
 		if watches(*sub) {
@@ -164,7 +165,10 @@ func (t *router) show(command *journal.Record) {
 		}
 	})
 	for s, m := range matches {
-		t.offerLive(s, &r, m)
+		if !s.match.isCeded {
+			t.offerLive(s, &r, m)
+		}
+		s.match = match{}
 	}
 	t.index.shared.Match(r.Topic, func(g **group) {
 		if sub := (*g).nextOnline(watches); sub != nil {

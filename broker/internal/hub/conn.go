@@ -51,6 +51,8 @@ type Conn struct {
 	out       []byte
 	replying  bool
 	wantsWake bool
+	// holds counts the reasons for which its replies stay here beyond their round.
+	holds int32
 	// wroteMuch says that its last reply took a large buffer, so the next probably will.
 	wroteMuch bool
 

@@ -81,6 +81,7 @@ func (t *connector) connect(c *Conn, request *wire.Connect) {
 	t.attach(c, s, request)
 	t.presence.arrive(c)
 	t.listeners.review(c)
+	t.subscriptions.announcer.reviewSession(s)
 	t.footprints.update(s)
 	t.output.write(c, c.encoder.Connack(t.output.buffer(c), connack))
 
@@ -131,6 +132,7 @@ func (t *connector) attach(c *Conn, s *session, request *wire.Connect) {
 
 	s.conn = c
 	s.since = t.env.nanos()
+	s.heard = s.since
 	s.expiry = request.SessionExpiry
 	s.salvaged = false
 	t.lifecycle.cancelDeadlines(s)

@@ -31,6 +31,7 @@ var (
 	lostBehindRefusal = loss{ledger.DeliveryFailed, "it came behind a refused publish, for which MQTT 3 ends the connection"}
 	lostToRevocation  = loss{ledger.NotAuthorized, "the name was revoked while its will waited"}
 	lostToDrain       = loss{ledger.Discarded, "a drain sent its client away, which could not come back within the will's delay"}
+	lostToMove        = loss{ledger.Discarded, "the client of this retained will has since published to its topic on another broker"}
 	lostToExpulsion   = loss{ledger.NotAuthorized, "the client's credentials no longer held"}
 	lostToDamage      = loss{ledger.JournalDamaged, "the record is unreadable in the journal"}
 	lostInSalvage     = loss{ledger.JournalDamaged, "a salvage of the journal could not recover the record"}

@@ -59,6 +59,7 @@ type Hub struct {
 	footprints *footprints
 	purges     *purges.List
 	retained   *retained.Store
+	merger     *retained.Merger
 	conduct    *conduct.Monitor
 	salvages   salvage.History
 	drain      *drain
@@ -98,6 +99,9 @@ type Hub struct {
 	connector     *connector
 	overdraft     *overdraft
 
+	// The link to other brokers.
+	peering *Peering
+
 	savedCounters journal.Counters
 	lastUpkeep    time.Time
 }
@@ -111,6 +115,9 @@ func (h *Hub) Handle(c *Conn, p *wire.Packet) {
 		return
 	}
 	c.packets++
+	if c.session != nil {
+		c.session.heard = h.env.nanos()
+	}
 	switch p.Type {
 	case wire.TypeConnect:
 		h.connector.connect(c, p.Connect)

@@ -13,6 +13,7 @@ type clientReader struct {
 	session *session
 	// subscriptions are those of the session's that overlap the channel.
 	subscriptions []*subscription
+	ceded         cededOffsets
 }
 
 // asClient is for a session's own consumer.
@@ -22,7 +23,7 @@ func (*clientReader) describe() traits { return traits{kindName: kindClient} }
 
 func (c *clientReader) choose(d *delivery, r *journal.Record) (*Conn, match, verdict) {
 	m := c.match(r)
-	if !m.found {
+	if isCeded := c.ceded.take(r.Offset); isCeded || !m.found {
 		return nil, m, skip
 	}
 	return d.sendIfRoom(c.session.conn, m)

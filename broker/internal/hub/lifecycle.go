@@ -199,7 +199,7 @@ func (l *lifecycle) publishWill(s *session) {
 		return
 	}
 	if refusal == nil {
-		_, refusal = l.router.takeIn(s, &will.Message) // this checks its rights again, since the role may have changed
+		_, refusal = l.router.takeIn(s, &will.Message, true) // this checks its rights again, since the role may have changed
 	}
 	if refusal != nil {
 		l.drops.fromPublisher(s, &will.Message, lossOf(refusal))

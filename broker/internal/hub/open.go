@@ -20,6 +20,7 @@ import (
 type Journal interface {
 	channel.Reader
 	retained.Reader
+	retained.DeletionReader
 	Load() (*journal.Snapshot, error)
 	Purges() ([]journal.PurgeState, error)
 	Drain() (journal.DrainState, error)
@@ -80,7 +81,14 @@ func newHub(j Journal, saved *journal.Snapshot, e *env) (*Hub, error) {
 		Journal: j, Accounts: h.accounts, Disk: h.disk, Check: e.check,
 		IsStale: func(r *journal.Record) bool { return e.hasExpired(r) || h.purges.Covers(r) },
 	}, saved.Counters)
+	h.merger = retained.NewMerger(h.retained, retained.MergerConfig{
+		Journal: j, IsOn: func() bool { return e.Link.On }, Now: e.nanos, IsPurged: h.purges.Covers,
+		Limits: func(tenant string) (int, int) {
+			return e.Limits.Retained, config.QuotaOf(tenant, e.Tenants, &e.Limits).Retained
+		},
+	})
 	h.connectParts(j)
+	h.peering.configure(Rules{})
 	return h, nil
 }
 
@@ -116,9 +124,10 @@ func (h *Hub) connectParts(logs channel.Reader) {
 		index: h.index, channels: h.channels, retention: h.retention,
 	}
 	h.router = &router{
-		env: e, disk: h.disk, purges: h.purges, retained: h.retained, drops: h.drops, consumers: h.consumers,
+		env: e, disk: h.disk, purges: h.purges, merger: h.merger, drops: h.drops, consumers: h.consumers,
 		index: h.index, channels: h.channels, delivery: h.delivery, admission: h.admission,
 	}
+	h.connectPeering()
 
 	h.commandFlows = &commandFlows{env: e, output: h.output, listeners: h.listeners, waiting: map[*Conn]struct{}{}}
 	h.commands = &commandOffers{env: e, output: h.output, listeners: h.listeners, flows: h.commandFlows, delivery: h.delivery, router: h.router}
@@ -129,7 +138,7 @@ func (h *Hub) connectParts(logs channel.Reader) {
 	}
 	h.subscriptions = &subscriptions{
 		env: e, accounts: h.accounts, disk: h.disk, memory: h.memory, footprints: h.footprints, output: h.output, consumers: h.consumers,
-		index: h.index, channels: h.channels, delivery: h.delivery, scans: h.scans, listeners: h.listeners,
+		index: h.index, channels: h.channels, delivery: h.delivery, scans: h.scans, listeners: h.listeners, announcer: h.peering.announcer,
 	}
 	h.seeker = &seeker{env: e, consumers: h.consumers, channels: h.channels, delivery: h.delivery, acks: h.acks}
 	h.publishes = &publishes{

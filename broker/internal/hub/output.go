@@ -72,6 +72,10 @@ func (o *output) takeReplies() []AddressedReply {
 	replies := o.spareReplies
 	o.spareReplies = nil
 	for _, c := range o.replying {
+		if c.holds > 0 && !c.closed {
+			c.replying = false
+			continue
+		}
 		replies = append(replies, AddressedReply{c.link, Reply{Data: c.out, Wake: c.wantsWake, Close: c.closed}})
 		if c.session != nil {
 			o.footprints.update(c.session)

@@ -126,7 +126,7 @@ func (t *publishes) accept(c *Conn, p *wire.Packet, overRate string) receipt {
 		return receipt{}
 	}
 	t.conduct.NotePublish(s.key, m, c.encoder.Version, c.samplesPayload(), t.env.now)
-	result, refusal := t.router.takeIn(s, m)
+	result, refusal := t.router.takeIn(s, m, false)
 	if refusal != nil {
 		return t.refuse(c, m, refusal)
 	}

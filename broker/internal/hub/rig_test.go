@@ -31,7 +31,10 @@ var ingestIdentity = rights.Identity{Tenant: "system", Name: "ingest", Role: "in
 
 // rig is a hub on a disk that forgets what was not synced, with a clock that the test moves.
 type rig struct {
-	t       testing.TB
+	t    testing.TB
+	name string
+	// linked are the other brokers of a test of the link.
+	linked  []string
 	disk    *vfs.MemFS
 	wrap    func(vfs.FS) vfs.FS
 	config  *config.Config
@@ -66,7 +69,7 @@ func (j countedJournal) Records(log, offset uint64, maxBytes int) ([]journal.Rec
 
 func newRig(t testing.TB, settings *config.Config) *rig {
 	r := &rig{
-		t: t, disk: vfs.NewCrashableMem(), config: settings, free: plenty,
+		t: t, name: "a", disk: vfs.NewCrashableMem(), config: settings, free: plenty,
 		now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), random: rand.New(rand.NewPCG(1, 2)),
 	}
 	t.Cleanup(r.close)
@@ -113,7 +116,7 @@ func (r *rig) open() (err error) {
 		return err
 	}
 	r.hub, err = hub.Open(countedJournal{r.journal, &r.recordsRead}, hub.Config{
-		Rules: r.rules(), Name: "a", Commands: c.Commands, Channels: c.Channels, Routes: c.Routes, Logger: logger,
+		Rules: r.rules(), Name: r.name, Commands: c.Commands, Channels: c.Channels, Routes: c.Routes, Logger: logger,
 		Stopwatch: r.readStopwatch, Random: r.random.Uint64, OnDrop: r.noteDrop,
 	}, r.now)
 	if err == nil {
@@ -144,7 +147,7 @@ func (r *rig) commit(sync bool) error {
 
 func (r *rig) rules() hub.Rules {
 	c := r.config
-	return hub.Rules{Limits: c.Limits, Roles: c.Roles, Tenants: c.Tenants, Serves: c.Brokers["a"].Tenants}
+	return hub.Rules{Limits: c.Limits, Roles: c.Roles, Tenants: c.Tenants, Serves: c.Brokers[r.name].Tenants, Link: r.linkRules()}
 }
 
 func (r *rig) close() {

@@ -48,13 +48,14 @@ func (h *Hub) End() (Round, error) {
 	takeTurns(h.env, &h.output.resuming, h.resume)
 	h.delivery.feedDue()
 	h.acks.sendStored()
+	h.peering.finishRound()
 	h.listeners.wakeWatchers()
 	h.save()
 	h.env.appendedBytes = 0
 	if h.env.err != nil {
 		return Round{}, h.env.err
 	}
-	round := Round{Batch: h.env.batch, Replies: h.output.takeReplies(), NeedsLedger: h.drops.hasAcknowledged}
+	round := Round{Batch: h.env.batch, Replies: h.peering.peers.appendReplies(h.output.takeReplies()), NeedsLedger: h.drops.hasAcknowledged}
 	h.drops.hasAcknowledged = false
 	return round, nil
 }
@@ -83,6 +84,7 @@ func (h *Hub) save() {
 	h.consumers.save(batch)
 	h.channels.save(batch)
 	h.retained.Save(batch)
+	h.merger.Save(batch)
 	h.accounts.Save(batch)
 
 	counters := journal.Counters{LastSerial: h.env.lastSerial}
@@ -135,6 +137,8 @@ func (h *Hub) upkeep() {
 	}
 	h.consumers.sweepQueues()
 	h.retained.Sweep()
+	h.merger.Sweep()
+	h.peering.upkeep()
 	h.retention.evictEarly()
 	h.disk.LogChange(h.env.Logger)
 	h.delivery.endHoldUps()

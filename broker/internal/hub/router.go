@@ -20,13 +20,14 @@ type router struct {
 	env       *env
 	disk      *disk.Budget
 	purges    *purges.List
-	retained  *retained.Store
+	merger    *retained.Merger
 	drops     *dropRecorder
 	consumers *consumerTable
 	index     *subscriptionIndex
 	channels  *channelTable
 	delivery  *delivery
 	admission *admission
+	forwarder *forwarder
 
 	received uint64
 	// arrivals date the commands, whose order is that of their times.
@@ -35,7 +36,7 @@ type router struct {
 }
 
 // takeIn routes a session's mounted message or will. If it refuses, the caller tells the ledger.
-func (t *router) takeIn(s *session, m *wire.Message) (receipt, *wire.Error) {
+func (t *router) takeIn(s *session, m *wire.Message, isWill bool) (receipt, *wire.Error) {
 	in, refusal := t.admission.checkRights(s, m)
 	record := journal.Record{Message: *m, Publisher: s.key, Arrived: t.env.nanos()}
 	if refusal == nil {
@@ -49,26 +50,49 @@ func (t *router) takeIn(s *session, m *wire.Message) (receipt, *wire.Error) {
 	if in.holdsCommands() {
 		record.Arrived = t.arrivals.next(record.Arrived)
 	}
-	result := t.distribute(in, &record)
+	isValue, dated := in.retains(&record), record.Arrived
+	if isWill {
+		dated = s.heard // its client may have been elsewhere since
+	}
+	if isValue && isWill && t.isOutdatedWill(&record, dated) {
+		if !in.is(config.ChannelAppend) {
+			t.drops.fromPublisher(s, m, lostToMove)
+			return receipt{}, nil
+		}
+		isValue = false // a log has room for both
+	}
+	result := t.distribute(in, &record, isValue, dated)
 	if result.reason == wire.NoMatchingSubscribers {
 		t.drops.fromPublisher(s, m, loss{reason: ledger.NoSubscribers})
 	}
 	return result, nil
 }
 
-func (t *router) distribute(in *channelLog, r *journal.Record) receipt {
+// isOutdatedWill reports whether a retained will comes after its client has moved: since this broker last
+// heard from it, it has published to the same topic on another.
+func (t *router) isOutdatedWill(r *journal.Record, heard int64) bool {
+	if !t.env.Link.On {
+		return false
+	}
+	latest := t.merger.Latest(r.Topic)
+	return latest != nil && latest.Stamp().IsMerged && latest.Stamp().Time > heard && holderOf(latest.Publisher) == holderOf(r.Publisher)
+}
+
+// distribute makes the record its topic's retained message if isValue, as of the time dated.
+func (t *router) distribute(in *channelLog, r *journal.Record, isValue bool, dated int64) receipt {
 	if in.is(config.ChannelLatest) {
 		in.Number(r)
 		in.unsaved = true
 		r.Properties = appendSource(slices.Clip(r.Properties), r)
 	}
-	if in.retains(r) {
-		t.retained.Set(r)
+	if isValue {
+		t.merger.Publish(r, dated)
 	}
+	isForwarded := t.forwarder.forward(in, r, isValue)
 	if in.is(config.ChannelAppend) || in.is(config.ChannelQueue) {
 		return t.channels.append(in, r)
 	}
-	if reached := t.broadcast(r); !reached && !in.retains(r) {
+	if reached := t.broadcast(r); !reached && !isValue && !isForwarded {
 		return receipt{reason: wire.NoMatchingSubscribers}
 	}
 	return receipt{}
@@ -89,7 +113,9 @@ func (t *router) broadcast(r *journal.Record) (reached bool) {
 	for _, s := range t.matched {
 		if s.rights.CanRead(r.Topic) {
 			reached = true
-			t.offerLive(s, r, s.match)
+			if !s.match.isCeded {
+				t.offerLive(s, r, s.match)
+			}
 		}
 		s.match = match{}
 	}
@@ -116,12 +142,7 @@ func (t *router) offerLive(s *session, r *journal.Record, m match) {
 // offer sends a QoS 0 message now or never, and queues any other.
 func (t *router) offer(s *session, r *journal.Record, m match) {
 	if m.qos > 0 || t.wouldOvertake(s, r) {
-		own := *r
-		own.QoS, own.Retain = m.qos, m.retain
-		if m.ids != nil {
-			own.Properties = slices.Concat(r.Properties, m.ids)
-		}
-		t.enqueue(s, &own)
+		t.enqueueFor(s, r, m)
 		return
 	}
 	switch {
@@ -139,12 +160,26 @@ func (t *router) offer(s *session, r *journal.Record, m match) {
 // wouldOvertake reports whether a latest channel's change has to queue behind those before it.
 // Otherwise the subscriber would end on an old value.
 func (t *router) wouldOvertake(s *session, r *journal.Record) bool {
+	return s.hasQueued() && t.channels.of(r.Topic).is(config.ChannelLatest)
+}
+
+// hasQueued reports whether the session is connected, and messages of its private queue have yet to be sent.
+func (s *session) hasQueued() bool {
 	queue := s.queue()
 	if s.conn == nil || queue == nil {
 		return false
 	}
-	othersWait := queue.cursor.Next() < queue.cursor.Log.End || len(s.conn.resend) > 0
-	return othersWait && t.channels.of(r.Topic).is(config.ChannelLatest)
+	return queue.cursor.Next() < queue.cursor.Log.End || len(s.conn.resend) > 0
+}
+
+// enqueueFor queues a copy of the record as the session's subscriptions ask for it.
+func (t *router) enqueueFor(s *session, r *journal.Record, m match) {
+	own := *r
+	own.QoS, own.Retain = m.qos, m.retain
+	if m.ids != nil {
+		own.Properties = slices.Concat(r.Properties, m.ids)
+	}
+	t.enqueue(s, &own)
 }
 
 func (t *router) offerToGroup(g *group, r *journal.Record) {

@@ -14,6 +14,7 @@ type Rules struct {
 	Tenants map[string]config.Tenant
 	// Serves lists the only tenants that may connect. Empty is all.
 	Serves []string
+	Link   LinkRules
 }
 
 // Reload applies new rules, to the sessions that exist too. A lowered limit refuses what is new,
@@ -24,6 +25,7 @@ func (h *Hub) Reload(rules Rules) {
 	h.accounts.ReloadQuotas()
 	h.memory.Reload(rules.Limits.Memory)
 	h.disk.SetLimits(rules.Limits)
+	h.peering.configure(old)
 	if reflect.DeepEqual(old.Roles, rules.Roles) && reflect.DeepEqual(old.Serves, rules.Serves) {
 		return
 	}

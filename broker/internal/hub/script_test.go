@@ -43,6 +43,10 @@ func TestScripts(t *testing.T) {
 
 func play(t *testing.T, lines []string) {
 	s := &script{rig: newRig(t, loadConfig(t)), peers: map[string]*peer{}}
+	playSteps(t, lines, s.run, s.output)
+}
+
+func playSteps(t *testing.T, lines []string, run func(step string), output func() []string) {
 	for i := 0; i < len(lines); i++ {
 		step := lines[i]
 		if step == "" || step[0] == '#' {
@@ -53,8 +57,8 @@ func play(t *testing.T, lines []string) {
 			want = append(want, strings.TrimSpace(lines[i+1]))
 		}
 		quiet := strings.HasPrefix(step, "given ")
-		s.run(strings.TrimPrefix(step, "given "))
-		if got := s.output(); !quiet && !slices.Equal(got, want) {
+		run(strings.TrimPrefix(step, "given "))
+		if got := output(); !quiet && !slices.Equal(got, want) {
 			t.Fatalf("after line %d: %s\ngot:\n  %s\nwant:\n  %s", i+1-len(want), step, strings.Join(got, "\n  "), strings.Join(want, "\n  "))
 		}
 	}

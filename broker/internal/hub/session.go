@@ -25,6 +25,7 @@ type session struct {
 	rights  rights.Set
 	conn    *Conn
 	since   int64 // when it connected or disconnected
+	heard   int64 // when its client last sent a packet
 	expiry  uint32
 	will    *wire.Will
 	ended   bool

@@ -77,7 +77,7 @@ func (s *session) state() *journal.SessionState {
 		state.DisconnectedAt = s.since
 	}
 	if s.will != nil {
-		state.Will = journal.AppendBlock(nil, []journal.Record{{Message: s.will.Message, Publisher: s.key}})
+		state.Will = journal.AppendBlock(nil, []journal.Record{{Message: s.will.Message, Publisher: s.key, Arrived: s.heard}})
 		state.WillDelay = s.will.Delay
 	}
 	return state
@@ -100,6 +100,7 @@ func (t *sessionTable) restore(saved *journal.Snapshot) (map[uint64]*session, er
 			if err != nil {
 				return nil, inconsistent("the will of session", s.serial)
 			}
+			s.heard = will[0].Arrived
 			t.setWill(s, &wire.Will{Message: will[0].Message, Delay: state.WillDelay})
 		}
 		for _, held := range saved.Held[s.serial] {

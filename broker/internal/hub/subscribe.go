@@ -34,6 +34,7 @@ type subscriptions struct {
 	delivery   *delivery
 	scans      *retainedScans
 	listeners  *listenerTable
+	announcer  *announcer
 }
 
 func (t *subscriptions) subscribe(c *Conn, p *wire.Packet) {
@@ -163,6 +164,8 @@ func (t *subscriptions) set(s *session, request wire.Subscription) {
 		sub.RetainedFrom = new("")
 	}
 	sub.save(t.env.batch)
+	t.announcer.review(sub)
+	t.announcer.awaitPeers(s.conn, sub)
 }
 
 // restore files a saved subscription again, unless the configuration has taken its route away, or has
@@ -175,6 +178,7 @@ func (t *subscriptions) restore(s *session, state journal.SubscriptionState) {
 	}
 	sub := &subscription{SubscriptionState: state, session: s}
 	t.add(sub, false)
+	t.announcer.review(sub)
 	if sub.RetainedFrom != nil && sub.group == nil {
 		s.scans = append(s.scans, sub)
 	}
@@ -216,6 +220,7 @@ func outlivesFilter(c *consumer) bool {
 }
 
 func (t *subscriptions) remove(sub *subscription) {
+	t.announcer.withdraw(sub)
 	s := sub.session
 	i, _ := s.findSubscription(sub.Filter)
 	s.subscriptions = slices.Delete(s.subscriptions, i, i+1)

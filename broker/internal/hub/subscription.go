@@ -65,7 +65,9 @@ type match struct {
 	found  bool
 	qos    byte
 	retain bool
-	ids    []byte // subscription identifiers, encoded
+	// isCeded says that the client gets it from another broker.
+	isCeded bool
+	ids     []byte // subscription identifiers, encoded
 }
 
 func (m *match) add(sub *subscription, r *journal.Record) {

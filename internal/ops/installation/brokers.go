@@ -65,11 +65,15 @@ func (in *Installation) BrokerOptions(c *config.Config, name string) (o broker.O
 	o = broker.Options{
 		Name: name, Dir: in.Dir.Journal(name), Listeners: own.Listeners, Admin: own.Admin, Serves: own.Tenants,
 		Limits: c.Limits, Channels: c.Channels, Routes: c.Routes, Commands: c.Commands, Roles: c.Roles, Auth: c.Auth, Tenants: c.Tenants, Drops: c.Drops,
+		Link: c.Link, PeerTenants: map[string][]string{},
 		Peers: map[string]string{}, CAFile: files.CA, AccessFile: in.Dir.AccessFile(), Logger: in.Log.With("role", "broker", "name", name),
 	}
 	for _, peer := range c.OwnBrokerNames() {
 		if peer != name {
 			o.Peers[peer] = c.Brokers[peer].AdminDialURL()
+		}
+		if tenants := c.Brokers[peer].Tenants; peer != name && len(tenants) > 0 {
+			o.PeerTenants[peer] = tenants
 		}
 	}
 	o.TLS, err = pki.BrokerConfig(files, own.RequiredHosts(), o.Logger)

@@ -123,6 +123,7 @@ func (b *Broker) Reload(adjust func(*broker.Options)) error {
 func cloneOptions(o broker.Options) broker.Options {
 	o.Listeners, o.Channels, o.Routes = maps.Clone(o.Listeners), maps.Clone(o.Channels), maps.Clone(o.Routes)
 	o.Roles, o.Tenants, o.Peers = maps.Clone(o.Roles), maps.Clone(o.Tenants), maps.Clone(o.Peers)
+	o.PeerTenants = maps.Clone(o.PeerTenants)
 	return o
 }
 
