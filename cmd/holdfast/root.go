@@ -49,6 +49,7 @@ Nearly every flag can also be a variable: --log-level is HOLDFAST_LOG_LEVEL. The
 	addGroup(root, "Set up:", initCommand(a), certsCommand(a), credentialsCommand(a), configCommand(a))
 	addGroup(root, "Messages:", pubCommand(a), messagesCommand(a), processCommand(a), failedCommand(a), dropsCommand(a), traceCommand(a), auditCommand(a),
 		sizesCommand(a), conformanceCommand(a))
+	addGroup(root, "Devices:", devicesCommand(a), sendCommand(a), commandsCommand(a))
 	addGroup(root, "Operate:", statusCommand(a), healthCommand(a), channelsCommand(a), sessionsCommand(a), seekCommand(a), tenantsCommand(a),
 		processorsCommand(a), reloadCommand(a))
 	addGroup(root, "Recover:", backupCommand(a), restoreCommand(a), salvageCommand(a))

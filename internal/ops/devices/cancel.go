@@ -131,3 +131,17 @@ func outcomeOf(c *store.Command, wasPending bool) Outcome {
 		return Finished
 	}
 }
+
+// TooLate is nil unless a device has or may get one of the commands.
+func TooLate(cancellations []Cancellation) error {
+	var late int
+	for i := range cancellations {
+		if cancellations[i].HasGoneOut() {
+			late++
+		}
+	}
+	if late == 0 {
+		return nil
+	}
+	return fmt.Errorf("it is too late for %d of %d commands, which were sent already; only another command can undo one", late, len(cancellations))
+}

@@ -87,3 +87,28 @@ func (s *Service) Await(ctx context.Context, c store.Command) (store.Command, er
 	}
 	return c, nil
 }
+
+// AwaitDelivery is Await that fails unless the command is delivered. A timeout of zero is no limit.
+func (s *Service) AwaitDelivery(ctx context.Context, c store.Command, timeout time.Duration) (store.Command, error) {
+	waiting := ctx
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	c, err := s.Await(waiting, c)
+	var cause string
+	if c.Cause != "" {
+		cause = ": " + c.Cause
+	}
+	switch {
+	case c.State == store.CommandDelivered:
+		return c, nil
+	case err == nil:
+		return c, fmt.Errorf("the command's state is %s%s", c.State, cause)
+	case waiting.Err() != nil:
+		return c, fmt.Errorf(`the wait has ended, and the command is still pending%s; it stays queued unless you run "holdfast commands cancel %s"`, cause, c.ID)
+	default:
+		return c, err
+	}
+}

@@ -120,6 +120,15 @@ func (s Sent) MarshalJSON() ([]byte, error) {
 // Cancellation is a row of "commands cancel". Its JSON form has a Command's fields, and the outcome.
 type Cancellation devices.Cancellation
 
+// Cancellations returns the rows.
+func Cancellations(cancellations []devices.Cancellation) []Cancellation {
+	rows := make([]Cancellation, len(cancellations))
+	for i := range cancellations {
+		rows[i] = Cancellation(cancellations[i])
+	}
+	return rows
+}
+
 func (Cancellation) Header() []string { return []string{"TENANT", "DEVICE", "ID", "STATE", "OUTCOME"} }
 
 func (c Cancellation) Cells() []string {
