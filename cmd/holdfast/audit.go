@@ -23,6 +23,7 @@ func auditCommand(a *app) *cobra.Command {
 		Short: "Account for each record that the brokers hold for a route",
 		Long: `Give one state to each record that the brokers hold for a route: stored, a duplicate, failed,
 waiting, discarded, or removed by retention. It changes nothing, and runs beside live traffic.
+Commands that were published are accounted for too, in a table of their own.
 The exit status is 1 if a record has no state, a broker lacks a configured route, or a broker or
 the store does not answer.`,
 		Example: "  holdfast audit\n  holdfast audit --broker a --route telemetry --since 24h",

@@ -22,7 +22,8 @@ func purgeCommand(a *app) *cobra.Command {
 		Use:   "purge --tenant TENANT [--device NAME] --yes",
 		Short: "Remove a tenant's or a device's messages for good",
 		Long: `Delete what a tenant or a device has sent so far, and record that in the store and in every
-journal, so that no replay, repair or restore brings it back. Later messages are stored as usual.`,
+journal, so that no replay, repair or restore brings it back. Later messages are stored as usual.
+Its commands go too, pending ones included, and its entries in devices.`,
 		Example: "  holdfast purge --tenant 1 --device sensor-1 --yes\n  holdfast purge --list",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -34,7 +35,7 @@ journal, so that no replay, repair or restore brings it back. Later messages are
 			case before.After(time.Now()):
 				return usage.Errorf("--before lies in the future, and a purge removes only what has arrived; leave it out for now")
 			case !confirmed:
-				return usage.Errorf("this removes the messages of %s for good, and no restore brings them back; add --yes to do it", scope)
+				return usage.Errorf("this removes the messages and commands of %s for good, and no restore brings them back; add --yes to do it", scope)
 			}
 			return a.withAuditSources(func(sources audit.Sources) error {
 				outcome, err := audit.Purge(cmd.Context(), sources, scope, before)

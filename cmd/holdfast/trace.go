@@ -17,9 +17,10 @@ func traceCommand(a *app) *cobra.Command {
 		Use:   "trace ID --tenant TENANT",
 		Short: "Show when and where a message arrived, each copy of it, and where it is now",
 		Long: `Show when and where a message arrived, each copy of it, and where it is now.
+For a command, show its copies, its state and its history.
 The exit status is 1 if no copy is found. A negative ID goes last, after "--".`,
 		Example: "  holdfast trace 0199f3a2-7c1e-7b52-9a40-5d1c8e2f6b37 --tenant 1\n  holdfast trace 42 --tenant 1 --since 2h",
-		Args:    oneArgument("the message's ID"),
+		Args:    oneArgument("the message's ID, or a command's"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			query.ID = args[0]
 			if query.Tenant == "" {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 )
@@ -81,7 +82,7 @@ func (a *auditor) run(ctx context.Context) (Report, error) {
 	if a.purgedButStored > 0 {
 		a.problem(`the store still has %d records that are purged; "holdfast verify --repair" deletes them`, a.purgedButStored)
 	}
-	a.report.Balanced = a.report.Total.Missing+a.report.Total.Altered == 0 && len(a.report.Problems) == 0
+	a.report.Balanced = a.report.Total.Missing+a.report.Total.Altered+a.report.Commands.Total.Missing == 0 && len(a.report.Problems) == 0
 	a.report.Seconds = time.Since(a.report.StartedAt).Seconds()
 	return a.report, ctx.Err()
 }
@@ -95,8 +96,11 @@ func needsStore(err error) error { return fmt.Errorf("the audit needs the store:
 
 func (a *auditor) check() error {
 	broker, route := a.options.Broker, a.options.Route
-	if _, known := a.Config.Routes[route]; route != "" && !known {
-		return QueryError(fmt.Sprintf("the configuration has no route %.100q; choose from [%s]", route, strings.Join(slices.Sorted(maps.Keys(a.Config.Routes)), ", ")))
+	if route == config.PresenceRoute {
+		return QueryError("presence is not audited, since each report of a device replaces the one before")
+	}
+	if route != "" && !slices.Contains(a.routeNames(), route) {
+		return QueryError(fmt.Sprintf("the configuration has no route %.100q; choose from [%s]", route, strings.Join(a.routeNames(), ", ")))
 	}
 	switch own := a.Config.OwnBrokerNames(); {
 	case len(own) == 0 || a.Config.Brokers[broker].External:
@@ -132,7 +136,7 @@ func (a *auditor) listRouteLogs(ctx context.Context) (routeLogs []routeLog) {
 		}
 		a.noteLosses(journal.Broker(), answers[i].Value)
 		own := a.routeLogsOf(journal, answers[i].Value)
-		for _, route := range slices.Sorted(maps.Keys(a.Config.Routes)) {
+		for _, route := range a.routeNames() {
 			if a.covers(route) && !slices.ContainsFunc(own, func(of routeLog) bool { return of.cursor.Name == route }) {
 				a.problem("broker %s has no route %s; give it this configuration, and run \"holdfast reload\"", journal.Broker(), route)
 			}
@@ -166,7 +170,18 @@ func (a *auditor) routeLogsOf(journal fleet.Journal, logs []model.Log) (routeLog
 	return routeLogs
 }
 
-func (a *auditor) covers(route string) bool { return a.options.Route == "" || a.options.Route == route }
+// routeNames are those that each broker should have.
+func (a *auditor) routeNames() []string {
+	names := slices.Sorted(maps.Keys(a.Config.Routes))
+	if a.Config.Commands.On() {
+		names = append(names, config.CommandsRoute)
+	}
+	return names
+}
+
+func (a *auditor) covers(route string) bool {
+	return route != config.PresenceRoute && (a.options.Route == "" || a.options.Route == route)
+}
 
 func (a *auditor) problem(format string, args ...any) {
 	a.report.Problems = append(a.report.Problems, fmt.Sprintf(format, args...))

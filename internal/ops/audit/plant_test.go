@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker"
 	"github.com/holdfast-mqtt/holdfast/dedupe"
 	"github.com/holdfast-mqtt/holdfast/ingest"
+	"github.com/holdfast-mqtt/holdfast/internal/command"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
@@ -55,11 +56,18 @@ func onSQLite(t *testing.T) *plant {
 }
 
 func newPlant(t testing.TB, db *storetest.Database) *plant {
+	return newPlantWith(t, db, config.Commands{})
+}
+
+func newPlantWith(t testing.TB, db *storetest.Database, commands config.Commands) *plant {
 	p := &plant{t: t, db: db, authority: brokertest.NewAuthority(t)}
-	p.Store, p.Config = db, &config.Config{Brokers: map[string]config.Broker{}}
+	p.Store, p.Config = db, &config.Config{Brokers: map[string]config.Broker{}, Commands: commands}
 	start := func(name string) *brokertest.Broker {
 		return brokertest.Start(t, p.authority, func(o *broker.Options) {
-			o.Name, o.Logger = name, quiet
+			o.Name, o.Logger, o.Commands = name, quiet, commands
+			if commands.On() {
+				o.Roles = map[string]config.Role{"device": {Type: config.ClientDevice, Publish: []string{"{tenant}/{name}/#"}}}
+			}
 			p.Config.Brokers[name], p.Config.Routes = config.Broker{Admin: o.Admin}, o.Routes
 		})
 	}
@@ -133,6 +141,7 @@ func (p *plant) fill(to *brokertest.Broker, messages, bytes int) {
 func (p *plant) startIngest() (stop func()) {
 	secure := p.authority.Ingest(p.t)
 	worker, err := ingest.New(ingest.Options{Name: "1", Routes: p.Config.Routes, Store: p.db, Logger: quiet,
+		Commands: command.SettingsOf(p.Config), Intake: command.NewIntake(p.db, quiet),
 		Brokers: []ingest.Broker{{Name: "a", URL: p.a.URL(), TLS: secure}, {Name: "b", URL: p.b.URL(), TLS: secure}}})
 	storetest.Must(p.t, err)
 	return storetest.Start(p.t, worker.Run)

@@ -22,7 +22,7 @@ func (r Report) Err() error {
 		causes = append(causes, fmt.Sprintf(`%d of %d records have no state; "holdfast verify" says whether they were changed, and "holdfast seek CHANNEL --route ROUTE --broker BROKER --to OFFSET" stores them again`,
 			r.Total.Missing, r.Total.Records))
 	}
-	causes = append(causes, r.Problems...)
+	causes = slices.Concat(causes, r.Commands.causes(), r.Problems)
 	if len(causes) == 0 {
 		return nil
 	}
@@ -38,17 +38,40 @@ func (r Report) Print(out io.Writer) error {
 	if len(r.Books) > 0 {
 		printTable(&text, append(slices.Clip(r.Books), Book{Broker: "all", Sums: r.Total}))
 	}
+	r.Commands.print(&text)
 	remarks(&text, "note", r.Notes)
 	if r.Balanced {
-		fmt.Fprintf(&text, "the books balance: each of %d records has a state\n", r.Total.Records)
+		fmt.Fprintf(&text, "the books balance: each of %s has a state\n", r.counted())
 	}
 	_, err := text.WriteTo(out)
 	return err
 }
 
+// counted says how many records the report covers.
+func (r Report) counted() string {
+	if commands := r.Commands.Total.Records; commands > 0 {
+		return fmt.Sprintf("%d records and %d commands", r.Total.Records, commands)
+	}
+	return fmt.Sprintf("%d records", r.Total.Records)
+}
+
+func (c CommandBooks) causes() []string {
+	if c.Total.Missing == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf(`%d of %d published commands are missing; "holdfast verify --repair" records them as unknown, and sends none of them`,
+		c.Total.Missing, c.Total.Records)}
+}
+
+func (c CommandBooks) print(text *bytes.Buffer) {
+	if c.Total.Records > 0 {
+		printTable(text, append(slices.Clip(c.Books), Book{Broker: "all", Sums: c.Total}))
+	}
+}
+
 // Err is nil if the trace found a copy.
 func (t Trail) Err() error {
-	if len(t.Messages) > 0 {
+	if len(t.Messages)+len(t.Commands) > 0 {
 		return nil
 	}
 	where := "the brokers' append channels and the store"
@@ -80,11 +103,10 @@ func (t Trail) Print(out io.Writer) error {
 			fmt.Fprintf(&text, "  stored:  %s\n", table.Time(m.StoredAt))
 		}
 		text.WriteByte('\n')
-		var copies []tracedCopy
-		for _, c := range m.Copies {
-			copies = append(copies, tracedCopy{c})
-		}
-		printTable(&text, copies)
+		printCopies(&text, m.Copies)
+	}
+	for _, c := range t.Commands {
+		c.print(&text, t.Tenant, t.ID)
 	}
 	for _, s := range t.Searched {
 		fmt.Fprintf(&text, "searched: broker %s, channel %s, offsets %d to %d, from %s to %s\n",
@@ -94,6 +116,16 @@ func (t Trail) Print(out io.Writer) error {
 	remarks(&text, "note", t.Notes)
 	_, err := text.WriteTo(out)
 	return err
+}
+
+func printCopies(text *bytes.Buffer, copies []Copy) {
+	var rows []tracedCopy
+	for _, c := range copies {
+		rows = append(rows, tracedCopy{c})
+	}
+	if len(rows) > 0 {
+		printTable(text, rows)
+	}
 }
 
 func (s State) inWords() string {

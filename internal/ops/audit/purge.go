@@ -71,7 +71,10 @@ func Purge(ctx context.Context, sources Sources, scope purge.Scope, before time.
 		}
 	}
 	if err == nil {
-		outcome.Deleted, err = sweep(ctx, sources.Store, purge.Set{scope: all[scope]})
+		if sources.Config.Commands.On() {
+			awaitIntake(ctx, sources.Fleet)
+		}
+		outcome.Deleted, err = sweepAll(ctx, sources, purge.Set{scope: all[scope]})
 	}
 	if err != nil {
 		err = fmt.Errorf(`the purge is recorded but not finished; run "holdfast verify --repair": %w`, err)
@@ -123,7 +126,7 @@ func ApplyPurges(ctx context.Context, sources Sources) (Deleted, error) {
 	if err != nil {
 		return Deleted{}, err
 	}
-	return sweep(ctx, sources.Store, all)
+	return sweepAll(ctx, sources, all)
 }
 
 // KnownPurges merges those of the store and of the brokers that answer.

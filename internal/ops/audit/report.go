@@ -25,6 +25,8 @@ type Report struct {
 	Seconds   float64   `json:"seconds"`
 	Books     []Book    `json:"books"`
 	Total     Sums      `json:"total"`
+	// Commands are apart from Books and Total, which count messages. It is zero where no broker takes commands.
+	Commands CommandBooks `json:"commands,omitzero"`
 	// Problems say what kept a part from being audited. Notes do not change the verdict.
 	Problems []string `json:"problems"`
 	Notes    []string `json:"notes"`
@@ -32,6 +34,12 @@ type Report struct {
 	Spans []Search `json:"spans,omitempty"`
 
 	verified bool
+}
+
+// CommandBooks have the records of the route of commands, with a book for each broker.
+type CommandBooks struct {
+	Books []Book `json:"books"`
+	Total Sums   `json:"total"`
 }
 
 // Book has one route's records on one broker, at the offsets from From up to but not including Until.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/rules"
 )
@@ -35,6 +36,10 @@ func (a *auditor) auditRoute(ctx context.Context, of routeLog) error {
 		}
 	}()
 
+	auditPage, books := a.auditPage, &a.report.Books
+	if of.hasCommands() {
+		auditPage, books = a.auditCommands, &a.report.Commands.Books
+	}
 	before, next, trimmed := a.done, book.From, uint64(0)
 	for s := range pages {
 		if s.err != nil {
@@ -42,7 +47,7 @@ func (a *auditor) auditRoute(ctx context.Context, of routeLog) error {
 			book.Until = next
 			break
 		}
-		if err := a.auditPage(ctx, &book, s.entries); err != nil {
+		if err := auditPage(ctx, &book, s.entries); err != nil {
 			return err
 		}
 		a.noteSpan(&book, s)
@@ -55,14 +60,20 @@ func (a *auditor) auditRoute(ctx context.Context, of routeLog) error {
 		a.note("broker %s let go of %d records of channel %s before the audit reached them", book.Broker, trimmed, book.Channel)
 	}
 	if first := a.firstPossiblyRemoved; book.PossiblyRemoved > 0 {
+		removed := "them as failures or their earlier copies"
+		if of.hasCommands() {
+			removed = "their earlier copies"
+		}
 		a.note("%d records of route %s on broker %s are possibly removed, the first at offset %d with ID %s of tenant %s: retention has removed "+
-			"them as failures or their earlier copies, or they are lost; a seek back to that offset stores them again",
-			book.PossiblyRemoved, book.Route, book.Broker, first.Offset, first.ID, first.Tenant)
+			"%s, or they are lost; a seek back to that offset stores them again",
+			book.PossiblyRemoved, book.Route, book.Broker, first.Offset, first.ID, first.Tenant, removed)
 	}
 	a.progress(before + of.log.Len())
-	a.report.Books = append(a.report.Books, book)
+	*books = append(*books, book)
 	return ctx.Err()
 }
+
+func (of routeLog) hasCommands() bool { return of.cursor.Name == config.CommandsRoute }
 
 // read sends pages until the end of the records or an error. Its receiver must take them all.
 func (of routeLog) read(ctx context.Context, identifier *identifier, pages chan<- recordPage) {
@@ -85,7 +96,9 @@ func (of routeLog) read(ctx context.Context, identifier *identifier, pages chan<
 			// A seek back since the start can have given the route records that the cursor knows nothing of.
 			if r := &records[i]; of.cursor.Selects(r.Topic, r.Offset) {
 				room[i] = recorded(of.journal.Broker(), of.log.Channel, of.cursor, r)
-				identifier.identify(&room[i])
+				if !config.IsBuiltInRoute(of.cursor.Name) {
+					identifier.identify(&room[i])
+				}
 				s.entries = append(s.entries, &room[i])
 			}
 		}
@@ -104,25 +117,34 @@ func (a *auditor) auditPage(ctx context.Context, book *Book, entries []*entry) e
 		}
 	}
 	for _, e := range entries {
-		broken := e.state == Missing || e.state == Altered
-		if err := a.tally(book, e, broken); err != nil {
-			return err
+		if a.comparesContents && a.isPurgedButStored(e) {
+			a.purgedButStored++
 		}
 		if e.double != "" {
 			a.noteDouble(e)
 		}
-		book.count(e.state)
-		a.report.Total.count(e.state)
-		if e.state == PossiblyRemoved && book.PossiblyRemoved == 1 {
-			a.firstPossiblyRemoved = e.describe()
-		}
-		if broken && a.options.OnMissing != nil {
-			if err := a.options.OnMissing(e.describe()); err != nil {
-				return err
-			}
+		if err := a.count(book, &a.report.Total, e); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// count enters a decided record in its book and in the total, and reports it if it is broken or repaired.
+func (a *auditor) count(book *Book, total *Sums, e *entry) error {
+	book.count(e.state)
+	total.count(e.state)
+	if e.state == PossiblyRemoved && book.PossiblyRemoved == 1 {
+		a.firstPossiblyRemoved = e.describe()
+	}
+	switch broken := e.state == Missing || e.state == Altered; {
+	case broken && a.options.OnMissing != nil:
+		return a.options.OnMissing(e.describe())
+	case !broken && e.was != "":
+		return a.countRepaired(book, total, e)
+	default:
+		return nil
+	}
 }
 
 // maxDoubles bounds those that a report names. One late write can leave a whole batch of them.

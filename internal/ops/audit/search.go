@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 )
@@ -61,6 +62,7 @@ func (s *search) plan(ctx context.Context, likely []time.Time) error {
 	if err != nil {
 		return err
 	}
+	logs = slices.DeleteFunc(logs, func(l model.Log) bool { return l.Channel == config.PresenceRoute })
 	// The first window has the message itself, and the second its repeats, or a device's wrong clock.
 	for _, reach := range []time.Duration{2 * time.Second, 5 * time.Minute} {
 		for _, at := range likely {

@@ -23,6 +23,8 @@ type Sources struct {
 type Store interface {
 	traceStore
 	repairStore
+	commandSweepStore
+	InsertCommands(ctx context.Context, commands []store.Command) (taken []bool, err error)
 	AddPurges(ctx context.Context, purges ...purge.Purge) error
 	GroupReports(ctx context.Context) ([]store.GroupStatus, error)
 	CheckFitness(ctx context.Context) error

@@ -23,11 +23,13 @@ type sweepStore interface {
 	Remove(ctx context.Context, place store.Place, keys []store.Key) (int, error)
 }
 
-// Deleted counts the messages that a purge has taken out of the store.
+// Deleted counts what a purge has taken out of the store.
 type Deleted struct {
 	Messages int `json:"messages"`
 	Failed   int `json:"failed"`
 	Inbox    int `json:"inbox"`
+	Commands int `json:"commands,omitempty"`
+	Devices  int `json:"devices,omitempty"`
 }
 
 // sweep deletes what recorded purges cover, in the order in which messages move. A worker that claims a

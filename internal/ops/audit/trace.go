@@ -12,7 +12,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/devices"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/rules"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -38,40 +40,55 @@ type tracer struct {
 	// known has the entries that have a position, by their identity.
 	known    map[store.Key]*entry
 	storedAt map[store.Key]time.Time
+	// commandEntries are the records of the channel of commands, which are no messages.
+	commandEntries []*entry
+	storeIsAway    bool
 }
 
 func newTracer(sources Sources, query Query) *tracer {
 	return &tracer{
+		trail: Trail{
+			Tenant: query.Tenant, ID: query.ID, Since: query.Since.UTC(), Until: query.Until.UTC(),
+			Messages: []Message{}, Searched: []Search{}, Problems: []string{}, Notes: []string{},
+		},
 		locator: newLocator(sources), fleet: sources.Fleet, store: sources.Store, query: query,
 		known: map[store.Key]*entry{}, storedAt: map[store.Key]time.Time{},
 	}
 }
 
-// Trace finds the copies of the messages with one tenant and ID, and says where each is now. It answers
+// Trace finds the copies of the messages and commands with one tenant and ID, and says where each is now. It answers
 // with what it has when a broker or the store does not. An error is a QueryError, or the context's.
 func Trace(ctx context.Context, sources Sources, query Query) (Trail, error) {
-	query, err := query.checked(ctx, sources)
+	query, err := query.checked()
 	if err != nil {
 		return Trail{}, QueryError(err.Error())
 	}
+	id, err := rules.SpellID(ctx, sources.Store, sources.Config.Routes, query.Tenant, query.ID)
+	if err != nil && sources.Config.Commands.On() {
+		return traceTextID(ctx, sources, query, err)
+	}
+	if err != nil {
+		return Trail{}, QueryError(err.Error())
+	}
+	query.ID = id
 	t := newTracer(sources, query)
-	t.trail = Trail{Tenant: query.Tenant, ID: query.ID, Since: query.Since.UTC(), Until: query.Until.UTC(), Messages: []Message{}, Searched: []Search{}, Problems: []string{}, Notes: []string{}}
 	for _, name := range externalBrokers(sources) {
 		t.trail.Notes = append(t.trail.Notes, fmt.Sprintf("broker %s is another maker's, so its copies show only once they reach the store", name))
 	}
 	t.searchBrokers(ctx)
 	t.searchStore(ctx)
 	t.gather()
+	t.searchCommands(ctx)
 	return t.trail, ctx.Err()
 }
 
-func (q Query) checked(ctx context.Context, sources Sources) (Query, error) {
+func (q Query) checked() (Query, error) {
 	tenant, tenantErr := envelope.ParseTenant(q.Tenant)
-	id, idErr := rules.SpellID(ctx, sources.Store, sources.Config.Routes, tenant.String(), q.ID)
+	var idErr error
 	if q.ID == "" {
 		_, idErr = envelope.ParseID(q.ID)
 	}
-	q.Tenant, q.ID = tenant.String(), id
+	q.Tenant, q.commandID = tenant.String(), devices.StoredID(q.ID)
 	q.Timeout = cmp.Or(q.Timeout, DefaultTimeout)
 	if !q.Until.IsZero() && !q.Since.Before(q.Until) {
 		return q, errors.New("since is not before until, so nothing can match; a duration counts back from now")
@@ -104,6 +121,10 @@ func (t *tracer) searchBrokers(ctx context.Context) {
 		t.trail.Searched = append(t.trail.Searched, s.searched...)
 		t.trail.Problems = append(t.trail.Problems, s.problems...)
 		for _, e := range s.found {
+			if e.channel == config.CommandsRoute {
+				t.commandEntries = append(t.commandEntries, e)
+				continue
+			}
 			t.add(e)
 			if e.cursor == nil {
 				e.state, e.detail = Unrouted, "no route selects it, so it stays in its channel and is not stored"

@@ -19,6 +19,7 @@ const storeTimeout = 8 * time.Second
 // traceStore is what a trace needs of a store. None of it writes.
 type traceStore interface {
 	locatorStore
+	commandReader
 	rules.IDStore
 	Failed(ctx context.Context, query store.FailedQuery, visit func(store.Failure) error) error
 }
@@ -27,7 +28,8 @@ var errEnough = fmt.Errorf("it has more than %d copies; narrow the search with -
 
 // searchStore decides the copies that the brokers have shown, and adds those that only the store knows.
 func (t *tracer) searchStore(ctx context.Context) {
-	if t.look(ctx, "the store", t.decideCopies) {
+	t.storeIsAway = !t.look(ctx, "the store", t.decideCopies)
+	if !t.storeIsAway {
 		// Failed has no index for an ID, so it is the one that can take too long.
 		t.look(ctx, "failed", t.addFailed)
 		t.look(ctx, "messages", t.addStored)

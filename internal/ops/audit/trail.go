@@ -15,6 +15,8 @@ type Query struct {
 	Timeout time.Duration
 	// grace replaces searchGrace in tests.
 	grace time.Duration
+	// commandID is ID as a command has it.
+	commandID string
 }
 
 // Trail is what a trace found.
@@ -26,6 +28,8 @@ type Trail struct {
 	Until time.Time `json:"until,omitzero"`
 	// Messages are oldest first. A UUID names one, and an integer may name several.
 	Messages []Message `json:"messages"`
+	// Commands are the devices' commands with the ID, oldest first.
+	Commands []Command `json:"commands,omitempty"`
 	Searched []Search  `json:"searched"`
 	// Problems say what did not answer or was not searched, so where more copies may be.
 	Problems []string `json:"problems"`

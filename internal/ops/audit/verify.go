@@ -27,28 +27,27 @@ func Verify(ctx context.Context, sources Sources, options Options) (Report, erro
 	second.comparesContents = true
 	again, err := second.run(ctx)
 	again.Total.Repaired += report.Total.Repaired
-	for i := range again.Books {
-		book := &again.Books[i]
-		if n := slices.IndexFunc(report.Books, func(b Book) bool {
-			return b.Broker == book.Broker && b.Route == book.Route && b.Channel == book.Channel
-		}); n >= 0 {
-			book.Repaired += report.Books[n].Repaired
-		}
-	}
+	again.Commands.Total.Repaired += report.Commands.Total.Repaired
+	addRepaired(again.Books, report.Books)
+	addRepaired(again.Commands.Books, report.Commands.Books)
 	again.StartedAt, again.Seconds = report.StartedAt, report.Seconds+again.Seconds
 	return again, err
 }
 
-// tally counts what only a verification does.
-func (a *auditor) tally(book *Book, e *entry, broken bool) error {
-	if a.comparesContents && a.isPurgedButStored(e) {
-		a.purgedButStored++
+func addRepaired(books, earlier []Book) {
+	for i := range books {
+		book := &books[i]
+		if n := slices.IndexFunc(earlier, func(b Book) bool {
+			return b.Broker == book.Broker && b.Route == book.Route && b.Channel == book.Channel
+		}); n >= 0 {
+			book.Repaired += earlier[n].Repaired
+		}
 	}
-	if e.was == "" || broken {
-		return nil
-	}
+}
+
+func (a *auditor) countRepaired(book *Book, total *Sums, e *entry) error {
 	book.Repaired++
-	a.report.Total.Repaired++
+	total.Repaired++
 	if a.options.OnRepaired == nil {
 		return nil
 	}

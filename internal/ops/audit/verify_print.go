@@ -18,7 +18,7 @@ func (r Report) verifyErr() error {
 		causes = append(causes, fmt.Sprintf(`of %d records, %d are missing and %d are altered; "holdfast verify --repair" puts them back`,
 			r.Total.Records, r.Total.Missing, r.Total.Altered))
 	}
-	causes = append(causes, r.Problems...)
+	causes = slices.Concat(causes, r.Commands.causes(), r.Problems)
 	if len(causes) == 0 {
 		return nil
 	}
@@ -34,6 +34,7 @@ func (r Report) printVerified(out io.Writer) error {
 	if len(rows) > 0 {
 		printTable(&text, append(rows, verifiedBook{Book{Broker: "all", Sums: r.Total}}))
 	}
+	r.Commands.print(&text)
 	for _, s := range r.Spans {
 		fmt.Fprintf(&text, "checked: broker %s, channel %s, offsets %d to %d, from %s to %s\n",
 			table.Escape(s.Broker), table.Escape(s.Channel), s.From, s.Until-1, table.Time(s.Oldest), table.Time(s.Newest))
@@ -42,11 +43,14 @@ func (r Report) printVerified(out io.Writer) error {
 	if r.Total.Repaired > 0 {
 		fmt.Fprintf(&text, "repaired %d records\n", r.Total.Repaired)
 	}
+	if repaired := r.Commands.Total.Repaired; repaired > 0 {
+		fmt.Fprintf(&text, "recorded %d missing commands, and sent none of them; \"holdfast commands --state unknown\" lists them\n", repaired)
+	}
 	switch {
-	case r.Balanced && r.Total.Records == 0:
+	case r.Balanced && r.Total.Records+r.Commands.Total.Records == 0:
 		text.WriteString("the brokers hold no records, so nothing could be checked\n")
 	case r.Balanced:
-		fmt.Fprintf(&text, "verified: none of %d records is missing or altered\n", r.Total.Records)
+		fmt.Fprintf(&text, "verified: none of %s is missing or altered\n", r.counted())
 	}
 	_, err := text.WriteTo(out)
 	return err
@@ -65,6 +69,9 @@ func (p Outcome) Print(out io.Writer) error {
 	var text bytes.Buffer
 	fmt.Fprintf(&text, "purged what %s sent before %s\n", p.Scope, table.Time(p.Before))
 	fmt.Fprintf(&text, "deleted: %d from messages, %d from failed, %d from the inbox\n", p.Deleted.Messages, p.Deleted.Failed, p.Deleted.Inbox)
+	if p.Deleted.Commands+p.Deleted.Devices > 0 {
+		fmt.Fprintf(&text, "deleted: %d from commands, %d from devices\n", p.Deleted.Commands, p.Deleted.Devices)
+	}
 	for _, c := range p.Copies {
 		when := "expire at " + table.Time(c.At)
 		if c.Queue {
