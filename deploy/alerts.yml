@@ -3,7 +3,7 @@ groups:
   - name: holdfast
     rules:
       - alert: HoldfastRoleDown
-        expr: up{job=~"holdfast|broker|ingest|dedupe|heartbeat"} == 0
+        expr: up{job=~"holdfast|broker|ingest|dedupe|heartbeat|dispatch"} == 0
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -252,6 +252,26 @@ groups:
           action: >-
             Start the group and let it catch up. If it is gone for good, run "holdfast processors remove".
 
+      - alert: HoldfastDispatchDown
+        expr: max(holdfast_heartbeat_workers_alive{role="dispatch"} unless on (job, instance) holdfast_heartbeat_database_up == 0) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            No dispatch runs, so no command reaches its device.
+          action: >-
+            Start "holdfast heartbeat" without --no-dispatch, or "holdfast dispatch". The commands wait in the store meanwhile.
+
+      - alert: HoldfastDevicesSilent
+        expr: max by (role) (holdfast_heartbeat_devices_silent) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $value }} devices of the role {{ $labels.role }} have sent nothing for longer than its expect.
+          action: >-
+            "holdfast devices --overdue" lists them, and says whether each is online and why it last left.
+
       - alert: HoldfastDatabaseDown
         expr: max(holdfast_heartbeat_database_up) == 0
         for: 1m
@@ -306,6 +326,7 @@ groups:
         expr: >-
           holdfast_ingest_certificate_expiry_timestamp_seconds - time() < 14 * 86400
           or holdfast_heartbeat_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+          or holdfast_dispatch_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -468,6 +468,40 @@ tests:
     promql_expr_test:
       - {expr: *firing, eval_time: 80m, exp_samples: []}
 
+  - name: HoldfastDispatchDown fires
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_heartbeat_workers_alive{role="dispatch"}', values: 0x30}
+      - {series: 'holdfast_heartbeat_workers_alive{role="heartbeat"}', values: 1x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="HoldfastDispatchDown"}', value: 1}]}
+  - name: HoldfastDispatchDown is quiet
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_heartbeat_workers_alive{role="dispatch"}', values: 1x18 0 0 1x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: []}
+  - name: HoldfastDispatchDown is quiet while commands are off
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_heartbeat_workers_alive{role="heartbeat"}', values: 1x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: []}
+
+  - name: HoldfastDevicesSilent fires
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_heartbeat_devices_silent{role="meter",instance="1"}', values: 3x30}
+      - {series: 'holdfast_heartbeat_devices_silent{role="meter",instance="2"}', values: 3x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="HoldfastDevicesSilent"}', value: 1}]}
+  - name: HoldfastDevicesSilent is quiet
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_heartbeat_devices_silent{role="meter"}', values: 0x17 3x2 0x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: []}
+
   - name: a restart and another team's target raise nothing
     interval: 1m
     input_series:

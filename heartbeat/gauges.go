@@ -89,9 +89,22 @@ func (w *Worker) measure(ctx context.Context) {
 	for collection, size := range map[string]int64{"inbox": stats.Inbox.Messages, "messages": stats.Messages, "failed": stats.Failed} {
 		w.metrics.sizes.WithLabelValues(collection).Set(float64(size))
 	}
-	for _, role := range []string{"ingest", "dedupe", "heartbeat"} {
+	w.countWorkers(stats.Workers)
+}
+
+// countWorkers leaves out dispatch while commands are off, so that no alert misses it then.
+func (w *Worker) countWorkers(workers []store.WorkerStatus) {
+	const dispatch = "dispatch"
+	roles := []string{"ingest", "dedupe", "heartbeat"}
+	if w.devices.Load().On {
+		roles = append(roles, dispatch)
+	} else {
+		w.metrics.workers.DeleteLabelValues(dispatch)
+		w.metrics.degraded.DeleteLabelValues(dispatch)
+	}
+	for _, role := range roles {
 		var alive, degraded float64
-		for _, worker := range stats.Workers {
+		for _, worker := range workers {
 			if worker.Role == role && worker.Alive {
 				alive, degraded = alive+1, degraded+oneIf(worker.Problem != "")
 			}

@@ -16,6 +16,7 @@ type metrics struct {
 	degraded, roundTrip      *prometheus.GaugeVec
 	database                 *databaseGauges
 	groups                   *groupGauges
+	devices                  *deviceGauges
 }
 
 func newMetrics(registerer prometheus.Registerer, health func() error, waits *groupWaits) (*metrics, error) {
@@ -39,6 +40,7 @@ func newMetrics(registerer prometheus.Registerer, health func() error, waits *gr
 		canaries:      prometheus.NewCounterVec(prometheus.CounterOpts{Name: metricPrefix + "canaries_total", Help: "Canaries that arrived, were lost or stayed unsent."}, []string{"broker", "route", "result"}),
 		database:      newDatabaseGauges(),
 		groups:        newGroupGauges(waits),
+		devices:       newDeviceGauges(),
 	}
 	m.pruned.WithLabelValues("messages")
 	m.pruned.WithLabelValues("failed")
@@ -48,7 +50,7 @@ func newMetrics(registerer prometheus.Registerer, health func() error, waits *gr
 	}
 	for _, c := range []prometheus.Collector{
 		m.released, m.split, m.givenUp, m.pruned, m.lastRetention, m.inboxLag, m.sizes, m.workers,
-		m.degraded, m.roundTrip, m.canaries, m.database, m.groups, up,
+		m.degraded, m.roundTrip, m.canaries, m.database, m.groups, m.devices, up,
 	} {
 		if err := registerer.Register(c); err != nil {
 			return nil, fmt.Errorf("register heartbeat's metrics: %w", err)

@@ -35,4 +35,6 @@ type Store interface {
 	// For the gauges.
 	Stats(ctx context.Context) (store.Stats, error)
 	Disk(ctx context.Context) (store.Disk, error)
+	CountDevices(ctx context.Context, query store.DeviceQuery) (int64, error)
+	CommandStats(ctx context.Context) (store.CommandStats, error)
 }

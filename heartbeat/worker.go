@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -33,6 +34,7 @@ type Options struct {
 	// A canary goes through each of Brokers on each of Routes.
 	Brokers []Broker
 	Routes  []string
+	Devices Devices
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 	// Metrics may be nil.
@@ -60,6 +62,10 @@ type Worker struct {
 	// targetsChanged holds a signal that sendCanaries has yet to take.
 	targetsChanged chan struct{}
 
+	devices atomic.Pointer[Devices]
+	// devicesChanged holds a signal that countDevices has yet to take.
+	devicesChanged chan struct{}
+
 	// reached has, for each rule, the time before which it has deleted everything. It was last reset at swept.
 	reached map[string]time.Time
 	swept   time.Time
@@ -81,10 +87,12 @@ func New(o Options) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Worker{
+	w := &Worker{
 		options: o, store: o.Store, logger: logger, contact: contact, metrics: metrics, waits: waits,
-		targets: targets{o.Brokers, o.Routes}, targetsChanged: make(chan struct{}, 1),
-	}, nil
+		targets: targets{o.Brokers, o.Routes}, targetsChanged: make(chan struct{}, 1), devicesChanged: make(chan struct{}, 1),
+	}
+	w.devices.Store(&o.Devices)
+	return w, nil
 }
 
 // Run works until ctx ends, and returns nil. It waits out an absent database, and fails only if the
@@ -104,6 +112,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	every(leaseInterval, func() { w.contact.Note(ctx, w.releaseExpiredLeases(ctx)) })
 	every(measureInterval, func() { w.measure(ctx) })
 	running.Go(func() { w.sendCanaries(ctx) })
+	running.Go(func() { w.countDevices(ctx) })
 	var waiting bool
 	every(retentionInterval, func() {
 		err := w.applyRetention(ctx, time.Now())

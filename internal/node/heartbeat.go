@@ -18,7 +18,7 @@ import (
 func (n *Node) newHeartbeat(name string, database store.Store, log *slog.Logger) (worker, error) {
 	options := heartbeat.Options{
 		Name: name, Store: database, Keep: n.in.Store.Keep, KeepFailed: n.in.Store.KeepFailed, Tenants: n.in.Tenants, Routes: routeNames(n.in.Routes),
-		Logger: log, Metrics: n.metrics,
+		Devices: countedDevices(n.in.Config), Logger: log, Metrics: n.metrics,
 	}
 	var lag *brokerLag
 	// Deleting messages is not safe without the brokers, and so without the admin certificate.
@@ -46,7 +46,21 @@ func (n *Node) newHeartbeat(name string, database store.Store, log *slog.Logger)
 		w.SetRoutes(routeNames(routes))
 		return nil
 	}
-	return worker{Role: w, setRoutes: setRoutes, setBrokers: setBrokers}, err
+	setCommands := func(c *config.Config) error {
+		w.SetDevices(countedDevices(c))
+		return nil
+	}
+	return worker{Role: w, setRoutes: setRoutes, setBrokers: setBrokers, setCommands: setCommands}, err
+}
+
+func countedDevices(c *config.Config) heartbeat.Devices {
+	devices := heartbeat.Devices{On: c.Commands.On(), Expect: map[string]time.Duration{}}
+	for name, role := range c.Roles {
+		if role.Expect > 0 {
+			devices.Expect[name] = role.Expect
+		}
+	}
+	return devices
 }
 
 // canaryTLS is empty where no canaries can be sent. Heartbeat does its other work without them.

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/status"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
@@ -99,7 +100,7 @@ var (
 
 func TestLongARunningSystemHasEveryMetricThatIsNamed(t *testing.T) {
 	t.Parallel()
-	s := site.New(t, "")
+	s := site.New(t, "commands: {filter: +/+/commands/#}\nroles: {device: {expect: 1h}}\n")
 	storetest.Open(t, s.Mongod.URL()).Report(store.GroupReport{GroupID: store.GroupID{Name: "billing", State: "billing"}})
 	nodes := slices.Concat(s.Start(site.Broker, "a", "b"), s.StartWorkers("1", "2"))
 	s.Run("backup", filepath.Join(t.TempDir(), "backup"), "--no-keys")
@@ -138,11 +139,11 @@ func TestLongARunningSystemHasEveryMetricThatIsNamed(t *testing.T) {
 	}
 
 	report := s.Status()
-	if report.State != status.OK || len(report.Routes) != 2 {
+	if report.State != status.OK || len(report.Routes) != 6 {
 		t.Errorf("the status is %+v", report)
 	}
 	for _, route := range report.Routes {
-		if route.Canary == nil {
+		if route.Canary == nil && !config.IsBuiltInRoute(route.Name) {
 			t.Errorf("the status has no canary of broker %s", route.Broker)
 		}
 	}

@@ -75,13 +75,20 @@ func (f *Fleet) Status(ctx context.Context) []Answer[model.Status] {
 	return askAll(f, func(m member) (model.Status, error) { return m.status(ctx) })
 }
 
-// Lag is the age of the oldest record that some route has yet to read. It fails unless every broker answers.
-func (f *Fleet) Lag(ctx context.Context) (time.Duration, error) {
+// Lag is the age of the oldest message that some route has yet to read. It fails unless every broker answers.
+func (f *Fleet) Lag(ctx context.Context) (time.Duration, error) { return f.lag(ctx, false) }
+
+// LagWithBuiltIns is Lag that also counts commands and presence, which never become messages.
+func (f *Fleet) LagWithBuiltIns(ctx context.Context) (time.Duration, error) { return f.lag(ctx, true) }
+
+func (f *Fleet) lag(ctx context.Context, withBuiltIns bool) (time.Duration, error) {
 	var seconds float64
 	answers := f.Status(ctx)
 	for _, answer := range answers {
 		for _, route := range answer.Value.Routes {
-			seconds = max(seconds, route.LagSeconds)
+			if withBuiltIns || !config.IsBuiltInRoute(route.Name) {
+				seconds = max(seconds, route.LagSeconds)
+			}
 		}
 	}
 	return time.Duration(seconds * float64(time.Second)), failures(answers)

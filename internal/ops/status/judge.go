@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/devices"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/processors"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -35,6 +36,8 @@ type facts struct {
 	fitnessErr error
 	groups     []processors.Group
 	groupsErr  error
+	devices    *deviceFacts
+	devicesErr error
 	now        time.Time
 }
 
@@ -64,6 +67,7 @@ func (f facts) judge() Report {
 		r.addWorkers(f)
 		r.addCanaries(f)
 		r.addGroups(f)
+		r.addDevices(f)
 	}
 	return r
 }
@@ -127,6 +131,9 @@ func (r *Report) addBroker(f facts, answer fleet.Answer[model.Status]) {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("broker %s: %s", name, warning))
 	}
 	r.addStuck(name, &status)
+	if answer.Err == nil {
+		r.noteCommandsOff(f, name, status.Routes)
+	}
 	broker.Received, broker.Delivered, broker.Dropped = status.Received, status.Delivered, status.Dropped
 	r.Brokers = append(r.Brokers, broker)
 	for _, route := range status.Routes {
@@ -155,8 +162,12 @@ func (r *Report) judgeRoute(broker string, route model.RouteStatus) {
 }
 
 func (r *Report) addWorkers(f facts) {
-	for _, role := range workerRoles {
-		running := role == "ingest" && len(f.config.Routes) == 0
+	roles := workerRoles
+	if f.config.Commands.On() {
+		roles = append(slices.Clip(roles), devices.DispatchRole)
+	}
+	for _, role := range roles {
+		running := role == "ingest" && len(f.config.Routes) == 0 && !f.config.Commands.On()
 		for _, worker := range f.stats.Workers {
 			if worker.Role == role {
 				state := r.judgeWorker(worker, f.now)
@@ -164,7 +175,11 @@ func (r *Report) addWorkers(f facts) {
 				r.Workers = append(r.Workers, Worker{role, worker.Name, state, worker.Host, worker.LastSeen.UTC()})
 			}
 		}
-		if !running {
+		switch {
+		case running:
+		case role == devices.DispatchRole:
+			r.degrade("no dispatch is running, so commands wait; %s", devices.DispatchCure)
+		default:
 			r.degrade(`no %s is running; start one with "holdfast %[1]s"`, role)
 		}
 	}

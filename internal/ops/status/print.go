@@ -35,6 +35,7 @@ func (r Report) Print(out io.Writer) error {
 	printTable(&text, r.Routes)
 	printTable(&text, r.Workers)
 	printTable(&text, r.Processors)
+	printTable(&text, r.deviceRows())
 	printTable(&text, []Store{r.Store})
 	printTable(&text, r.Store.Members)
 	_, err := text.WriteTo(out)

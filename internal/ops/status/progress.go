@@ -23,15 +23,15 @@ func Announced(ctx context.Context, database Database, name string, roles ...str
 	return nil
 }
 
-// AwaitStored reports whether all that the brokers had taken before the call reached messages or
-// failed. It gives up when ctx ends, and at once if a source does not answer.
+// AwaitStored reports whether all that the brokers had taken before the call reached messages, failed,
+// commands or devices. It gives up when ctx ends, and at once if a source does not answer.
 func AwaitStored(ctx context.Context, sources Sources) bool {
 	const poll = 20 * time.Millisecond
 	called := time.Now()
 	for waiting := true; waiting; waiting = store.Sleep(ctx, poll) {
 		// The brokers come first, so that a message on the move is seen in at least one place.
 		waited := time.Since(called)
-		lag, err := sources.Fleet.Lag(ctx)
+		lag, err := sources.Fleet.LagWithBuiltIns(ctx)
 		if err != nil {
 			return false
 		}

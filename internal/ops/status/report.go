@@ -41,6 +41,9 @@ type Report struct {
 	Store      Store                `json:"store"`
 	Workers    []Worker             `json:"workers"`
 	Processors []processors.Summary `json:"processors"`
+	// Devices and Commands are absent while commands are off, and where the store does not answer.
+	Devices  *Devices  `json:"devices,omitempty"`
+	Commands *Commands `json:"commands,omitempty"`
 }
 
 // Broker has figures only if it answered.
@@ -109,6 +112,8 @@ type Database interface {
 	processors.ListStore
 	Stats(ctx context.Context) (store.Stats, error)
 	CheckFitness(ctx context.Context) error
+	CountDevices(ctx context.Context, query store.DeviceQuery) (int64, error)
+	CommandStats(ctx context.Context) (store.CommandStats, error)
 }
 
 // Gather asks all sources at once. One that does not answer is a part of the report.
@@ -118,6 +123,7 @@ func Gather(ctx context.Context, sources Sources) Report {
 	asking.Go(func() { facts.brokers = sources.Fleet.Status(ctx) })
 	asking.Go(func() { facts.fitnessErr = fitness(ctx, sources.Store) })
 	asking.Go(func() { facts.groups, facts.groupsErr = groups(ctx, sources) })
+	asking.Go(func() { facts.devices, facts.devicesErr = countDevices(ctx, sources) })
 	facts.stats, facts.storeErr = stats(ctx, sources.Store)
 	asking.Wait()
 	facts.now = time.Now()
