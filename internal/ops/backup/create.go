@@ -170,7 +170,7 @@ func unite(records access.Records, paths ...string) (*access.Registry, error) {
 func (m *Manifest) mark(ctx context.Context, brokers *fleet.Fleet) error {
 	m.Marks, m.Routes = map[string][]model.Mark{}, map[string][]RouteMark{}
 	for _, journal := range brokers.Journals("") {
-		logs, err := journal.Logs(ctx, model.Period{})
+		logs, err := replayedLogs(ctx, journal)
 		if err != nil {
 			return needsBroker(journal, err)
 		}

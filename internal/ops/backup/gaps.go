@@ -7,17 +7,29 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 )
 
-// Gaps names each span between the backup and the oldest record that a surviving journal holds.
-func (a *Archive) Gaps(ctx context.Context, journal fleet.Journal) (gaps []string, err error) {
-	logs, err := journal.Logs(ctx, model.Period{})
+// Gaps are the spans between the backup and the oldest records that a surviving journal holds.
+type Gaps struct{ Messages, Commands []string }
+
+// Gaps names a journal's.
+func (a *Archive) Gaps(ctx context.Context, journal fleet.Journal) (Gaps, error) {
+	logs, err := replayedLogs(ctx, journal)
 	if err != nil {
-		return nil, err
+		return Gaps{}, err
 	}
-	marks := slices.Clone(a.Marks[journal.Broker()])
+	return Gaps{
+		Messages: a.gapsIn(ctx, journal, logs, func(channel string) bool { return channel != config.CommandsRoute }),
+		Commands: a.gapsIn(ctx, journal, logs, func(channel string) bool { return channel == config.CommandsRoute }),
+	}, nil
+}
+
+func (a *Archive) gapsIn(ctx context.Context, journal fleet.Journal, logs []model.Log, selects func(channel string) bool) (gaps []string) {
+	logs = slices.DeleteFunc(slices.Clone(logs), func(log model.Log) bool { return !selects(log.Channel) })
+	marks := slices.DeleteFunc(slices.Clone(a.Marks[journal.Broker()]), func(mark model.Mark) bool { return !selects(mark.Channel) })
 	// A channel or a broker that is newer than the backup has to reach back to its own start.
 	for _, log := range logs {
 		if len(log.Routes) > 0 && !slices.ContainsFunc(marks, func(m model.Mark) bool { return m.Channel == log.Channel }) {
@@ -47,7 +59,13 @@ func (a *Archive) Gaps(ctx context.Context, journal fleet.Journal) (gaps []strin
 			}
 		}
 	}
-	return append(gaps, a.routeGaps(journal.Broker(), logs)...), nil
+	return append(gaps, a.routeGaps(journal.Broker(), logs)...)
+}
+
+// replayedLogs leaves out presence. Its records are kept only briefly, and none that is gone is a loss.
+func replayedLogs(ctx context.Context, journal fleet.Journal) ([]model.Log, error) {
+	logs, err := journal.Logs(ctx, model.Period{})
+	return slices.DeleteFunc(logs, func(log model.Log) bool { return log.Channel == config.PresenceRoute }), err
 }
 
 // routeGaps names the records that a route may have taken before it was removed, which no replay reads.

@@ -119,7 +119,7 @@ func checkNotLost(ctx context.Context, sources audit.Sources) error {
 	if err != nil {
 		return fmt.Errorf("the store is empty, and the journals do not say whether it should be: %w; mend that, or add --allow-empty", err)
 	}
-	if missing := report.Total.Missing; missing > 0 {
+	if missing := report.Total.Missing + report.Commands.Total.Missing; missing > 0 {
 		return fmt.Errorf(`the store is empty, and lacks %d acknowledged messages; check store.url, run "holdfast restore" if the database is lost, or add --allow-empty`, missing)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,6 +47,9 @@ func (r *restoration) replay(ctx context.Context) (problems error) {
 	})
 	if err == nil {
 		r.Reporter.Say("replay: checked %d records, and put back %d; %d wait for the workers", report.Total.Records, report.Total.Repaired, report.Total.Waiting)
+		if commands := report.Commands.Total; commands.Records > 0 {
+			r.Reporter.Say("replay: checked %d published commands, and recorded %d that the store lacked; %d wait for the workers", commands.Records, commands.Repaired, commands.Waiting)
+		}
 		err = report.Err()
 	}
 	problems = errors.Join(problems, err)
@@ -73,7 +77,11 @@ func (r *restoration) nameGaps(ctx context.Context) (problems error) {
 		if err != nil {
 			problems = errors.Join(problems, fmt.Errorf("cannot tell whether broker %s reaches back to the backup: %w", journal.Broker(), err))
 		}
-		found = append(found, gaps...)
+		found = append(found, gaps.Messages...)
+		// No setting keeps commands for longer, and no message is lost with them.
+		for _, gap := range gaps.Commands {
+			r.Reporter.Say("commands: some that were published have no record: %s", gap)
+		}
 	}
 	for _, gap := range found {
 		r.Reporter.Say("gap: %s", gap)
@@ -101,5 +109,6 @@ func (r *restoration) openJournalOnly(name string) (*broker.Broker, error) {
 	for name, filter := range filters {
 		options.Routes[name] = config.Route{Filter: filter}
 	}
+	options.Commands.Filter = cmp.Or(filters[config.CommandsRoute], options.Commands.Filter)
 	return broker.New(options)
 }

@@ -154,6 +154,9 @@ func (r *restoration) restoreData(ctx context.Context) (err error) {
 	if err := r.write(ctx); err != nil {
 		return err
 	}
+	if r.in.Commands.On() && (slices.Contains(r.Only, partStore) || r.does(partReplay)) {
+		return r.catchUpWithCommands(ctx)
+	}
 	return r.catchUp(ctx)
 }
 
