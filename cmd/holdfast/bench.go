@@ -49,6 +49,7 @@ The exit status is 1 if a message is refused, missing, repeated or altered.`,
 				}
 				progress := newReporter(cmd)
 				target.Store, target.OnProgress = sources.Store, func(p bench.Progress) { progress.show(describeProgress(p), 2*time.Second) }
+				began := time.Now()
 				result, err := bench.Run(cmd.Context(), plan, target)
 				progress.line.clear()
 				if err == nil {
@@ -59,7 +60,9 @@ The exit status is 1 if a message is refused, missing, repeated or altered.`,
 				}
 				// Also after Ctrl-C. A second one ends the process.
 				tell(cmd.ErrOrStderr(), "purging tenant %s", bench.Tenant)
-				return errors.Join(err, bench.Purge(context.WithoutCancel(cmd.Context()), sources.ForAudit()))
+				ctx := context.WithoutCancel(cmd.Context())
+				bench.AwaitLeaving(ctx, sources.ForAudit(), plan, began)
+				return errors.Join(err, bench.Purge(ctx, sources.ForAudit()))
 			})
 		},
 	}

@@ -66,7 +66,7 @@ func pubInput(cmd *cobra.Command, args []string) io.Reader {
 func printSent(cmd *cobra.Command, in *installation.Installation, asJSON bool) func(publish.Sent) error {
 	warned := map[publish.Concern]bool{}
 	return func(sent publish.Sent) error {
-		for concern, warning := range sent.Warnings(in.Routes) {
+		for concern, warning := range sent.Warnings(in.Routes, in.Commands) {
 			if !warned[concern] {
 				tell(cmd.ErrOrStderr(), "warning: %s", warning)
 			}

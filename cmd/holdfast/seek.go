@@ -26,7 +26,8 @@ func seekCommand(a *app) *cobra.Command {
 				return usage.Errorf("say where to go with --to: floor, end, an offset, an RFC 3339 time or a duration ago")
 			}
 			return a.withFleet(broker, func(in *installation.Installation, brokers *fleet.Fleet) error {
-				if in.Channels[request.Channel].Type == config.ChannelAppend && request.Route+request.Client+request.Group == "" {
+				isAppend := in.Channels[request.Channel].Type == config.ChannelAppend || config.IsBuiltInRoute(request.Channel)
+				if isAppend && request.Route+request.Client+request.Group == "" {
 					return usage.Errorf(`say whose position to move, with --route, --client or --group; "holdfast channels" lists them`)
 				}
 				moves, unreached := brokers.Seek(cmd.Context(), request)

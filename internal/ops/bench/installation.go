@@ -16,10 +16,16 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/ops/load"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/publish"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
 // certificateLifetime is that of the publishers' certificates, whose keys end with the process.
 const certificateLifetime = 30 * 24 * time.Hour
+
+const (
+	leavingTimeout = 30 * time.Second
+	leavingPoll    = 200 * time.Millisecond
+)
 
 // Prepare gives the target an installation's brokers, or the one with this name, and certificates from
 // its CA. It fails unless the configuration would store the plan's messages.
@@ -71,6 +77,28 @@ func (p Plan) checkRule(routes map[string]config.Route) error {
 		return fmt.Errorf("a read rule gives the messages on %q other IDs or times than their i and c; give another --topic", topic)
 	}
 	return nil
+}
+
+// AwaitLeaving waits until the store knows that the publishers of a run which began at a time have left. A broker's
+// report that came after the purge would bring them back as devices, which then fall silent.
+func AwaitLeaving(ctx context.Context, sources audit.Sources, plan Plan, began time.Time) {
+	if !sources.Config.Commands.On() || sources.Config.Roles[plan.Role].Type != config.ClientDevice {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, leavingTimeout)
+	defer cancel()
+	for store.Sleep(ctx, leavingPoll) {
+		var left int
+		err := sources.Store.Devices(ctx, store.DeviceQuery{Tenant: Tenant, Offline: true}, func(d store.Device) error {
+			if d.LeftAt.After(began) {
+				left++
+			}
+			return nil
+		})
+		if err != nil || left >= plan.Publishers {
+			return
+		}
+	}
 }
 
 // Purge removes the messages of every run.

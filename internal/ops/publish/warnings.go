@@ -18,11 +18,12 @@ const (
 )
 
 // Warnings says where the message will not be stored as its sender is likely to expect.
-func (s Sent) Warnings(routes map[string]config.Route) iter.Seq2[Concern, string] {
+func (s Sent) Warnings(routes map[string]config.Route, commands config.Commands) iter.Seq2[Concern, string] {
 	route, routed := routes[config.RouteOf(routes, s.Topic)]
 	rule := route.Read.For(s.Topic).Reading().Rule
+	_, _, isCommand := commands.Addressee(s.Topic)
 	return func(yield func(Concern, string) bool) {
-		more := routed || yield(unrouted, fmt.Sprintf("no route reads %q, so what goes there is not stored", s.Topic))
+		more := routed || isCommand || yield(unrouted, fmt.Sprintf("no route reads %q, so what goes there is not stored", s.Topic))
 		if more && rule.ID != "" {
 			more = yield(otherID, fmt.Sprintf("the read rule for %q has id: %s, so the IDs printed here are not those in the store", s.Topic, rule.ID))
 		}
