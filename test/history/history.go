@@ -8,6 +8,8 @@
 //	traffic.Settle(time.Minute)
 //	stored := history.AwaitStored(t, database, traffic.History, time.Minute)
 //	history.Check(t, traffic.History, stored, history.Promise()...)
+//
+// Commands travel the other way. A CommandLog gathers what their senders and devices saw, and CommandPromise judges it.
 package history
 
 import (

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/node/service"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
@@ -29,9 +30,10 @@ const (
 	Ingest    Role = "ingest"
 	Dedupe    Role = "dedupe"
 	Heartbeat Role = "heartbeat"
+	Dispatch  Role = "dispatch"
 )
 
-// Workers lists the roles beside the broker.
+// Workers lists the roles that a site needs beside the broker. Heartbeat runs a dispatch of its own.
 func Workers() []Role { return []Role{Ingest, Dedupe, Heartbeat} }
 
 // Node is a broker or a worker, which keeps its name, ports and files from one process to the next.
@@ -146,10 +148,10 @@ func (n *Node) Status() model.Status {
 	return status
 }
 
-// Route is the state of a broker's one route.
+// Route is the state of a broker's one configured route.
 func (n *Node) Route() model.RouteStatus {
 	n.site.t.Helper()
-	return n.Status().Routes[0]
+	return slices.DeleteFunc(n.Status().Routes, func(r model.RouteStatus) bool { return config.IsBuiltInRoute(r.Name) })[0]
 }
 
 // Metric sums a metric over its labels. The node must have it.
