@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// clockError is how far a process's idea of the database's clock may be from that of the brokers and the test.
-	clockError = 25 * time.Millisecond
+	// precision is that of a document's times, other than its arrival.
+	precision = time.Millisecond
 	// nearFault is how long before or after a fault a command that reaches its device counts as in flight.
 	nearFault = 5 * time.Second
 	// maxUnanswered is the number of attempts without an answer after which dispatch gives a command up.
@@ -64,7 +64,7 @@ func ArrivalsAreTrue(r *CommandRun) error {
 		if c.document == nil || c.AcknowledgedAt.IsZero() || c.isDisplaced() {
 			continue
 		}
-		if arrived := c.document.ArrivedAt(); arrived.Before(c.SentAt.Add(-clockError)) || arrived.After(c.AcknowledgedAt.Add(clockError)) {
+		if arrived := c.document.ArrivedAt(); arrived.Before(c.SentAt) || arrived.After(c.AcknowledgedAt) {
 			v.add("%s is said to have arrived at %s", c, clock(arrived))
 		}
 	}
@@ -99,9 +99,6 @@ func (c *commandCase) wasSentBefore(other *commandCase) bool {
 	latest := c.AcknowledgedAt
 	if c.isDisplaced() {
 		latest = c.document.ArrivedAt()
-	}
-	if c.Direct != other.Direct {
-		latest = latest.Add(clockError)
 	}
 	return latest.Before(other.SentAt)
 }
@@ -195,7 +192,7 @@ func StatesAreTrue(r *CommandRun) error {
 
 // untruth says what speaks against the command's state, given its device's newer commands.
 func (c *commandCase) untruth(newer []*commandCase) string {
-	hasRunOut := c.TTL > 0 && c.document.FinishedAt.After(c.SentAt.Add(c.TTL-clockError))
+	hasRunOut := c.TTL > 0 && c.document.FinishedAt.After(c.SentAt.Add(c.TTL-2*precision))
 	isOutdated := c.Key != "" && slices.ContainsFunc(newer, func(other *commandCase) bool { return other.Key == c.Key })
 	mayEnd := c.Once || c.CancelAsked || hasRunOut || isOutdated || c.refusals > 0 || c.document.Unanswered >= maxUnanswered
 	switch {

@@ -20,7 +20,7 @@ type Command struct {
 	Key     string
 	// TTL is zero for one that outlasts the run.
 	TTL time.Duration
-	// Direct says that it went straight to the store, and so is timed by the database's clock.
+	// Direct says that it went straight to the store.
 	Direct bool
 	// SentAt is before its first try, and AcknowledgedAt after its last.
 	SentAt, AcknowledgedAt time.Time
@@ -44,7 +44,7 @@ type Fault struct {
 	From, Until time.Time
 }
 
-// CommandRun is what senders, devices and the store say of one run.
+// CommandRun is what senders, devices and the store say of one run. They must all have had one clock.
 type CommandRun struct {
 	Commands []Command
 	// Receipts are in the order in which each device had them.
