@@ -17,7 +17,7 @@ type DeviceStore interface {
 	// CountDevices does not heed the query's Limit.
 	CountDevices(ctx context.Context, query DeviceQuery) (int64, error)
 	// SwapDevices durably replaces each device that still has the given Revision, which is empty for a new one.
-	// After an error, any of them may have been replaced.
+	// After an error, any of them may have been replaced, and so may one that others have changed twice during the call.
 	SwapDevices(ctx context.Context, devices []Device) (swapped []bool, err error)
 	// OnlineRuns counts the devices by each of their Runs. It reads no device that is offline.
 	OnlineRuns(ctx context.Context) (map[presence.Run]int, error)
@@ -53,7 +53,8 @@ type Device struct {
 	DeviceID
 	// Revision is the store's. It is another after each change, also across a restore.
 	Revision string
-	// Views has the latest sighting from each broker. The fields from Role to CertificateExpires follow from it.
+	// Views has the latest sighting of each run that has the device, and of the run of each broker that it left last.
+	// The fields from Role to CertificateExpires follow from it.
 	Views []DeviceView
 
 	Role   string
@@ -65,7 +66,7 @@ type Device struct {
 	ClientID, Address  string
 	CertificateExpires time.Time
 
-	// FirstSeen is its earliest known connection, and LastSeen its latest connection, message or leaving.
+	// FirstSeen is its earliest known connection, and LastSeen its latest connection, message or reported leaving.
 	FirstSeen, LastSeen time.Time
 	LastMessage         time.Time
 	LeftAt              time.Time
@@ -85,6 +86,7 @@ func (d *Device) Runs() (runs []presence.Run) {
 			runs = append(runs, view.Run)
 		}
 	}
+	slices.Sort(runs)
 	return runs
 }
 
@@ -101,7 +103,8 @@ func (d *Device) IsPurged(purges purge.Set) bool {
 	return purges.Covers(purge.Subject{Tenant: d.Tenant, Client: d.Name, Arrived: d.LastSeen})
 }
 
-// Merge takes in a sighting. The order of sightings makes no difference.
+// Merge takes in a sighting. The order of sightings makes no difference, once the runs that are over have been lost.
+// Only sightings of one run replace each other, since a broker's clock may be put back between two.
 func (d *Device) Merge(view DeviceView) {
 	connected := millisecond(view.ConnectedAt)
 	if d.FirstSeen.IsZero() || connected.Before(d.FirstSeen) {
@@ -112,41 +115,57 @@ func (d *Device) Merge(view DeviceView) {
 	d.noteLeaving(millisecond(view.LeftAt), view.LeftBecause)
 
 	d.Views = slices.Clone(d.Views)
-	i := slices.IndexFunc(d.Views, func(known DeviceView) bool { return known.Run.Broker() == view.Run.Broker() })
+	i := slices.IndexFunc(d.Views, func(known DeviceView) bool { return known.Run == view.Run })
 	switch {
 	case i < 0:
 		d.Views = append(d.Views, view)
-	case view.replaces(d.Views[i]):
+	case view.At > d.Views[i].At:
 		d.Views[i] = view
 	}
 	d.summarize()
 }
 
-// replaces lets a connection of another run in whatever its time, since the broker's clock may have been put back.
-// If that run is over, Lose follows.
-func (v DeviceView) replaces(known DeviceView) bool {
-	return v.At > known.At || v.Run != known.Run && v.Online && !known.Online
-}
-
 // Lose ends the device's connections to a run, which was last heard of at a time.
 func (d *Device) Lose(run presence.Run, at time.Time) {
+	if len(d.Views) == 0 {
+		return // it was removed meanwhile
+	}
 	d.Views = slices.Clone(d.Views)
 	for i := range d.Views {
 		if view := &d.Views[i]; view.Run == run && view.Online {
 			view.Online = false
-			d.noteLeaving(millisecond(max(at.UnixNano(), view.At)), presence.BrokerLost)
+			left := max(at.UnixNano(), view.At)
+			// The loss must not hide what the device has done since that broker's restart.
+			if slices.ContainsFunc(d.Views, func(v DeviceView) bool { return v.Run.Broker() == run.Broker() && v.At > view.At }) {
+				left = view.At
+			}
+			d.noteLeaving(millisecond(left), presence.BrokerLost)
 		}
 	}
 	d.summarize()
 }
 
 func (d *Device) noteLeaving(at time.Time, because string) {
-	if at.After(d.LeftAt) {
+	if cmp.Or(at.Compare(d.LeftAt), cmp.Compare(because, d.LeftBecause)) > 0 {
 		d.LeftAt, d.LeftBecause = at, because
 	}
 }
 
+// forgetOldViews keeps a view in which the device is offline until it has left a later run of that broker.
+func (d *Device) forgetOldViews() {
+	slices.SortFunc(d.Views, func(a, b DeviceView) int { return cmp.Or(cmp.Compare(b.At, a.At), cmp.Compare(a.Run, b.Run)) })
+	hasLeft := map[string]bool{}
+	d.Views = slices.DeleteFunc(d.Views, func(view DeviceView) bool {
+		isOld := !view.Online && hasLeft[view.Run.Broker()]
+		if !view.Online || view.LeftAt != 0 {
+			hasLeft[view.Run.Broker()] = true
+		}
+		return isOld
+	})
+}
+
 func (d *Device) summarize() {
+	d.forgetOldViews()
 	latest := slices.MaxFunc(d.Views, func(a, b DeviceView) int {
 		if a.Online == b.Online {
 			return cmp.Or(cmp.Compare(a.ConnectedAt, b.ConnectedAt), cmp.Compare(a.Run, b.Run))
