@@ -91,3 +91,29 @@ func ExampleMessage_Decode() {
 	fmt.Println(reading.Value, err)
 	// Output: 21.5 <nil>
 }
+
+// A meter's supply is marked as cut, and the command to cut it is stored, both or neither.
+func ExampleSend() {
+	var client *mongo.Client // connected as above
+	prepaid := client.Database("prepaid")
+
+	err := processor.Run(context.Background(), processor.Options{
+		Group: "prepaid", Source: client.Database("holdfast"), State: prepaid, Topic: "+/+/telemetry/empty",
+	}, func(ctx context.Context, batch []processor.Message) error {
+		for _, message := range batch {
+			meter := message.Tenant + "/" + message.Client
+			if _, err := prepaid.Collection("meters").UpdateByID(ctx, meter, bson.M{"$set": bson.M{"supply": "off"}}); err != nil {
+				return fmt.Errorf("cut off %s: %w", meter, err)
+			}
+			// With the key, a meter that is away gets only the latest decision about its supply.
+			err := processor.Send(ctx, processor.Command{Tenant: message.Tenant, Device: message.Client, Topic: "supply", Payload: []byte("off"), Key: "supply"})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		log.Print(err)
+	}
+}

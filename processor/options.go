@@ -13,7 +13,7 @@ type Options struct {
 	// every message that it selects.
 	Group string
 	// Source is Holdfast's database. The user needs only the role read on it, and on the databases of selected
-	// tenants that have their own.
+	// tenants that have their own. Send needs insert and update on its collection commands too.
 	Source *mongo.Database
 	// State keeps the group's marks, leases and position, in collections whose names start with "holdfast:".
 	// It must be of the same client as Source. Choose the database of the handler's results, so that a backup

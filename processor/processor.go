@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/command"
 	"github.com/holdfast-mqtt/holdfast/internal/group"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/mongo"
@@ -48,6 +49,8 @@ func New(options Options, handler Handler) (*Processor, error) {
 		return nil, errors.New("a processor's Source and State are of different clients; take both from the one mongo.Client that the handler writes through, " +
 			"and for results on another cluster, set NoTransaction")
 	}
+	commands := mongo.NewCommandInserter(options.Source)
+	sender := sender{options.Group, commands, command.NewQueue(commands)}
 	instance, err := group.New(group.Options{
 		Backend:   mongo.NewGroupBackend(options.Group, options.Source, options.State),
 		Selection: store.Selection{Tenants: options.Tenants, Topic: options.Topic},
@@ -58,7 +61,7 @@ func New(options Options, handler Handler) (*Processor, error) {
 		for i := range stored {
 			batch[i] = Message(group.Public(&stored[i]))
 		}
-		return handler(ctx, batch)
+		return sender.call(ctx, handler, batch)
 	})
 	if err != nil {
 		return nil, err

@@ -98,6 +98,8 @@ func (m *groupMarkStore) Blame(ctx context.Context, err error) error {
 	case errors.Is(err, mongo.ErrWrongClient):
 		return store.Permanent(errors.New("the handler has used its context with another MongoDB client, whose writes cannot commit with the marks; " +
 			"use the client of Source and State, or set NoTransaction"))
+	case errors.Is(err, store.ErrCommandsHidden):
+		return store.Permanent(err)
 	case isDenied(err):
 		return store.Permanent(fmt.Errorf("the handler's MongoDB user lacks a privilege (%s); grant it the role readWrite on the databases that the handler writes to", deniedAction(err)))
 	case errors.Is(err, context.DeadlineExceeded) && !isOutage(err):

@@ -1,9 +1,11 @@
 package storetest
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model/presence"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
@@ -31,6 +33,22 @@ func Device(tenant, name string, run presence.Run, at time.Time) store.Device {
 		Tenant: tenant, Name: name, Role: "device", At: at.UnixNano(), Online: true, ConnectedAt: at.UnixNano(),
 	}})
 	return d
+}
+
+// TurnCommandsOn saves settings as a dispatch worker does, with a bound on each device's pending commands.
+func (d *Database) TurnCommandsOn(pending int) {
+	d.t.Helper()
+	// This is command.Settings, whose package may use this one in its tests.
+	settings, err := json.Marshal(struct {
+		config.Commands
+		MaxBytes int `json:"maxBytes"`
+	}{config.Commands{Filter: "+/+/commands/#", TTL: time.Hour, Keep: time.Hour, Pending: pending}, store.MaxCommandBytes})
+	Must(d.t, err)
+	saved, err := d.SaveCommandRecord(d.t.Context(), store.RecordSettings, "", string(settings))
+	Must(d.t, err)
+	if !saved {
+		d.t.Fatal("the store has settings for commands already")
+	}
 }
 
 // PutCommands inserts commands, which must be new, and returns them with their revisions.
