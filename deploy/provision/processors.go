@@ -14,14 +14,18 @@ import (
 )
 
 const (
-	// reporterRole lets a processor group make itself known, and change nothing else of the store.
+	// reporterRole lets a processor group make itself known and send commands, and change nothing else of the store.
 	reporterRole = "processorReporter"
 	// stateDatabasesFile names the databases in which the user processor may write, one a line.
 	stateDatabasesFile = "state-databases"
 )
 
 func ensureReporterRole(ctx context.Context, client *mongo.Client) error {
-	return ensureRole(ctx, client, reporterRole, []privilege{{resource{databaseName, store.ProcessorsCollection}, []string{"insert", "update"}}})
+	return ensureRole(ctx, client, reporterRole, []privilege{
+		{resource{databaseName, store.ProcessorsCollection}, []string{"insert", "update"}},
+		// A command with a key ends the one that it replaces.
+		{resource{databaseName, store.CommandsCollection}, []string{"insert", "update"}},
+	})
 }
 
 func (u user) withStates(databases []string) user {

@@ -21,7 +21,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/processor"
 )
 
-func TestLongAProcessorMayReportAndKeepItsStateAndNoMore(t *testing.T) {
+func TestLongAProcessorMayReportSendAndKeepItsStateAndNoMore(t *testing.T) {
 	d, server, ctx := newDeployment(t), testenv.StartAuthenticatedMongod(t), t.Context()
 	edit(t, d, "version: 1", "version: 1\ntenants: {7: {database: acme}}")
 	for _, d.stateDatabases = range [][]string{{"billing", "dropped"}, {"billing"}} {
@@ -55,6 +55,13 @@ func TestLongAProcessorMayReportAndKeepItsStateAndNoMore(t *testing.T) {
 		_, err := c.DeleteOne(ctx, one)
 		return err
 	}
+	follow := func(c *mongo.Collection) error {
+		stream, err := c.Watch(ctx, mongo.Pipeline{})
+		if err != nil {
+			return err
+		}
+		return stream.Close(ctx)
+	}
 	for i, c := range []struct {
 		user, database, collection string
 		act                        func(*mongo.Collection) error
@@ -62,6 +69,13 @@ func TestLongAProcessorMayReportAndKeepItsStateAndNoMore(t *testing.T) {
 	}{
 		{processorUser, databaseName, store.ProcessorsCollection, upsert, true},
 		{processorUser, databaseName, store.ProcessorsCollection, remove, false},
+		{processorUser, databaseName, store.CommandsCollection, upsert, true},
+		{processorUser, databaseName, store.CommandsCollection, remove, false},
+		{processorUser, databaseName, store.DevicesCollection, upsert, false},
+		{processorUser, databaseName, store.CommandRecordsCollection, upsert, false},
+		{readerUser, databaseName, store.CommandsCollection, follow, true},
+		{readerUser, databaseName, store.DevicesCollection, follow, true},
+		{readerUser, databaseName, store.CommandsCollection, upsert, false},
 		{processorUser, databaseName, "messages", find, true},
 		{processorUser, databaseName, "meta", find, true},
 		{processorUser, "acme", "messages", find, true},
@@ -87,6 +101,7 @@ func TestLongAProcessorMayReportAndKeepItsStateAndNoMore(t *testing.T) {
 	db := storetest.Open(t, "mongodb://"+workerUser+":"+password+"@"+server.Addr()+"/"+databaseName+"?authSource=admin")
 	db.Switch("7", store.Place{Database: "acme", Collection: "messages"})
 	db.Put(storetest.MessageOf("1", 0), storetest.MessageOf("7", 0))
+	db.TurnCommandsOn(10)
 	client := logins[processorUser]
 	handled := client.Database("billing").Collection("handled")
 	storetest.Start(t, func(ctx context.Context) error {
@@ -94,6 +109,10 @@ func TestLongAProcessorMayReportAndKeepItsStateAndNoMore(t *testing.T) {
 		return processor.Run(ctx, o, func(ctx context.Context, batch []processor.Message) error {
 			for _, m := range batch {
 				if _, err := handled.InsertOne(ctx, bson.M{"_id": m.Tenant}); err != nil {
+					return err
+				}
+				stop := processor.Command{Tenant: m.Tenant, Device: "pump", Key: "motor"}
+				if err := processor.Send(ctx, stop, stop); err != nil {
 					return err
 				}
 			}
@@ -104,4 +123,7 @@ func TestLongAProcessorMayReportAndKeepItsStateAndNoMore(t *testing.T) {
 		count, err := handled.CountDocuments(ctx, bson.M{})
 		return err == nil && count == 2 && slices.ContainsFunc(db.Groups(), func(g store.GroupStatus) bool { return g.String() == "billing/billing" && len(g.Running()) == 1 })
 	})
+	if replaced := db.StoredCommands(store.CommandQuery{State: store.CommandReplaced}); len(replaced) != 2 {
+		t.Errorf("want one replaced command for each tenant, and have %+v", replaced)
+	}
 }

@@ -26,6 +26,7 @@ func TestLongTwoShards(t *testing.T) {
 	t.Run("other keys are refused", c.refusesOtherKeys)
 	t.Run("what exists is sharded", c.shardsWhatExists)
 	t.Run("a duplicate needs a majority", c.wantsAMajorityForADuplicate)
+	t.Run("commands and devices", c.keepsCommands)
 	// This one leaves a member dead.
 	t.Run("stored once through moves and a kill", c.storesOnce)
 }
