@@ -101,6 +101,13 @@ func (p *Progress) Finish(at time.Time, state CommandState, cause string) {
 	p.Note(at, string(state), cause)
 }
 
+// Restore ends a command of a backup that was pending then, since its device may have run it afterwards.
+func (p *Progress) Restore(at time.Time) {
+	if p.State == CommandPending {
+		p.Finish(at, CommandUnknown, RestoredCause)
+	}
+}
+
 // End finishes a pending command in a state which says that the device has not run it, if that is certain.
 // During an attempt the end has to wait, and after one without an answer the state is unknown.
 func (p *Progress) End(at time.Time, state CommandState, cause string) {

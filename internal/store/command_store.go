@@ -29,7 +29,7 @@ type CommandStore interface {
 	// UnseenCommands returns pending commands of some partitions that neither MarkSeen nor SwapCommands has had.
 	// While there are none it is cheap, however many are pending.
 	UnseenCommands(ctx context.Context, partitions []int, limit int) ([]CommandRef, error)
-	// MarkSeen need not be durable, and changes no Revision.
+	// MarkSeen need not be durable, and changes no Revision. UnseenCommands heeds it at once.
 	MarkSeen(ctx context.Context, keys []string) error
 	// ExpiredCommands returns pending commands with no Ending whose ExpiresAt is before a time. While there are
 	// none it is cheap.

@@ -15,16 +15,20 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 )
 
-func TestSQLite(t *testing.T) {
+func TestSQLite(t *testing.T) { eachSQLiteSample(t, "sqlite", fill, wantFilled) }
+
+func eachSQLiteSample(t *testing.T, name string, fill, wantFilled func(*testing.T, *storetest.Database)) {
 	open := func(t *testing.T, dir string) *storetest.Database {
 		return storetest.Open(t, "sqlite:"+filepath.Join(dir, "holdfast.db"))
 	}
-	eachSample(t, "sqlite", func(t *testing.T, dir string) { fill(t, open(t, dir)) }, func(t *testing.T, dir string) { wantFilled(t, open(t, dir)) })
+	eachSample(t, name, func(t *testing.T, dir string) { fill(t, open(t, dir)) }, func(t *testing.T, dir string) { wantFilled(t, open(t, dir)) })
 }
 
+func TestMongoDB(t *testing.T) { eachMongoSample(t, "mongodb", fill, wantFilled) }
+
 // MongoDB's sample has a file for each collection, with a document on each line as extended JSON.
-func TestMongoDB(t *testing.T) {
-	eachSample(t, "mongodb", func(t *testing.T, dir string) {
+func eachMongoSample(t *testing.T, name string, fill, wantFilled func(*testing.T, *storetest.Database)) {
+	eachSample(t, name, func(t *testing.T, dir string) {
 		db := storetest.New(t, "mongo")
 		fill(t, db)
 		behind := testenv.MongoDatabase(t, db.URL)

@@ -195,7 +195,7 @@ func (m *Manifest) mark(ctx context.Context, brokers *fleet.Fleet) error {
 
 // isMessages tells a part with stored messages from one that workers fill in any database.
 func isMessages(part string) bool {
-	return !slices.Contains([]string{"inbox", "meta", "subscriptions", store.Dismissed().Collection, store.ProcessorsCollection}, part)
+	return !slices.Contains([]string{"inbox", "meta", "subscriptions", store.Dismissed().Collection, store.ProcessorsCollection, store.CommandsPart, store.DevicesPart}, part)
 }
 
 // Announce tells the brokers of a backup, which they show as metrics.

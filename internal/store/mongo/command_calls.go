@@ -44,8 +44,6 @@ func (c *connection) brief(ctx context.Context, bytes int, call step) error {
 type commandCalls struct {
 	caller    caller
 	laidOutAt atomic.Pointer[time.Time]
-	// mayNotIndex is set once the user has been refused. The server logs each refusal, so it is not tried again.
-	mayNotIndex atomic.Bool
 }
 
 // call is for a short read, and for a write that adds no document.
@@ -94,13 +92,7 @@ func (c *commandCalls) layOut(ctx context.Context) error {
 		return err
 	}
 	for _, place := range []store.Place{commandsPlace, devicesPlace} {
-		if c.mayNotIndex.Load() {
-			break
-		}
-		err := c.call(ctx, ensureCommandIndexes(place))
-		if errors.Is(err, store.ErrCommandsHidden) {
-			c.mayNotIndex.Store(true)
-		} else if err != nil {
+		if err := c.call(ctx, ensureCommandIndexes(place)); err != nil && !errors.Is(err, store.ErrCommandsHidden) {
 			return err
 		}
 	}
@@ -162,18 +154,25 @@ func commandIndexes(place store.Place) []mongo.IndexModel {
 func ensureCommandIndexes(place store.Place) step {
 	return func(ctx context.Context, db *database) error {
 		indexes := db.at(place).Indexes()
-		_, err := indexes.CreateMany(ctx, commandIndexes(place))
-		if !hasCode(err, codeIndexOptionsConflict, codeIndexKeysConflict) {
+		existing, err := indexes.ListSpecifications(ctx)
+		if err != nil {
 			return err
 		}
-		// An operator's index on the same keys serves as well, and must not keep the others out.
-		for _, index := range commandIndexes(place) {
-			if _, err := indexes.CreateOne(ctx, index); err != nil && !hasCode(err, codeIndexOptionsConflict, codeIndexKeysConflict) {
-				return err
-			}
+		// An operator's index on the same keys serves as well, whatever its name.
+		missing := slices.DeleteFunc(commandIndexes(place), func(index mongo.IndexModel) bool {
+			return slices.ContainsFunc(existing, func(spec mongo.IndexSpecification) bool { return hasKeys(spec, index) })
+		})
+		if len(missing) > 0 {
+			_, err = indexes.CreateMany(ctx, missing)
 		}
-		return nil
+		return err
 	}
+}
+
+func hasKeys(spec mongo.IndexSpecification, index mongo.IndexModel) bool {
+	elements, _ := spec.KeysDocument.Elements() // the server has checked the framing
+	keys, _ := index.Keys.(bson.D)
+	return slices.EqualFunc(elements, keys, func(element bson.RawElement, key bson.E) bool { return element.Key() == key.Key })
 }
 
 // takenIDs returns the indexes of the writes that found their _id taken, or else why the result cannot be trusted.

@@ -124,20 +124,14 @@ func encodeCommand(c *store.Command, revision string) bson.Raw {
 	return end(appendProgress(dst, c, revision), start)
 }
 
-// encodeSwap returns the update that replaces a command's progress.
-func encodeSwap(c *store.Command, revision string) bson.Raw {
-	start, dst := bsoncore.AppendDocumentStart(make([]byte, 0, 768))
-	set, dst := bsoncore.AppendDocumentElementStart(dst, "$set")
+// progressFields are those that a swap replaces or removes.
+var progressFields = []string{unseen, waitsFor, sentTo, "state", "cause", "finishedAt", "attempt", "unanswered", "ending", "history", "revision", "previousRevision"}
+
+// encodeProgress returns the progressFields that a command has after a swap.
+func encodeProgress(c *store.Command, revision string) bson.Raw {
+	start, dst := bsoncore.AppendDocumentStart(make([]byte, 0, 512))
 	dst = bsoncore.AppendStringElement(dst, "previousRevision", c.Revision)
-	dst = end(appendProgress(dst, c, revision), set)
-	written := bson.Raw(dst[set:])
-	unset, dst := bsoncore.AppendDocumentElementStart(dst, "$unset")
-	for _, field := range []string{unseen, waitsFor, sentTo, "cause", "finishedAt", "attempt", "unanswered", "ending"} {
-		if written.Lookup(field).IsZero() {
-			dst = bsoncore.AppendBooleanElement(dst, field, true)
-		}
-	}
-	return end(end(dst, unset), start)
+	return end(appendProgress(dst, c, revision), start)
 }
 
 func appendProgress(dst []byte, c *store.Command, revision string) []byte {

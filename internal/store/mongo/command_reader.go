@@ -25,6 +25,9 @@ func namesOf(ids []store.DeviceID) []string {
 // anyText matches wherever a field is set, in a form that an index can answer by itself.
 func anyText() bson.D { return doc("$gte", "") }
 
+// ownDocuments leaves out the messages of a tenant whose collection has the name of that of commands or devices.
+func ownDocuments() bson.D { return having("revision") }
+
 func inOrder(direction int) bson.D {
 	return bson.D{field(receivedNanos, direction), field("_id", direction)}
 }
@@ -97,7 +100,7 @@ func (s commands) read(ctx context.Context, filter bson.D, o *options.FindOption
 
 // commandFilter matches each device of Replacing with each of its keys, which is too many.
 func commandFilter(q store.CommandQuery) bson.D {
-	filter := bson.D{}
+	filter := ownDocuments()
 	if len(q.Keys) > 0 {
 		filter = withIDs(q.Keys)
 	}

@@ -139,37 +139,66 @@ var errSwapUnknown = errors.New("other processes have changed the same commands 
 
 // SwapCommands implements store.CommandInserter.
 func (s commands) SwapCommands(ctx context.Context, list []store.Command) ([]bool, error) {
-	if len(list) == 0 {
-		return nil, nil
-	}
-	next, writes, bytes := make([]string, len(list)), make([]mongo.WriteModel, len(list)), 0
-	for i := range list {
-		next[i] = store.NewRevision()
-		update := encodeSwap(&list[i], next[i])
-		writes[i] = mongo.NewUpdateOneModel().SetFilter(withRevision(list[i].Key, list[i].Revision)).SetUpdate(update)
-		bytes += len(update)
-	}
-	var swapped []bool
-	err := s.calls.caller.brief(ctx, bytes, namingRights(func(ctx context.Context, db *database) error {
-		count, err := swapAll(ctx, db.at(commandsPlace), writes)
-		if err != nil {
+	all := make([]bool, 0, len(list))
+	for len(all) < len(list) {
+		rest := list[len(all):]
+		batch := nextSwapBatch(rest)
+		var swapped []bool
+		err := s.calls.caller.brief(ctx, batch.bytes, namingRights(func(ctx context.Context, db *database) (err error) {
+			swapped, err = batch.run(ctx, db.at(commandsPlace))
 			return err
+		}))
+		if err != nil {
+			return nil, err
 		}
-		swapped, err = whichSwapped(ctx, db.at(commandsPlace), keysOf(list), next, count)
-		if err == nil && countOf(swapped) != count {
-			return errSwapUnknown
+		for i := range swapped {
+			if swapped[i] {
+				rest[i].Revision = batch.newRevisions[i]
+			}
 		}
-		return err
-	}))
+		all = append(all, swapped...)
+	}
+	return all, nil
+}
+
+// swapBatch is the swaps of different commands that go into one statement. With a statement for each, MongoDB
+// would spend most of its time on parsing and planning.
+type swapBatch struct {
+	keys, oldRevisions, newRevisions []string
+	progress                         []bson.Raw
+	bytes                            int
+}
+
+// nextSwapBatch takes the first commands of a list, up to one whose key it has already.
+func nextSwapBatch(list []store.Command) (b swapBatch) {
+	for i := 0; i < min(len(list), store.MaxDevicesPerCall) && b.bytes < maxCommandBytes && !slices.Contains(b.keys, list[i].Key); i++ {
+		b.keys = append(b.keys, list[i].Key)
+		b.oldRevisions = append(b.oldRevisions, list[i].Revision)
+		b.newRevisions = append(b.newRevisions, store.NewRevision())
+		b.progress = append(b.progress, encodeProgress(&list[i], b.newRevisions[i]))
+		b.bytes += len(b.progress[i])
+	}
+	return b
+}
+
+// byKey is an expression for the value that has the same index as the document's _id has among the keys.
+func byKey[T string | bson.Raw](keys []string, values []T) bson.D {
+	return doc("$arrayElemAt", bson.A{doc("$literal", values), doc("$indexOfArray", bson.A{doc("$literal", keys), "$_id"})})
+}
+
+func (b swapBatch) run(ctx context.Context, c *mongo.Collection) ([]bool, error) {
+	filter := append(withIDs(b.keys), field("$expr", doc("$eq", bson.A{"$revision", byKey(b.keys, b.oldRevisions)})))
+	update := mongo.Pipeline{doc("$unset", progressFields), doc("$replaceWith", doc("$mergeObjects", bson.A{"$$ROOT", byKey(b.keys, b.progress)}))}
+	result, err := c.UpdateMany(ctx, filter, update)
 	if err != nil {
 		return nil, err
 	}
-	for i := range list {
-		if swapped[i] {
-			list[i].Revision = next[i]
-		}
+	count := int(result.MatchedCount)
+	swapped, err := whichSwapped(ctx, c, b.keys, b.newRevisions, count)
+	if err == nil && countOf(swapped) != count {
+		return nil, errSwapUnknown
 	}
-	return swapped, nil
+	return swapped, err
 }
 
 // whichSwapped finds the writes that have taken effect, of which MongoDB gives only the count. It misses one

@@ -131,7 +131,7 @@ func (s devices) CountDevices(ctx context.Context, query store.DeviceQuery) (cou
 }
 
 func deviceFilter(q store.DeviceQuery) bson.D {
-	filter := bson.D{}
+	filter := ownDocuments()
 	if len(q.IDs) > 0 {
 		filter = withIDs(namesOf(q.IDs))
 	}

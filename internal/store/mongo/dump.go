@@ -43,6 +43,15 @@ func (s *Store) Dump(ctx context.Context, _ string, add func(string, func(io.Wri
 	if err != nil {
 		return err
 	}
+	parts, err := s.conn.usedCommandParts(ctx, places)
+	if err != nil {
+		return err
+	}
+	for _, part := range parts {
+		if err := add(part.name, func(to io.Writer) (store.Tally, error) { return s.dumpPlace(ctx, part.place, to) }); err != nil {
+			return err
+		}
+	}
 	for _, place := range places.For("") {
 		if err := dump(place); err != nil {
 			return err
@@ -107,5 +116,6 @@ func (s *Store) Occupied(ctx context.Context) (occupied bool, err error) {
 			return occupied, err
 		}
 	}
-	return false, nil
+	parts, err := s.conn.usedCommandParts(ctx, places)
+	return len(parts) > 0, err
 }

@@ -31,6 +31,9 @@ const (
 
 // Load implements store.Dumper. It adds the documents that are missing, and merges the records of places and purges.
 func (s *Store) Load(ctx context.Context, part string, from io.Reader, purges purge.Set) (setAside string, err error) {
+	if part == store.CommandsPart || part == store.DevicesPart {
+		return "", s.loadCommandPart(ctx, part, from, purges)
+	}
 	place := store.Place{Collection: part}
 	if !slices.Contains(dumpedFirst, part) && place != store.Shared() {
 		if database, collection, both := strings.Cut(part, "."); both {
@@ -50,6 +53,12 @@ func (s *Store) Load(ctx context.Context, part string, from io.Reader, purges pu
 	// Dedupe goes by the store's record, and may be taking the inbox's batches as they come.
 	if err := s.AddPurges(ctx, purges.List()...); err != nil {
 		return "", err
+	}
+	// Every dump begins with the inbox. A later time would cast doubt on the commands that come during the restore.
+	if place == inboxPlace {
+		if err := withRetries(ctx, func() error { return s.noteRestore(ctx) }); err != nil {
+			return "", err
+		}
 	}
 	load := loader{store: s, into: place}
 	if place == metaPlace {
@@ -71,6 +80,23 @@ func (s *Store) Load(ctx context.Context, part string, from io.Reader, purges pu
 		}
 		return withRetries(ctx, func() error { return load.mergeMessages(ctx, documents) })
 	})
+}
+
+func (s *Store) loadCommandPart(ctx context.Context, part string, from io.Reader, purges purge.Set) error {
+	if err := s.AddPurges(ctx, purges.List()...); err != nil {
+		return err
+	}
+	unwanted, err := s.Purges(ctx)
+	if err != nil {
+		return err
+	}
+	// The database may have been dropped a moment ago.
+	s.commands.calls.laidOutAt.Store(nil)
+	load := commandLoader{s.commands, &s.conn.warnings, unwanted}
+	if part == store.DevicesPart {
+		return load.loadDevices(ctx, from)
+	}
+	return load.loadCommands(ctx, from)
 }
 
 // restoredRecord is the document of meta that says when a restore last added messages. Those keep their old

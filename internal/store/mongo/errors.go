@@ -28,7 +28,6 @@ const (
 	codeInvalidBSON            = 22
 	codeDollarPrefixedField    = 52
 	codeIndexOptionsConflict   = 85
-	codeIndexKeysConflict      = 86
 	codeShutdownInProgress     = 91
 	codeValidationFailed       = 121
 	codeNoMatchingMember       = 133

@@ -21,6 +21,9 @@ import (
 // A dump has one part, which is a database file.
 const dumpName = "holdfast.db"
 
+// fileSuffixes end the names of a database's file, its log and the log's index.
+var fileSuffixes = []string{"", "-wal", "-shm"}
+
 // Kind implements store.Dumper.
 func (s *Store) Kind() string { return "sqlite" }
 
@@ -102,25 +105,34 @@ func (s *Store) Occupied(ctx context.Context) (bool, error) {
 		return true, fmt.Errorf(`another process has %s open; stop "holdfast up", or the workers and the console, first`, s.file.path)
 	}
 	tally, err := tallyOf(ctx, s.file.path, false)
-	return err != nil || tally.Count > 0, ctx.Err()
+	return err != nil || tally.Count > 0 || hasCommandsOrDevices(ctx, s.file.path), ctx.Err()
 }
 
 // Load implements store.Dumper. The new file takes over the purges of the old one.
-func (s *Store) Load(ctx context.Context, _ string, from io.Reader, _ purge.Set) (setAside string, err error) {
+func (s *Store) Load(ctx context.Context, _ string, from io.Reader, purges purge.Set) (setAside string, err error) {
 	if err := os.MkdirAll(filepath.Dir(s.file.path), 0o700); err != nil {
 		return "", err
 	}
 	partial := s.file.path + ".partial"
-	defer func() { _ = os.Remove(partial) }()
+	removeWithLog(partial) // a restore that was killed has left its log
+	defer removeWithLog(partial)
 	if err := writeFile(partial, from); err != nil {
 		return "", err
 	}
-	if err := carryPurges(ctx, s.file.path, partial); err != nil {
-		return "", fmt.Errorf("cannot carry over the record of purges: %w", err)
+	carried, err := purgesOf(ctx, s.file.path)
+	if err != nil {
+		return "", err
+	}
+	if err := prepareDump(ctx, partial, carried, purges); err != nil {
+		return "", err
+	}
+	// The file is about to be renamed without its log.
+	if err := execAlone(ctx, partial, "", `PRAGMA journal_mode = DELETE`); err != nil {
+		return "", err
 	}
 	// An old log would be replayed into the new file.
 	aside := s.file.path + time.Now().UTC().Format(".before-20060102T150405.000Z")
-	for _, suffix := range []string{"", "-wal", "-shm"} {
+	for _, suffix := range fileSuffixes {
 		if err := os.Rename(s.file.path+suffix, aside+suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		} else if err == nil && suffix == "" {
@@ -130,29 +142,44 @@ func (s *Store) Load(ctx context.Context, _ string, from io.Reader, _ purge.Set)
 	return setAside, atomicfile.Rename(partial, s.file.path)
 }
 
-// carryPurges copies the record of purges from one file to another. It ignores an old file that is too
-// damaged to read, since a restore must work then above all.
-func carryPurges(ctx context.Context, from, to string) error {
-	if _, err := os.Stat(from); errors.Is(err, fs.ErrNotExist) {
-		return nil
+// purgesOf ignores a file that is too damaged to read, since a restore must work then above all.
+func purgesOf(ctx context.Context, path string) (purge.Set, error) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
 	}
-	old, err := Open(from)
+	old, err := Open(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	purges, _ := old.Purges(ctx)
-	if err := errors.Join(old.Close(), ctx.Err()); err != nil || len(purges) == 0 {
-		return err
-	}
-	restored, err := Open(to)
+	return purges, errors.Join(old.Close(), ctx.Err())
+}
+
+// prepareDump gives a dumped file the purges of the one that it replaces, and restores its commands.
+func prepareDump(ctx context.Context, path string, carried, given purge.Set) (err error) {
+	restored, err := Open(path)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(restored.AddPurges(ctx, purges.List()...), restored.Close()); err != nil {
+	defer func() { err = errors.Join(err, restored.Close()) }()
+	if err := restored.AddPurges(ctx, carried.List()...); err != nil {
+		return fmt.Errorf("cannot carry over the record of purges: %w", err)
+	}
+	purges, err := restored.Purges(ctx)
+	if err == nil {
+		purges, err = purges.With(given.List()...)
+	}
+	if err != nil {
 		return err
 	}
-	// The file is about to be renamed without its log.
-	return execAlone(ctx, to, "", `PRAGMA journal_mode = DELETE`)
+	return restoreCommands(ctx, restored, purges)
+}
+
+// removeWithLog removes a database's files, if they are there.
+func removeWithLog(path string) {
+	for _, suffix := range fileSuffixes {
+		_ = os.Remove(path + suffix)
+	}
 }
 
 // TryLoad implements store.Dumper.
