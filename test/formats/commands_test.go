@@ -30,7 +30,7 @@ func commands() []store.Command {
 	return []store.Command{full, delivered}
 }
 
-func device() store.Device {
+func pumpOnBothBrokers() store.Device {
 	at := created.UnixNano()
 	d := storetest.Device("1", "pump", "a/1", created)
 	d.Merge(store.DeviceView{Run: "b/1", Sighting: presence.Sighting{
@@ -43,7 +43,7 @@ func device() store.Device {
 func fillWithCommands(t *testing.T, db *storetest.Database) {
 	db.TurnCommandsOn(5)
 	db.PutCommands(commands()...)
-	db.PutDevices(device())
+	db.PutDevices(pumpOnBothBrokers())
 }
 
 func wantCommands(t *testing.T, db *storetest.Database) {
@@ -64,7 +64,7 @@ func wantCommands(t *testing.T, db *storetest.Database) {
 	devices := db.StoredDevices(store.DeviceQuery{Run: "b/1"})
 	want(t, "the number of devices", len(devices), 1)
 	devices[0].Revision = ""
-	want(t, "the device", devices[0], device())
+	want(t, "the device", devices[0], pumpOnBothBrokers())
 	settings, err := command.SavedSettings(t.Context(), db)
 	must(t, err)
 	want(t, "the settings", []any{settings.Filter, settings.TTL, settings.Pending, settings.MaxBytes}, []any{"+/+/commands/#", time.Hour, 5, 256 << 10})

@@ -26,7 +26,8 @@ func eachSQLiteSample(t *testing.T, name string, fill, wantFilled func(*testing.
 
 func TestMongoDB(t *testing.T) { eachMongoSample(t, "mongodb", fill, wantFilled) }
 
-// MongoDB's sample has a file for each collection, with a document on each line as extended JSON.
+// MongoDB's sample has a file for each collection, with a document on each line as extended JSON. No file of
+// a Go module may have a colon in its name, so a plus stands for it.
 func eachMongoSample(t *testing.T, name string, fill, wantFilled func(*testing.T, *storetest.Database)) {
 	eachSample(t, name, func(t *testing.T, dir string) {
 		db := storetest.New(t, "mongo")
@@ -45,7 +46,7 @@ func eachMongoSample(t *testing.T, name string, fill, wantFilled func(*testing.T
 				must(t, err)
 				text = append(append(text, line...), '\n')
 			}
-			must(t, os.WriteFile(filepath.Join(dir, name+".jsonl"), text, 0o644))
+			must(t, os.WriteFile(filepath.Join(dir, strings.ReplaceAll(name, ":", "+")+".jsonl"), text, 0o644))
 		}
 	}, func(t *testing.T, dir string) {
 		db := storetest.New(t, "mongo")
@@ -55,10 +56,11 @@ func eachMongoSample(t *testing.T, name string, fill, wantFilled func(*testing.T
 		for _, file := range files {
 			text, err := os.ReadFile(filepath.Join(dir, file.Name()))
 			must(t, err)
+			collection := strings.ReplaceAll(strings.TrimSuffix(file.Name(), ".jsonl"), "+", ":")
 			for line := range strings.Lines(string(text)) {
 				var document bson.D
 				must(t, bson.UnmarshalExtJSON([]byte(line), true, &document))
-				_, err := behind.Collection(strings.TrimSuffix(file.Name(), ".jsonl")).InsertOne(t.Context(), document)
+				_, err := behind.Collection(collection).InsertOne(t.Context(), document)
 				must(t, err)
 			}
 		}
