@@ -32,6 +32,8 @@ type Fleet struct {
 type member struct {
 	name, url string
 	client    *admin.Client
+	// tenants are the only ones that it serves. Empty is all.
+	tenants []string
 }
 
 // Answer is what one broker said, or why it said nothing.
@@ -58,7 +60,7 @@ func Open(dir config.Dir, brokers map[string]config.Broker, names []string, log 
 	}
 	for _, name := range names {
 		address := brokers[name].AdminDialURL()
-		f.members = append(f.members, member{name, address, admin.NewClient(address, tlsConfig).Trusting(roots)})
+		f.members = append(f.members, member{name, address, admin.NewClient(address, tlsConfig).Trusting(roots), brokers[name].Tenants})
 	}
 	return f, nil
 }

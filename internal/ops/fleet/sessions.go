@@ -18,7 +18,10 @@ type Session struct {
 
 // Sessions lists sessions, the latest last. With an error, it has what the other brokers said.
 func (f *Fleet) Sessions(ctx context.Context, query model.SessionQuery) ([]Session, error) {
-	return merge(request(ctx, f, func(ctx context.Context, c *admin.Client) ([]model.Session, error) { return c.Sessions(ctx, query) }))
+	answers := request(ctx, f, func(ctx context.Context, c *admin.Client) ([]model.Session, error) { return c.Sessions(ctx, query) })
+	sessions, err := merge(answers)
+	f.warnOfMissingBrokers(ctx, query, answers, sessions)
+	return sessions, err
 }
 
 // Find is Sessions for one client ID, and fails if no session has it.
