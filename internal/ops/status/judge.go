@@ -135,6 +135,7 @@ func (r *Report) addBroker(f facts, answer fleet.Answer[model.Status]) {
 		r.noteCommandsOff(f, name, status.Routes)
 	}
 	broker.Received, broker.Delivered, broker.Dropped = status.Received, status.Delivered, status.Dropped
+	broker.Link = status.Link
 	r.Brokers = append(r.Brokers, broker)
 	for _, route := range status.Routes {
 		r.Routes = append(r.Routes, Route{Broker: name, RouteStatus: route})

@@ -31,6 +31,7 @@ func (r Report) Print(out io.Writer) error {
 		fmt.Fprintf(&text, "  note: %s\n", table.Escape(warning))
 	}
 	printTable(&text, r.Brokers)
+	printTable(&text, r.links())
 	printTable(&text, r.notableShares())
 	printTable(&text, r.Routes)
 	printTable(&text, r.Workers)

@@ -59,6 +59,8 @@ type Broker struct {
 	Disk        *model.DiskStatus `json:"disk,omitempty"`
 	// Memory is also absent for a broker of the first release.
 	Memory *model.MemoryStatus `json:"memory,omitempty"`
+	// Link has an entry for each other broker, while the link is on.
+	Link []model.LinkPeer `json:"link,omitempty"`
 }
 
 // Route is one route on one broker.
