@@ -4,11 +4,14 @@ package broker_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/linkframe"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
@@ -40,6 +43,49 @@ func TestLongARevokedBrokerLosesTheLinkInBothDirections(t *testing.T) {
 	}
 }
 
+// askForLink asks broker b as a peer would.
+func (p peerPair) askForLink(id pki.Identity) *http.Response {
+	t := p.t
+	secure, err := pki.ClientConfig(p.ca.Files(t, id))
+	must(t, err)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+p.admins["b"]+admin.PathLink, nil)
+	must(t, err)
+	request.Header.Set("Connection", "Upgrade")
+	request.Header.Set("Upgrade", admin.LinkProtocol)
+	transport := &http.Transport{TLSClientConfig: secure}
+	t.Cleanup(transport.CloseIdleConnections)
+	response, err := transport.RoundTrip(request)
+	must(t, err)
+	return response
+}
+
+// No test can set a real broker's clock, so this one speaks for the peer.
+func TestLongAPeersClockIsMeasuredAndAMalformedFrameEndsItsLink(t *testing.T) {
+	p := newPeerPair(t)
+	b := p.startLinked("b", "a")
+	response := p.askForLink(pki.Broker("a"))
+	defer func() { _ = response.Body.Close() }()
+	send := func(f linkframe.Frame) {
+		_, err := response.Body.(io.Writer).Write(linkframe.Append(nil, &f))
+		must(t, err)
+	}
+	send(linkframe.Frame{Hello: &linkframe.Hello{Run: 1}})
+	testenv.Eventually(t, "a warning of the clock", func() bool {
+		f, _, err := linkframe.Read(response.Body)
+		must(t, err)
+		if f.Ping != 0 {
+			send(linkframe.Frame{Pong: &linkframe.Pong{Ping: f.Ping, Clock: time.Now().Add(-time.Minute).UnixNano()}})
+		}
+		return strings.Contains(strings.Join(b.Status().Warnings, ""), "the clock of broker a differs")
+	})
+	if ahead := b.Status().Link[0].ClockAheadSeconds; ahead < -61 || ahead > -59 {
+		t.Errorf("a minute behind is measured as %f s ahead", ahead)
+	}
+	send(linkframe.Frame{Listen: &linkframe.Listener{ID: 1, Filter: "#/x"}})
+	testenv.Eventually(t, "the link to end", func() bool { return strings.Contains(b.Logs(), "malformed frame") })
+	awaitLinks(t, false, b)
+}
+
 func TestLongOnlyAConfiguredBrokerGetsTheLink(t *testing.T) {
 	p := newPeerPair(t)
 	p.startLinked("b", "a")
@@ -49,17 +95,8 @@ func TestLongOnlyAConfiguredBrokerGetsTheLink(t *testing.T) {
 		pki.Broker("a"): http.StatusSwitchingProtocols,
 		{Tenant: "7", Name: "broker-a", Role: "application"}: http.StatusForbidden,
 	} {
-		secure, err := pki.ClientConfig(p.ca.Files(t, id))
-		must(t, err)
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+p.admins["b"]+admin.PathLink, nil)
-		must(t, err)
-		request.Header.Set("Connection", "Upgrade")
-		request.Header.Set("Upgrade", admin.LinkProtocol)
-		transport := &http.Transport{TLSClientConfig: secure}
-		response, err := transport.RoundTrip(request)
-		must(t, err)
+		response := p.askForLink(id)
 		must(t, response.Body.Close())
-		transport.CloseIdleConnections()
 		if response.StatusCode != want {
 			t.Errorf("%v gets %s, want %d", id, response.Status, want)
 		}

@@ -65,7 +65,7 @@ func (g *Peering) Connect(name string, link Link) (isKnown bool) {
 	}
 	g.peers.disconnect(p)
 	p.stream = &stream{link: link}
-	p.send(&linkframe.Frame{Hello: &linkframe.Hello{Run: p.ownRun}}, sentFrame{})
+	p.sendHello()
 	g.announcer.tellAll(p)
 	return true
 }
@@ -162,6 +162,15 @@ func (g *Peering) finishRound() {
 		g.catchUp.send(p)
 	}
 	g.announcer.releaseConfirmed()
+}
+
+// takeLeave tells the peers that no one listens here any more, so that their ledgers count nothing as missed.
+func (g *Peering) takeLeave() {
+	for _, p := range g.peers.all {
+		if p.stream != nil {
+			p.sendHello()
+		}
+	}
 }
 
 // mayCross reports whether messages of a topic are ever passed between brokers. The channel may be nil.

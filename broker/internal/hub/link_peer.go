@@ -87,6 +87,10 @@ func (p *peer) send(f *linkframe.Frame, note sentFrame) {
 	s.unacknowledgedBytes += note.bytes
 }
 
+func (p *peer) sendHello() {
+	p.send(&linkframe.Frame{Hello: &linkframe.Hello{Run: p.ownRun}}, sentFrame{})
+}
+
 // sent counts the frames of the connection.
 func (s *stream) sent() uint64 { return s.acknowledged + uint64(len(s.unacknowledged)) }
 

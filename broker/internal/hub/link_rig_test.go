@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/broker/internal/commit"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/linkframe"
 )
@@ -114,6 +115,14 @@ func (m *mesh) isolate(name string) {
 	}
 }
 
+func (m *mesh) passLastFrames(from string) {
+	for _, to := range m.names {
+		if p := m.pipes[from+to]; p != nil {
+			p.carry(1000)
+		}
+	}
+}
+
 // settle carries frames until there are none.
 func (m *mesh) settle() {
 	for range 10_000 {
@@ -176,6 +185,11 @@ func (m *mesh) run(step string) {
 	}
 	switch {
 	case on != nil && (rest == "crash" || rest == "restart" || rest == "revert"):
+		if rest == "restart" {
+			must(m.t, commit.Last(on.hub, on.journal))
+			m.passLastFrames(at)
+			rest = "crash"
+		}
 		m.isolate(at)
 		clear(on.peers)
 		on.run(rest)

@@ -104,7 +104,8 @@ func (h *Hub) Shutdown() []AddressedReply {
 			h.lifecycle.hangUp(s.conn, &wire.Error{Reason: wire.ServerShuttingDown, Detail: "the broker is stopping"})
 		}
 	}
-	return h.output.takeReplies()
+	h.peering.takeLeave()
+	return h.peering.peers.appendReplies(h.output.takeReplies())
 }
 
 // Tick does what depends on time. freeBytes is the space left on the journal's file system.

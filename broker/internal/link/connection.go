@@ -23,6 +23,9 @@ const (
 	// longestTrip is the slowest ping that still says something of the clocks. Its error is half of that at most.
 	longestTrip = 500 * time.Millisecond
 
+	// lastWriteTime is how long a broker that stops waits for its last frames to leave.
+	lastWriteTime = 100 * time.Millisecond
+
 	// inboxBytes may be read ahead of the loop.
 	inboxBytes = 1 << 20
 	// frameOverhead is about what a frame takes in memory beside its bytes.
@@ -31,7 +34,10 @@ const (
 	pongRoom = 64 << 20
 )
 
-var errSilent = fmt.Errorf("it has been silent for %s", silenceLimit)
+var (
+	errSilent = fmt.Errorf("it has been silent for %s", silenceLimit)
+	errClosed = errors.New("it has closed the connection")
+)
 
 // connection carries frames in both directions. It is the hub's Link to the peer.
 type connection struct {
@@ -108,9 +114,17 @@ func (c *connection) run() error {
 	}
 	var parts sync.WaitGroup
 	parts.Go(func() { c.end(c.read()) })
-	parts.Go(func() { c.end(c.write()) })
 	parts.Go(func() { c.end(c.watch()) })
+	written := make(chan struct{})
+	parts.Go(func() {
+		defer close(written)
+		c.end(c.write())
+	})
 	c.end(c.feedHub())
+	select {
+	case <-written:
+	case <-time.After(lastWriteTime):
+	}
 	c.discard()
 	parts.Wait()
 	_ = c.callHub(func(g *hub.Peering) { g.Disconnect(c) }) // it fails only once the broker has stopped
@@ -132,15 +146,23 @@ func (c *connection) feedHub() error {
 		return errors.New("it has left the configuration")
 	}
 	for isUp := false; c.await(c.hasInput); {
-		frames := c.takeInput()
-		for len(frames) > 0 && c.ended.Err() == nil {
-			if err := c.callHub(func(g *hub.Peering) { frames = g.Receive(c, frames) }); err != nil {
-				return err
-			}
+		if err := c.passInput(); err != nil {
+			return err
 		}
 		if !isUp {
 			isUp = true
 			c.peer.noteUp()
+		}
+	}
+	return c.passInput()
+}
+
+// passInput takes the last frames of a peer that has closed the connection, but none of one that is no longer trusted.
+func (c *connection) passInput() error {
+	frames := c.takeInput()
+	for len(frames) > 0 && (c.ended.Err() == nil || errors.Is(context.Cause(c.ended), errClosed)) {
+		if err := c.callHub(func(g *hub.Peering) { frames = g.Receive(c, frames) }); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -182,7 +204,7 @@ func (c *connection) read() error {
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return errSilent
 		case errors.Is(err, io.EOF):
-			return errors.New("it has closed the connection")
+			return errClosed
 		case err != nil:
 			return err
 		case f.Ping != 0 && c.Backlog() > pongRoom:
@@ -206,15 +228,23 @@ func (c *connection) sendFrame(f *linkframe.Frame) {
 
 func (c *connection) write() error {
 	for c.await(c.hasOutput) {
-		c.mutex.Lock()
-		output := c.output
-		c.output = nil
-		c.mutex.Unlock()
-		if _, err := c.socket.Write(output); err != nil {
+		if err := c.flush(); err != nil {
 			return err
 		}
 	}
-	return nil
+	if c.peer.stopped.Err() == nil {
+		return nil
+	}
+	return c.flush() // the broker's last round
+}
+
+func (c *connection) flush() error {
+	c.mutex.Lock()
+	output := c.output
+	c.output = nil
+	c.mutex.Unlock()
+	_, err := c.socket.Write(output)
+	return err
 }
 
 // watch shows the peer that the connection is alive, and ends it once the peer's certificate is revoked or has expired.

@@ -41,7 +41,7 @@ type Frame struct {
 	Pong *Pong `cbor:"8,keyasint,omitempty"`
 }
 
-// Hello begins a connection. The sender's listeners follow, and replace those of earlier connections.
+// Hello begins a connection, and voids the listeners that the sender has announced before. One that stops sends it again.
 type Hello struct {
 	// Run changes whenever the sender may have lost or left out some of the values that it has acknowledged.
 	Run uint64 `cbor:"1,keyasint"`

@@ -1,5 +1,4 @@
-// Package peer has all that a broker says to other brokers. They exchange revocations and
-// credentials through each other's admin API, and no messages.
+// Package peer exchanges revocations and credentials with the other brokers, through their admin APIs.
 package peer
 
 import (
