@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,8 +16,8 @@ import (
 // maxMissing bounds the records without a state that an audit keeps. Its sums count all.
 const maxMissing = 200
 
-// auditSources takes the routes, tenants and retention from the configuration as it is now. The brokers
-// stay those that the console is connected to.
+// auditSources takes the routes, tenants, commands and retention from the configuration as it is now. The
+// brokers stay those that the console is connected to.
 func (c *Console) auditSources() (audit.Sources, error) {
 	current, err := c.currentConfig()
 	if err != nil {
@@ -24,23 +25,28 @@ func (c *Console) auditSources() (audit.Sources, error) {
 	}
 	rules := *c.Config
 	rules.Store.Keep, rules.Store.KeepFailed = current.Store.Keep, current.Store.KeepFailed
-	rules.Tenants, rules.Routes = current.Tenants, current.Routes
+	rules.Tenants, rules.Routes, rules.Commands = current.Tenants, current.Routes, current.Commands
 	return audit.Sources{Config: &rules, Fleet: c.Fleet, Store: c.Store}, nil
 }
 
 func (c *Console) trace(ctx context.Context, f *filters) (audit.Trail, error) {
+	sources, err := c.auditSources()
+	if err != nil {
+		return audit.Trail{}, err
+	}
 	query := audit.Query{Tenant: take(f, "tenant", parseTenant)}
-	query.ID = c.takeID(ctx, f, query.Tenant)
+	if sources.Config.Commands.On() {
+		// A command that was published may have any text as its ID, so the trace judges it.
+		query.ID = strings.TrimSpace(f.plainText("id"))
+	} else {
+		query.ID = c.takeID(ctx, f, query.Tenant)
+	}
 	query.Since, query.Until = f.period()
 	if err := f.check(); err != nil {
 		return audit.Trail{}, err
 	}
 	if query.ID == "" || query.Tenant == "" {
 		return audit.Trail{}, refuse(http.StatusBadRequest, "give the filter id and the filter tenant, since an ID is unique only within its tenant")
-	}
-	sources, err := c.auditSources()
-	if err != nil {
-		return audit.Trail{}, err
 	}
 	trail, err := audit.Trace(ctx, sources, query)
 	if errors.As(err, new(audit.QueryError)) {

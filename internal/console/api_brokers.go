@@ -21,7 +21,12 @@ func (c *Console) status(ctx context.Context, f *filters) (statusAnswer, error) 
 	if err := f.check(); err != nil {
 		return statusAnswer{}, err
 	}
-	return statusAnswer{time.Now().UTC(), status.Gather(ctx, status.Sources{Config: c.Config, Fleet: c.Fleet, Store: c.Store})}, nil
+	// Commands come and go without a restart. The status must answer while the configuration has a fault, too.
+	settings := *c.Config
+	if current, err := c.Reload(); err == nil {
+		settings.Commands, settings.Roles = current.Commands, current.Roles
+	}
+	return statusAnswer{time.Now().UTC(), status.Gather(ctx, status.Sources{Config: &settings, Fleet: c.Fleet, Store: c.Store})}, nil
 }
 
 func (c *Console) listSessions(ctx context.Context, f *filters) (list[fleet.Session], error) {

@@ -37,6 +37,10 @@ func TestCommandsFollowTheConfiguration(t *testing.T) {
 	overlay := filepath.Join(string(r.Dir), "overlay.yaml")
 	writeFile(t, overlay, commandsOn)
 	r.admin.post("commands/send", commandWith(nil)).has("topic", "1/pump/commands")
+	r.admin.get("status").has("commands.pending", "1")
+	r.admin.post("commands/send", commandWith(object{"id": "7"})).is(200)
+	r.admin.get("trace?tenant=1&id=07").has("commands.state", "pending")
+	r.admin.get("trace?tenant=1&id=reboot").is(400, "no stored command")
 	if must(r.devices()) != must(r.devices()) { //nolint:staticcheck // two calls, which must give one service
 		t.Error("each request has a service of its own, so two commands can get one time")
 	}
@@ -44,6 +48,7 @@ func TestCommandsFollowTheConfiguration(t *testing.T) {
 	r.admin.post("commands/send", commandWith(nil)).has("topic", "1/pump/orders")
 	writeFile(t, overlay, "commands: null")
 	areOff()
+	r.admin.get("status").has("commands", "<nil>")
 }
 
 func TestSendingAndCancelling(t *testing.T) {

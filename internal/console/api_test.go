@@ -147,13 +147,15 @@ func TestLargePayloadIsCut(t *testing.T) {
 
 func TestDatabaseDown(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, `store: {url: "mongodb://u:hunter2@`+brokertest.FreeAddress(t)+`/holdfast?serverSelectionTimeoutMS=100"}`, nil)
+	r := newRig(t, commandsOn+`store: {url: "mongodb://u:hunter2@`+brokertest.FreeAddress(t)+`/holdfast?serverSelectionTimeoutMS=100"}`, nil)
 	r.publish(r.device("a", "one", "one"), "2/other")
 	r.admin.get("drops").has("drops", "1")
 	for _, answer := range []reply{
 		r.admin.get("status").has("store.state", "down").has("brokers.state", "up up"),
 		r.admin.get("messages").is(503, "the database did not answer"),
 		r.admin.post("failed/retry", nil).is(503, "can be repeated"),
+		r.admin.get("devices").is(503, "the database did not answer"),
+		r.admin.post("commands/send", commandWith(nil)).is(503, "safe to repeat"),
 	} {
 		if strings.Contains(answer.body, "hunter2") {
 			t.Errorf("%s shows the database's password", answer.asked)

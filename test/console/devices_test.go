@@ -18,7 +18,7 @@ import (
 )
 
 // oddName is as hostile as a device's name can be.
-const oddName, oddShown = markup + "\u202e?a=%zz&b", markup + `\u{202e}?a=%zz&b`
+const oddName = markup + "?a=%zz&b"
 
 func devicePage(name string) string { return "/device?tenant=1&name=" + url.QueryEscape(name) }
 
@@ -30,6 +30,7 @@ func TestLongDevicesAndCommands(t *testing.T) {
 	f.deviceList(f.fleet())
 	f.commandFromTheForm()
 	f.commandForAnAbsentDevice()
+	f.searchThatRanOut()
 	f.commandList()
 	f.otherPagesWithCommands()
 	f.devicesForAViewer()
@@ -88,8 +89,8 @@ func (f fixture) deviceList(boiler *paho.Client) {
 	f.lacks("boiler-7")
 	f.enter("[name=search]", "ONERROR\r")
 	f.isAt("/devices?limit=3&search=ONERROR")
-	f.press(oddShown, "")
-	f.until(`document.activeElement.textContent === ` + quote(oddShown) + ` && document.querySelector('.menu [aria-current]').textContent === 'Devices'`)
+	f.press(oddName, "")
+	f.until(`document.activeElement.textContent === ` + quote(oddName) + ` && document.querySelector('.menu [aria-current]').textContent === 'Devices'`)
 	f.refreshUntil(`"celsius":61.5`)
 	f.sees("Stateonline", "Brokerb", "Certificate expires", hostileShown+"1device", "2/"+markup, "1 drop in 1 entry", "It has no commands")
 }
@@ -106,14 +107,16 @@ func (f fixture) commandFromTheForm() {
 	}
 	f.provokes(http.StatusBadRequest)
 	f.press("Send a command…", "")
-	f.keys("valve/#\t" + markup + "\ré")
+	// Enter in a field sends nothing, or the device would get this command first.
+	f.keys("half\r/#\t" + markup + "\ré")
 	f.press("Key, QoS and properties", "")
 	f.enter("[name=responseTopic]", "1/app/answers\tcall-é\tunit="+markup)
 	f.press("Send", "")
 	f.sees("is no topic")
 	f.inspect("device-send")
 	id := run(f.browser, chromedp.Evaluate[string](`document.querySelector('dialog [name=id]').value`))
-	f.enter("[name=topic]", "valve\r")
+	f.enter("[name=topic]", "valve")
+	f.press("Send", "")
 	f.sees("The command is stored", id)
 	select {
 	case got := <-received:
@@ -133,7 +136,7 @@ func (f fixture) commandFromTheForm() {
 	f.lacks("Cancel…")
 	f.inspect("command-details")
 	f.press("Trace", "")
-	f.sees("It is delivered", oddShown)
+	f.sees("It is delivered", oddName)
 	f.lacks("Not found")
 	f.inspect("trace-command")
 }
@@ -152,10 +155,10 @@ func (f fixture) commandForAnAbsentDevice() {
 
 	// The page follows a command that comes by another way.
 	billing := f.connect("b", "billing", "application", "billing")
-	if _, err := billing.Publish(f.t.Context(), &paho.Publish{Topic: "1/ghost/commands/" + oddName, QoS: 1, Payload: []byte("\x1b[2J" + markup)}); err != nil {
+	if _, err := billing.Publish(f.t.Context(), &paho.Publish{Topic: "1/ghost/commands/\u202e" + markup, QoS: 1, Payload: []byte("\x1b[2J" + markup)}); err != nil {
 		f.t.Fatal(err)
 	}
-	f.sees("1/ghost/commands/" + oddShown)
+	f.sees(`1/ghost/commands/\u{202e}` + markup)
 	f.inspect("device-absent")
 	f.press("Cancel…", "commands/first")
 	f.keys(kb.Escape)
@@ -167,6 +170,17 @@ func (f fixture) commandForAnAbsentDevice() {
 	f.sees("The device will not get it")
 	f.press("Done", "")
 	f.sees("Cancelled by (link)")
+}
+
+// searchThatRanOut changes the answer, since no store of a test is large enough to use up a search's time.
+func (f fixture) searchThatRanOut() {
+	f.evaluate(`const ask = fetch; window.fetch = async (url, options) => {
+		const response = await ask(url, options);
+		return url.includes('device/messages') ? Response.json({ ...await response.json(), since: '2026-03-01T12:00:00Z' }) : response;
+	}`)
+	f.press("Refresh", "")
+	f.sees("only the messages stored since 2026-03-01 12:00:00 UTC", "There may be others")
+	f.lacks("No stored message")
 }
 
 func (f fixture) commandList() {
@@ -182,7 +196,7 @@ func (f fixture) commandList() {
 }
 
 func (f fixture) otherPagesWithCommands() {
-	f.open("/", "Everything is running", "_commands", "_presence", "dispatch", "4 of 5 online", "1 pending")
+	f.open("/", "Everything is running", "_commands", "_presence", "dispatch", "Devices online4of 5", "Pending commands1")
 	f.inspect("overview-commands")
 	f.open("/channels", "_commands", "_presence", "Built in")
 	f.inspect("channels-commands")
@@ -190,7 +204,7 @@ func (f fixture) otherPagesWithCommands() {
 	f.sees("never reaches its device")
 	f.open("/audit")
 	f.press("Run an audit", "")
-	f.sees("The books balance")
+	f.sees("The books balance", "Published commands", "b_commands11")
 	f.inspect("audit-commands")
 }
 

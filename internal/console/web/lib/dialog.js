@@ -11,15 +11,17 @@ let unread;
 export const outcomeRead = () => unread;
 
 // A reload may have replaced the control that opened a dialog.
-function keepFocus() {
-  if (document.activeElement === document.body) document.querySelector('h1')?.focus({ preventScroll: true });
+function keepFocus(key) {
+  const successor = key && document.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  if (document.activeElement === document.body) (successor || document.querySelector('h1'))?.focus({ preventScroll: true });
 }
 
 export function dialog(title, ...content) {
   const id = `dialog-${++opened}`;
+  const opener = document.activeElement?.dataset.key;
   const onclose = () => {
     element.remove();
-    keepFocus();
+    keepFocus(opener);
   };
   const element = h('dialog', { 'aria-labelledby': id, onclose },
     h('header', null, h('h2', { id }, title), button('Close', () => element.close())),
@@ -51,10 +53,11 @@ export function change(page, { title, verb, isDangerous, act }, ...content) {
       done.focus();
     } catch (error) {
       fill(refusal, notice('bad', error.message));
+      submit.scrollIntoView({ block: 'nearest' });
       release();
     }
     form.removeAttribute('aria-busy');
-    closed.then(() => page.reload()).then(keepFocus);
+    closed.then(() => page.reload()).then(() => keepFocus());
   };
   const form = h('form.stack', { onsubmit }, content, refusal, h('div.actions', null, submit));
   const closed = new Promise((resolve) => dialog(title, form).addEventListener('close', resolve));

@@ -29,24 +29,28 @@ function cures(missing) {
 }
 
 function missingCard(missing, areAll) {
+  const isCommand = (record) => record.route === '_commands';
+  const messages = missing?.filter((record) => !isCommand(record));
   return missing && card('Missing records',
     table(missingColumns, missing),
     !areAll && h('p.muted', null, 'There may be more. "holdfast audit" names all of them.'),
-    h('p', null, 'To store them again, seek back on the page ', link('Channels', '/channels'), ', or run:'),
-    cures(missing));
+    messages.length > 0 && [h('p', null, 'To store the messages again, seek back on the page ', link('Channels', '/channels'), ', or run:'), cures(messages)],
+    missing.some(isCommand) && h('p', null, command('holdfast verify --repair'), ' records the missing commands as unknown, and sends none of them.'));
 }
 
 function books({ report, asked, missing }) {
   const limits = Object.entries(asked).filter(([, value]) => value).map(([key, value]) => `, ${key} ${value}`).join('');
-  const fault = report.total.missing ? `The books do not balance: ${plural(report.total.missing, 'record')} missing` : 'The audit is not complete';
+  const lacking = report.total.missing + (report.commands?.total.missing ?? 0);
+  const fault = lacking ? `The books do not balance: ${plural(lacking, 'record')} missing` : 'The audit is not complete';
   return [
     h(`p.verdict.${report.balanced ? 'good' : 'bad'}`, { role: 'status' },
       h('strong', null, report.balanced ? 'The books balance' : fault),
       h('span', null, `${time(report.startedAt)} UTC, took ${span(report.seconds)}${limits}`)),
     problems(report),
     card(null, table(bookColumns, [...report.books, report.total])),
+    report.commands && card('Published commands', table(bookColumns, [...report.commands.books, report.commands.total])),
     report.notes.map((note) => notice('plain', note)),
-    missingCard(missing, missing?.length === report.total.missing),
+    missingCard(missing, missing?.length === lacking),
   ];
 }
 

@@ -21,7 +21,7 @@ const logColumns = [
 const builtIn = new Map([
   ['_commands', {
     purpose: 'Built in: it carries the commands that are published over MQTT to the store.',
-    onSeek: 'A move back sends no command a second time. A command that is skipped never reaches its device, and gets no state.',
+    onSeek: 'A move back sends no command a second time. A command that is skipped never reaches its device, and is not listed among its commands.',
   }],
   ['_presence', {
     purpose: "Built in: it carries the broker's reports of its devices to the store.",

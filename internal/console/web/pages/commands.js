@@ -2,15 +2,15 @@
 
 import { get, post } from '../lib/api.js';
 import { change, dialog } from '../lib/dialog.js';
-import { h } from '../lib/dom.js';
+import { fill, h } from '../lib/dom.js';
 import { exactTime, sentence, size, words } from '../lib/format.js';
 import { field, filterForm, select, textFilter, timeFilters } from '../lib/forms.js';
-import { badge, button, card, empty, facts, heading, link, linkButton, name, notice, refresh, when } from '../lib/parts.js';
+import { badge, button, card, command, empty, facts, heading, link, linkButton, name, notice, refresh, when } from '../lib/parts.js';
 import { payloadDetails, plainText, preview, source } from '../lib/payload.js';
 import { more, table } from '../lib/table.js';
 import { sendButton } from './send.js';
 
-export const commandStates = {
+const commandStates = {
   pending: ['warn', 'It waits for its device.'],
   delivered: ['good', 'It is delivered.'],
   rejected: ['bad', 'It was rejected.'],
@@ -34,7 +34,8 @@ export const whileOn = (draw, instead = whyOff) => (load) => draw(load).catch((e
 function whyOff({ message }) {
   const [, cause, cure] = /^(commands are off); (.*)/.exec(message) ?? [];
   if (!cause) return notice('bad', message);
-  return card(null, empty(sentence(cause), 'Without them, Holdfast keeps no record of devices either. ', sentence(cure), '.'));
+  const advice = sentence(cure).split('"').map((part, i) => (i % 2 ? command(part) : part));
+  return card(null, empty(sentence(cause), 'Without them, Holdfast keeps no record of devices either.', h('br'), advice, '.'));
 }
 
 // whileOnOnly draws a region that is left out while commands are off, since another one says so.
@@ -82,15 +83,23 @@ export function commandReport(c) {
   ];
 }
 
-// details asks anew, since a command moves on while its row is shown.
-async function details(page, listed) {
-  const row = await get('command', { entry: listed.document._id }).catch((error) => ({ ...listed, error }));
+function described(page, row) {
   const c = row.document;
-  dialog('Command',
-    row.error && notice('warn', `This may be out of date: ${row.error.message}`),
+  return [
     commandReport(c),
     c.originalSize ? h('p.muted', null, `It had ${size(c.originalSize)}, so its payload was not kept.`) : payloadDetails(row, { text: plainText(row), listings: ['commands'] }),
-    h('div.actions', null, linkButton('Trace', '/trace', { id: c.id, tenant: c.tenant }), cancelButton(page, c)));
+    h('div.actions', null, linkButton('Trace', '/trace', { id: c.id, tenant: c.tenant }), cancelButton(page, c)),
+  ];
+}
+
+// details asks anew for a pending command, which may have moved on since its row was drawn.
+function details(page, row) {
+  const content = h('div.region', null, described(page, row));
+  dialog('Command', content);
+  if (row.document.state !== 'pending') return;
+  get('command', { entry: row.document._id }).then(
+    (current) => fill(content, described(page, current)),
+    (error) => content.prepend(notice('warn', `This may be out of date: ${error.message}`)));
 }
 
 function payloadPreview(row) {

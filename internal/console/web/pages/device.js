@@ -89,7 +89,6 @@ export default function device(page) {
   });
   for (const region of [state, commands]) region.classList.add('live');
   page.keepFresh(state, 2000);
-  // A dialog gives the focus back to the control that opened it, so that control must stay.
-  page.keepFresh(commands, 2000, () => isWaiting && !document.querySelector('dialog'));
+  page.keepFresh(commands, 2000, () => isWaiting);
   return [heading(h('bdi', null, who.name), ['A device of tenant ', h('bdi', null, who.tenant), '.'], send, refresh(page)), state, commands, sessions, latest, drops];
 }

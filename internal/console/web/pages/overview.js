@@ -1,6 +1,6 @@
 import { h } from '../lib/dom.js';
 import { count, plural, size, span, time } from '../lib/format.js';
-import { badge, card, command, empty, heading, name, notice, when } from '../lib/parts.js';
+import { badge, card, command, empty, figure, heading, link, name, notice, when } from '../lib/parts.js';
 import { table } from '../lib/table.js';
 import { pipeline, tone } from './pipeline.js';
 import { Rates } from './rates.js';
@@ -51,6 +51,13 @@ function verdict({ state, causes, warnings, at }) {
     warnings.map((warning) => notice('warn', warning)));
 }
 
+function fleet({ devices, commands }) {
+  return devices && commands && h('div.figures', null,
+    figure(link('Devices online', '/devices', { online: true }), count(devices.online), `of ${count(devices.known)} that have connected`),
+    figure(devices.silent ? link('Silent devices', '/devices', { silent: true }) : 'Silent devices', count(devices.silent), 'for longer than their role expects'),
+    figure(link('Pending commands', '/commands', { state: 'pending' }), count(commands.pending), commands.pending > 0 && `the oldest for ${span(commands.oldestSeconds)}`));
+}
+
 export default function overview(page) {
   const rates = new Rates();
   const live = page.region(async (get) => {
@@ -62,6 +69,7 @@ export default function overview(page) {
     return [
       verdict(report),
       card('Pipeline', pipeline(report, rates.latest)),
+      fleet(report),
       isUnused
         ? card(null, empty('No message has been stored yet', 'Send one with ', command('holdfast certs issue sensor-1 --tenant 1'), ' and ', command(`holdfast pub '{"temperature":21.5}'`)))
         : card('Messages a second', rates.chart()),

@@ -6,6 +6,9 @@ import { rate, span } from '../lib/format.js';
 const windowSeconds = 120;
 const series = ['received', 'stored', 'dropped'];
 
+// The built-in routes, whose names start with an underscore, pass the inbox by.
+const carriesMessages = (route) => !route.name.startsWith('_');
+
 // growth adds up the counters that both lists have. One that went back has restarted, and counts as still.
 function growth(before, after, key, counter) {
   const old = new Map(before.map((item) => [key(item), counter(item)]));
@@ -34,7 +37,7 @@ export class Rates {
       at,
       received: ofBrokers((b) => b.received),
       dropped: ofBrokers((b) => b.dropped),
-      read: growth(before.routes, report.routes, (r) => `${r.broker} ${r.name}`, (r) => r.position) / seconds,
+      read: growth(before.routes, report.routes.filter(carriesMessages), (r) => `${r.broker} ${r.name}`, (r) => r.position) / seconds,
       queued: ofStore((s) => processed(s) + s.inbox),
       processed: ofStore(processed),
       stored: ofStore(stored),

@@ -33,6 +33,11 @@ function request({ body, encoding, qos, once, correlation, properties, tenant, i
 
 const lines = (key, rows) => h('textarea', { name: key, rows, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false' });
 
+// A command cannot be called back, so Enter in a field must not send one that is half written.
+function ignoreEnter(event) {
+  if (event.key === 'Enter' && event.target.matches('input, select')) event.preventDefault();
+}
+
 function send(page, to) {
   const act = async (values) => {
     const sent = await post('commands/send', request({ ...values, ...to }));
@@ -42,7 +47,7 @@ function send(page, to) {
       facts(null, [['ID', name(sent.id)], ['Topic', name(sent.topic)]]),
     ];
   };
-  change(page, { title: 'Send a command', verb: 'Send', act },
+  change(page, { title: 'Send a command', verb: 'Send', act }, h('div.stack', { onkeypress: ignoreEnter },
     to
       ? h('p', null, 'To ', name(to.device), ` of tenant ${to.tenant}. If it is away, the command waits for it.`)
       : h('div.grid', null, field('Tenant', input('tenant', page.value('tenant'), { required: true })), field('Device', input('device', page.value('device'), { required: true }))),
@@ -56,14 +61,14 @@ function send(page, to) {
       h('summary', null, 'Key, QoS and properties'),
       h('div.stack', null,
         h('div.grid', null,
-          field('Key', input('key', ''), 'It replaces the pending commands with this key.'),
+          field('Key', input('key', ''), 'Replaces pending commands with this key'),
           field('QoS', select('qos', '1', [['0', '0'], ['1', '1'], ['2', '2']])),
           // The ID stays while the form is open, so that another try after a lost answer makes no second command.
           field('ID', input('id', newID()), 'A UUID or an integer'),
           field('Content type', input('contentType', '')),
           field('Response topic', input('responseTopic', '')),
           field('Correlation data', input('correlation', ''), 'As text')),
-        field('User properties', lines('properties', 2), 'One on each line, as name=value'))));
+        field('User properties', lines('properties', 2), 'One on each line, as name=value')))));
 }
 
 // sendButton opens the form, for the tenant and device of to if that is given.

@@ -3,6 +3,7 @@ import { count, exactTime, plural, sentence, words } from '../lib/format.js';
 import { filterForm, textFilter, timeFilters } from '../lib/forms.js';
 import { badge, card, empty, facts, heading, link, linkButton, name, notice, problems, when } from '../lib/parts.js';
 import { table } from '../lib/table.js';
+import { commandReport } from './commands.js';
 
 const states = {
   stored: ['good', 'It is stored.'],
@@ -54,6 +55,14 @@ function messageCard(message, { id, tenant }) {
       has('failed') && linkButton('Show it in Failed', '/failed', { id, tenant })));
 }
 
+// commandCard is also for one that is published, and that the store does not have.
+function commandCard({ state, command, copies }) {
+  const [tone] = stateOf({ state });
+  return card('Command',
+    command ? commandReport(command) : h(`p.verdict.${tone}`, null, h('strong', null, state === 'waiting' ? states.waiting[1] : 'It was published, and was not found in the store.')),
+    copies.length > 0 && [h('h3', null, 'Copies in the brokers'), table(copyColumns, copies)]);
+}
+
 export default function trace(page) {
   // The search box has room for an ID alone, so the tenant is the one that was last traced.
   if (page.value('id') && !page.parameters.has('tenant') && sessionStorage.tenant) {
@@ -74,7 +83,8 @@ export default function trace(page) {
     return [
       problems(trail),
       trail.messages.map((message) => messageCard(message, trail)),
-      trail.messages.length === 0 && card(null, empty(title,
+      trail.commands?.map(commandCard),
+      trail.messages.length === 0 && !trail.commands && card(null, empty(title,
         `The search covers the brokers' append channels and the store, for arrivals ${periodOf(trail)}. `,
         'Check the tenant, and whether retention has passed. If a broker refused the message, ', link('Drops', '/drops', { tenant: trail.tenant }),
         ' says why; if its ID could not be read, it is in ', link('Failed', '/failed'), '.')),
@@ -82,5 +92,5 @@ export default function trace(page) {
       trail.searched.length > 0 && card('Searched in the brokers', table(searchColumns, trail.searched)),
     ];
   });
-  return [heading('Trace', 'What became of one message.'), form, result];
+  return [heading('Trace', 'What became of one message or command.'), form, result];
 }
