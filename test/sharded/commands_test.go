@@ -34,9 +34,10 @@ func (c cluster) keepsCommands(t *testing.T) {
 	calls := 0
 	p, err := processor.New(processor.Options{Group: "rules", Source: source, State: state}, func(ctx context.Context, _ []processor.Message) error {
 		calls++
-		err := processor.Send(ctx, processor.Command{Tenant: "1", Device: "pump"})
+		stop := processor.Command{Tenant: "1", Device: "pump", Key: "motor"}
+		err := processor.Send(ctx, stop, stop)
 		if err == nil && calls == 1 {
-			return errors.New("after the command")
+			return errors.New("after the commands")
 		}
 		return err
 	})
@@ -44,8 +45,17 @@ func (c cluster) keepsCommands(t *testing.T) {
 	stop := storetest.Start(t, p.Run)
 	testenv.Eventually(t, "the message's effect", func() bool { return p.Status().TotalHandled == 1 })
 	stop()
-	if stored := db.StoredCommands(store.CommandQuery{}); len(stored) != 1 {
-		t.Errorf("want one command, and have %+v", stored)
+	stored := db.StoredCommands(store.CommandQuery{})
+	if len(stored) != 2 || stored[0].State != store.CommandReplaced {
+		t.Fatalf("want a replaced command and a pending one, and have %+v", stored)
+	}
+	queues, err := db.Queues(t.Context(), []store.DeviceID{stored[1].Device})
+	if err != nil || len(queues) != 1 || queues[0].Head.Key != stored[1].Key {
+		t.Errorf("the queues are %+v: %v", queues, err)
+	}
+	stored[0].Revision = "stale"
+	if swapped, err := db.SwapCommands(t.Context(), stored); err != nil || swapped[0] || !swapped[1] {
+		t.Errorf("swapped: %v, %v", swapped, err)
 	}
 	if online := db.StoredDevices(store.DeviceQuery{Run: "a/1"}); len(online) != 1 {
 		t.Errorf("want one device, and have %+v", online)
