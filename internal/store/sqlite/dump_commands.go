@@ -29,7 +29,7 @@ func restoreCommands(ctx context.Context, s *Store, purges purge.Set) error {
 		return err
 	}
 	for more := true; more; {
-		pending, err := s.commands.read(ctx, `SELECT `+commandColumns+` FROM `+pendingCommands+` WHERE state = 'pending' LIMIT ?`, arguments{pageSize})
+		pending, err := s.read(ctx, `SELECT `+commandColumns+` FROM `+pendingCommands+` WHERE state = 'pending' LIMIT ?`, arguments{pageSize})
 		if err != nil {
 			return err
 		}

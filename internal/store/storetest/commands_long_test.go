@@ -1,7 +1,10 @@
+//go:build long
+
 package storetest
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"testing"
 	"time"
@@ -10,7 +13,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-func TestARestoreLeavesNoCommandToBeSent(t *testing.T) {
+func TestLongARestoreLeavesNoCommandToBeSent(t *testing.T) {
 	Each(t, func(t *testing.T, old *Database) {
 		ctx, sent := t.Context(), Command("pump", 2)
 		sent.Attempt = &store.Attempt{Token: "t"}
@@ -60,5 +63,25 @@ func TestARestoreLeavesNoCommandToBeSent(t *testing.T) {
 		at, err := time.Parse(time.RFC3339Nano, text)
 		Must(t, err)
 		want(t, "whether the time is that of the restore", !at.Before(began) && !at.After(time.Now()), true)
+	})
+}
+
+func TestLongListsOfCommandsAndDevicesGoOnPastAPage(t *testing.T) {
+	Each(t, func(t *testing.T, db *Database) {
+		for first := 0; first < 1200; first += 400 {
+			var commands []store.Command
+			var devices []store.Device
+			for n := first; n < first+400; n++ {
+				commands = append(commands, Command("pump", n))
+				devices = append(devices, Device("1", fmt.Sprintf("%04d", n), "a/1", commandEpoch))
+			}
+			db.PutCommands(commands...)
+			db.PutDevices(devices...)
+		}
+		for limit, count := range map[int]int{0: 1200, 1100: 1100} {
+			commands, devices := db.StoredCommands(store.CommandQuery{Limit: limit}), db.StoredDevices(store.DeviceQuery{Limit: limit})
+			want(t, "the counts", []int{len(commands), len(devices)}, []int{count, count})
+			want(t, "the last of each", []string{commands[count-1].ID, devices[count-1].Name}, []string{"1199", fmt.Sprintf("%04d", count-1)})
+		}
 	})
 }
