@@ -29,7 +29,7 @@ Run this on the broker's host, as its user. It needs as much free space as the j
 				if err != nil {
 					return err
 				}
-				report, err := broker.Folders{}.Salvage(in.Dir.Journal(chosen), in.ChannelsWithBuiltIns())
+				report, err := broker.Folders{}.Salvage(in.Dir.Journal(chosen), broker.Folders{}.Channels(in.Config))
 				if err != nil {
 					return err
 				}

@@ -2,7 +2,6 @@ package installation
 
 import (
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 
@@ -58,16 +57,6 @@ func (in *Installation) OpenFleet(name string) (*fleet.Fleet, error) {
 	}
 	in.OnClose(brokers.Close)
 	return brokers, nil
-}
-
-// ChannelsWithBuiltIns adds the channels that commands bring with them. The broker sets their retention when it starts.
-func (in *Installation) ChannelsWithBuiltIns() map[string]config.Channel {
-	channels := map[string]config.Channel{}
-	maps.Copy(channels, in.Channels)
-	for name, route := range in.Commands.Routes() {
-		channels[name] = config.Channel{Type: config.ChannelAppend, Filter: route.Filter}
-	}
-	return channels
 }
 
 // BrokerOptions returns the options that c gives to one broker, with the folder's certificates.

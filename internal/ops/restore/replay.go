@@ -98,7 +98,7 @@ func (r *restoration) openJournalOnly(name string) (*broker.Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("broker %s: %w", name, err)
 	}
-	options.Listeners, options.Peers, options.Auth = nil, nil, config.Auth{}
+	options.Listeners, options.Peers, options.Link, options.Auth = nil, nil, false, config.Auth{}
 	options.ReadOnly, options.Logger = true, slog.New(slog.DiscardHandler)
 	filters, err := broker.Folders{}.Routes(options.Dir)
 	if err != nil {
