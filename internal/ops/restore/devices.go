@@ -22,7 +22,8 @@ func settleDevices(ctx context.Context, s command.DeviceStore, brokers *fleet.Fl
 	gone := map[store.DeviceID]store.DeviceView{}
 	err := s.Devices(ctx, store.DeviceQuery{Online: true}, func(d store.Device) error {
 		for _, view := range d.Views {
-			if view.Online && view.Run.Broker() == name {
+			// Only the latest can be of the run that answers.
+			if view.Online && view.Run.Broker() == name && view.At > gone[d.DeviceID].At {
 				gone[d.DeviceID] = view
 			}
 		}
