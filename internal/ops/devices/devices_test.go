@@ -128,7 +128,7 @@ func TestCancelSaysWhatItCouldNotStop(t *testing.T) {
 
 func TestSilenceGoesByTheRoleOrByADuration(t *testing.T) {
 	s, db := newService(t)
-	ago := func(minutes time.Duration) time.Time { return time.Now().Add(-minutes * time.Minute) }
+	ago := func(minutes int) time.Time { return time.Now().Add(-time.Duration(minutes) * time.Minute) }
 	talks, unexpected := storetest.Device("1", "talks", "a/1", ago(500)), storetest.Device("1", "unexpected", "a/1", ago(500))
 	talks.LastMessage, unexpected.Role = ago(1), "door"
 	db.PutDevices(talks, unexpected, storetest.Device("1", "mute", "a/1", ago(90)), storetest.Device("1", "new", "a/1", ago(30)))
