@@ -101,7 +101,8 @@ func TestLongThreeBrokersOfWhichOneFreezes(t *testing.T) {
 		for _, m := range c.await(len(want)) {
 			got = append(got, string(m.Payload))
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Errorf("%s has heard %v, want %v", c.ClientID(), got, want)
 		}
 	}
