@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/model/handover"
@@ -57,7 +58,7 @@ func offerOf(c *store.Command, terms handover.Terms) handover.Offer {
 	partition := c.Device.Partition()
 	offer := handover.Offer{
 		Connection: c.Attempt.Connection, Token: c.Attempt.Token, Partition: partition, Term: terms[partition], NotAfter: c.Attempt.NotAfter,
-		Show:  c.Via != store.ViaMQTT && c.Unanswered == 0,
+		Show:  c.Via != store.ViaMQTT && isFirstAttempt(c),
 		Topic: c.Topic, Payload: c.Payload, QoS: c.QoS, Retain: c.Retain, ContentType: c.ContentType,
 		ResponseTopic: c.ResponseTopic, CorrelationData: c.CorrelationData, PayloadFormat: c.PayloadFormat,
 	}
@@ -69,4 +70,9 @@ func offerOf(c *store.Command, terms handover.Terms) handover.Offer {
 		offer.Expiry = uint32(min(max((left+time.Second-1)/time.Second, 1), math.MaxUint32))
 	}
 	return offer
+}
+
+func isFirstAttempt(c *store.Command) bool {
+	earlier := c.History[:len(c.History)-1]
+	return !slices.ContainsFunc(earlier, func(e store.CommandEvent) bool { return e.Event == store.EventSent })
 }
