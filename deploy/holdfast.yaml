@@ -42,11 +42,17 @@ routes:
         created: received        # or a pointer such as /ts
         decode: true             # store the payload as body too, for queries
 
+# A publish under this filter is a command. It waits in the store, and reaches its device through either broker.
+# This also turns on the record that "holdfast devices" shows.
+commands: {filter: +/+/commands/#, ttl: 168h}
+link: true                       # live subscribers hear both brokers, and retained values agree
+
 roles:
   device:
     type: device
     publish: ["{tenant}/{name}/telemetry/#"]
     subscribe: ["{tenant}/{name}/commands/#"]
+    # expect: 1h                 # a device with no message for this long counts as silent
   # For firmware that you cannot change. Its own topics are put under these prefixes.
   stock:
     type: device

@@ -51,7 +51,8 @@ func TestInitialConfiguration(t *testing.T) {
 		Console:  config.Console{Address: "127.0.0.1:8080"},
 		Limits:   config.DefaultLimits(),
 		Drops:    config.Drops{Keep: 7 * 24 * time.Hour, Entries: 100_000},
-		Commands: config.DefaultCommands(),
+		Commands: config.Commands{Filter: "+/+/commands/#", TTL: 168 * time.Hour, Keep: 720 * time.Hour, Pending: 1000, Timeout: 30 * time.Second},
+		Link:     true,
 		Channels: map[string]config.Channel{"telemetry": {
 			Type: "append", Filter: "+/+/telemetry/#", Retention: config.Retention{Age: 168 * time.Hour, Bytes: 10 << 30}, Ack: "disk",
 		}},
