@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 )
 
 const (
+	commandFilterKey   = "commands.filter"
 	maxPendingCommands = 100_000
 	maxCommandTimeout  = time.Hour
 	// MaxCommandTTL is the longest that a command can wait.
@@ -18,7 +20,7 @@ func (c checker) checkCommands() {
 	if !c.has("commands") {
 		return
 	}
-	c.checkCommandFilter("commands.filter", c.Commands.Filter)
+	c.checkCommandFilter(commandFilterKey, c.Commands.Filter)
 	if c.Commands.TTL < time.Second || c.Commands.TTL > MaxCommandTTL {
 		c.add("commands.ttl", "every command needs an end; write a duration from 1s to 3650d, such as 168h")
 	}
@@ -32,9 +34,22 @@ func (c checker) checkCommands() {
 		c.add("commands.timeout", "this is out of range; choose from 1s to 1h")
 	}
 	if len(c.OwnBrokerNames()) == 0 {
-		c.add("commands", "commands go through Holdfast's own brokers, and this configuration has none; remove this key")
+		c.refuseCommands("commands go through Holdfast's own brokers, and this configuration has none", c.isFromBase(commandFilterKey))
 	}
 }
+
+// refuseCommands is for another setting that leaves no room for commands. An overlay may be older than the commands
+// that init has written beneath it, and has to go on working. So those give way, and any others are an error.
+func (c checker) refuseCommands(cause string, givesWay bool) {
+	if !givesWay {
+		c.add(commandFilterKey, "%s; change one of the two, or remove commands (in a --config file, set it to null)", cause)
+		return
+	}
+	c.warn(commandFilterKey, c.hideSecrets("commands are off: "+cause+"; change that, or remove commands (in a --config file, set it to null)"))
+	c.Commands.Filter = ""
+}
+
+func (c checker) isFromBase(key string) bool { return c.position(key).File == c.position("").File }
 
 func (c checker) checkCommandFilter(key, text string) {
 	const example = "+/+/commands/#"
@@ -53,8 +68,9 @@ func (c checker) checkCommandFilter(key, text string) {
 	}
 	for _, name := range sortedKeys(c.Channels) {
 		if other := "channels." + name + ".filter"; !c.isFaulty(other) && filter.Overlap(text, c.Channels[name].Filter) {
-			c.add(key, "%q overlaps %q of channels.%s (%s), and commands have a channel of their own; narrow one filter, or remove one entry (in a --config file, set it to null)",
-				text, c.Channels[name].Filter, name, c.position(other))
+			cause := fmt.Sprintf("%q overlaps %q of channels.%s (%s), and commands need a channel of their own", text, c.Channels[name].Filter, name, c.position(other))
+			c.refuseCommands(cause, c.isFromBase(key) && !c.isFromBase(other))
+			return
 		}
 	}
 }

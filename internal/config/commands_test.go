@@ -43,3 +43,17 @@ func TestTheFilterNamesTenantAndDevice(t *testing.T) {
 		t.Errorf("the device's filter is %s", got)
 	}
 }
+
+func TestAnOverlayFromBeforeCommandsStillWorks(t *testing.T) {
+	for _, overlay := range []string{
+		"channels: {orders: {filter: +/+/commands/#}}",
+		"brokers: {a: null, b: null, m: {external: true, url: 'mqtt://m'}}\nchannels: null",
+	} {
+		if c, err := load(t, initial(), overlay); err != nil || c.Commands.On() {
+			t.Errorf("%q: got %v, want commands off", overlay, err)
+		}
+		if _, err := load(t, initial(), overlay+"\ncommands: {filter: +/+/commands/#}"); err == nil {
+			t.Errorf("%q may also ask for commands", overlay)
+		}
+	}
+}
