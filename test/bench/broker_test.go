@@ -16,7 +16,7 @@ import (
 
 // startBroker starts one of Holdfast's brokers with no workers. Its devices may hear the fan-out's topic.
 func startBroker(b *testing.B) dialer {
-	s := site.NewWithoutDatabase(b, `roles: {device: {subscribe: ["{tenant}/all/commands/#"]}}`)
+	s := site.NewWithoutDatabase(b, `roles: {device: {subscribe: ["{tenant}/all/notices/#"]}}`)
 	broker := s.Start(site.Broker, "a")[0]
 	s.AwaitReady()
 	return dialerOf(b, s, broker)
@@ -37,7 +37,7 @@ func relay(b *testing.B, dial dialer) float64 {
 
 // fanOut counts the deliveries a second from one publisher to 1,000 subscribers, on a topic outside the channels.
 func fanOut(b *testing.B, dial dialer, qos byte) float64 {
-	const subscribers, topic = 1000, bench.Tenant + "/all/commands/reset"
+	const subscribers, topic = 1000, bench.Tenant + "/all/notices/reset"
 	messages := scaled(1000)
 	receiving, ctx := errgroup.WithContext(b.Context())
 	readers := make([]*load.Conn, subscribers)
