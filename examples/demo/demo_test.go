@@ -78,12 +78,14 @@ func TestLongDemo(t *testing.T) {
 
 	t.Run("tells its story", func(t *testing.T) {
 		play(t, demo, nil).is(t, 0, `lamp-3 gets "night mode"`, `gets "21 C", "24 C" again`, `gets only "open"`,
-			"handed on to worker-2", "goes to 1/office/dead", "kill -9", "all 3000 readings, each exactly once")
+			"handed on to worker-2", "goes to 1/office/dead", `wakes on broker b, and gets "half", "shut" in order`,
+			"kill -9", "all 3000 readings, each exactly once")
 	})
 
 	for name, c := range map[string]struct{ sabotage, says string }{
 		"a lost disk":        {`[ "$1 $3" = "broker a" ] && rm -rf "$5/journal/a"`, "acknowledged readings are lost"},
 		"a wrong channel":    {`[ "$1" = init ] && sed 's/type: latest/type: append/' "$7" >"$7.new" && mv "$7.new" "$7"`, `panel got ["shut"]`},
+		"a stray command":    {`[ "$1 $3" = "certs valve" ] && "$0" send valve --tenant 1 '{"text":"stray"}' --dir "${10}" --config "${12}"`, `valve got ["stray"]`},
 		"a worker that ends": {`[ "$1" = dedupe ] && echo no room >&2 && exit 3`, "dedupe 1 ended by itself, with exit status 3:\nno room"},
 	} {
 		t.Run("notices "+name, func(t *testing.T) {

@@ -62,7 +62,8 @@ func run(interrupted context.Context, program string) (err error) {
 		{"2. Replay", replay},
 		{"3. Latest value", latestValue},
 		{"4. Queued work", queuedWork},
-		{"5. A broker dies", brokerDies},
+		{"5. A command follows its device", followingCommands},
+		{"6. A broker dies", brokerDies},
 	} {
 		fmt.Printf("\n%s\n", step.title)
 		limited, cancel := context.WithTimeoutCause(ctx, stepLimit, fmt.Errorf("not done after %s", stepLimit))

@@ -1,4 +1,5 @@
 # What the demo adds to the configuration of "holdfast init", which has the append channel telemetry.
+commands: {filter: +/+/commands/#}
 channels:
   state: {type: latest, filter: +/+/state/#}
   jobs: {type: queue, filter: +/+/jobs/#, max_attempts: 3, dead_letter: dead}
@@ -6,4 +7,4 @@ channels:
 roles:
   device:
     publish: ["{tenant}/{name}/telemetry/#", "{tenant}/{name}/state/#"]
-    subscribe: ["{tenant}/all/commands/#"]
+    subscribe: ["{tenant}/all/notices/#"]

@@ -28,13 +28,15 @@ type participant struct {
 // profile says who a participant is and what it listens to.
 type profile struct {
 	name, role, filter string
+	// brokers are the URLs that it knows, and by default those of both.
+	brokers []string
 	// hangs makes it take a delivery and never finish it.
 	hangs bool
 }
 
 // join issues a certificate and connects. The participant leaves at the end of the step.
 func (s *system) join(ctx context.Context, as profile) (*participant, error) {
-	if _, err := s.run(ctx, "certs", "issue", as.name, "--tenant", tenant, "--role", as.role); err != nil {
+	if _, err := s.run(ctx, "certs", "issue", as.name, "--skip-existing", "--tenant", tenant, "--role", as.role); err != nil {
 		return nil, err
 	}
 	files := filepath.Join(s.dir, "pki", tenant, as.name)
@@ -44,6 +46,9 @@ func (s *system) join(ctx context.Context, as profile) (*participant, error) {
 	}
 	p := &participant{name: as.name, inbox: make(chan client.Delivery, 100)}
 	options := client.Options{Brokers: s.brokers, TLS: certificate, Dir: filepath.Join(s.dir, "outbox", as.name), Logger: slog.New(slog.DiscardHandler)}
+	if as.brokers != nil {
+		options.Brokers = as.brokers
+	}
 	if as.filter != "" {
 		options.Subscriptions = []client.Subscription{{Filter: as.filter}}
 		options.Handler = func(ctx context.Context, d client.Delivery) error {

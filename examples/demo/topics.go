@@ -6,7 +6,7 @@ import (
 )
 
 func broadcast(ctx context.Context, s *system) error {
-	const topic, order = tenant + "/all/commands", "night mode"
+	const topic, notice = tenant + "/all/notices", "night mode"
 	var lamps []*participant
 	for _, name := range []string{"lamp-1", "lamp-2", "lamp-3"} {
 		lamp, err := s.join(ctx, profile{name: name, role: "device", filter: topic})
@@ -19,12 +19,12 @@ func broadcast(ctx context.Context, s *system) error {
 	if err != nil {
 		return err
 	}
-	if err := control.send(ctx, topic, order); err != nil {
+	if err := control.send(ctx, topic, notice); err != nil {
 		return err
 	}
-	say("%s publishes %q once, to %s.", control.name, order, topic)
+	say("%s publishes %q once, to %s.", control.name, notice, topic)
 	for _, lamp := range lamps {
-		got, err := lamp.expect(ctx, order)
+		got, err := lamp.expect(ctx, notice)
 		if err != nil {
 			return err
 		}

@@ -36,13 +36,16 @@ func TestReportsAndObeys(t *testing.T) {
 		t.Fatalf("the broker has %d readings, want 3", backlog)
 	}
 
-	// The command waits in the session that the first run has left.
+	// This broker runs without a store, so the command waits in the session that the first run has left.
 	office, err := client.Open(client.Options{Brokers: []string{b.URL()}, TLS: authority.Client(t, "1", "office", "application"), Dir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _ = office.Close() }()
-	if _, err := office.PublishAll(t.Context(), client.Message{Topic: "1/pump/commands", Body: command{"stop"}}); err != nil {
+	if _, err := office.Publish(t.Context(), client.Message{Topic: "1/pump/commands", Body: command{"stop"}}); err != nil {
+		t.Fatal(err)
+	}
+	if err := office.Flush(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
