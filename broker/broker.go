@@ -120,7 +120,7 @@ func (b *Broker) open() (err error) {
 	b.hub, err = hub.Open(b.journal, hub.Config{
 		Rules: first.rules(), Name: o.Name, Commands: o.Commands, Channels: o.Channels, Routes: o.Routes,
 		Logger: o.Logger, Random: rand.Uint64, OnDrop: b.recordDrop,
-		Stopwatch: func() time.Duration { return time.Since(opened) },
+		Stopwatch: func() time.Duration { return time.Since(opened) }, Clock: time.Now,
 		Revoked: func(tenant, name string, since time.Time) bool {
 			return b.access.Registry().RevokedAt(pki.Identity{Tenant: tenant, Name: name}).After(since)
 		},

@@ -44,6 +44,14 @@ type env struct {
 // nanos is the round's time, in the form that the journal keeps.
 func (e *env) nanos() int64 { return e.now.UnixNano() }
 
+// exactNanos is the time at this point of the round.
+func (e *env) exactNanos() int64 {
+	if e.Clock == nil {
+		return e.nanos()
+	}
+	return e.Clock().UnixNano()
+}
+
 func (e *env) produced() int64 { return int64(e.outputBytes) + e.appendedBytes }
 
 func (e *env) isRoundFull() bool { return e.outputBytes >= roundBytes || e.appendedBytes >= roundBytes }

@@ -42,6 +42,9 @@ type Config struct {
 	// Stopwatch returns the time since some fixed moment. It only measures what work costs, and so
 	// decides whose turn it is and how much one round does.
 	Stopwatch func() time.Duration
+	// Clock, if set, dates commands. A round takes packets that were sent after it began, so its time could put
+	// a command before one that another broker had acknowledged by then.
+	Clock func() time.Time
 	// Revoked, if set, reports whether a name has been revoked since a time.
 	Revoked func(tenant, name string, since time.Time) bool
 	// OnDrop hears of each message that is refused or given up.

@@ -48,7 +48,7 @@ func (t *router) takeIn(s *session, m *wire.Message, isWill bool) (receipt, *wir
 	t.received++
 	t.purges.DateAfter(&record)
 	if in.holdsCommands() {
-		record.Arrived = t.arrivals.next(record.Arrived)
+		record.Arrived = t.arrivals.next(max(record.Arrived, t.env.exactNanos()))
 	}
 	isValue, dated := in.retains(&record), record.Arrived
 	if isWill {
