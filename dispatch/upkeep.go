@@ -13,6 +13,8 @@ const (
 	upkeepInterval = time.Second
 	// tidyInterval is for the work that no one waits for.
 	tidyInterval = 10 * time.Second
+	// searchInterval is for an attempt that a replaced worker saved after its successor had searched.
+	searchInterval = time.Hour
 	// stepsPerPass bounds a pass, so that it ends within storeTimeout.
 	stepsPerPass = 10
 	pruneStep    = 1000
@@ -26,32 +28,29 @@ type upkeep struct {
 	agenda   *agenda
 	queue    *command.Queue
 
-	// terms are those that the worker had at the last tidying.
-	terms    handover.Terms
-	nextTidy time.Time
+	// terms are those that the worker had at the last search for attempts.
+	terms                handover.Terms
+	nextSearch, nextTidy time.Time
 }
 
 func (u *upkeep) pass(ctx context.Context) error {
 	terms := u.leases.current()
-	leads := u.leases.leads()
-	tidies := terms != u.terms || time.Now().After(u.nextTidy)
-	if !leads && !tidies {
+	if terms != (handover.Terms{}) && (terms != u.terms || time.Now().After(u.nextSearch)) {
+		if err := u.findAttempts(ctx, terms); err != nil {
+			return err
+		}
+	}
+	if !u.leases.leads() {
 		return errNotDue
 	}
 	now, err := u.store.Now(ctx)
-	if err == nil && leads {
-		err = u.expire(ctx, now)
-	}
-	if err != nil || !tidies {
+	if err != nil {
 		return err
 	}
-	if err := u.findAttempts(ctx); err != nil {
+	if err := u.expire(ctx, now); err != nil || time.Now().Before(u.nextTidy) {
 		return err
 	}
-	u.terms, u.nextTidy = terms, time.Now().Add(tidyInterval)
-	if !leads {
-		return nil
-	}
+	u.nextTidy = time.Now().Add(tidyInterval)
 	if err := command.SaveSettings(ctx, u.store, u.settings); err != nil {
 		return err
 	}
@@ -76,13 +75,15 @@ func (u *upkeep) expire(ctx context.Context, now time.Time) error {
 }
 
 // findAttempts is for those that a dead worker has left, and whose devices have gone since.
-func (u *upkeep) findAttempts(ctx context.Context) error {
-	return u.store.Commands(ctx, store.CommandQuery{State: store.CommandPending}, func(c store.Command) error {
-		if c.Attempt != nil {
-			u.agenda.add(c.Device)
-		}
+func (u *upkeep) findAttempts(ctx context.Context, terms handover.Terms) error {
+	err := u.store.Commands(ctx, store.CommandQuery{InFlight: true}, func(c store.Command) error {
+		u.agenda.add(c.Device)
 		return nil
 	})
+	if err == nil {
+		u.terms, u.nextSearch = terms, time.Now().Add(searchInterval)
+	}
+	return err
 }
 
 func (u *upkeep) prune(ctx context.Context, now time.Time) error {

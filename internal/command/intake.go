@@ -70,8 +70,14 @@ func (in *Intake) takeCommands(ctx context.Context, batch *store.Batch, settings
 	for _, i := range excess {
 		commands[i].Finish(now, store.CommandRejected, queueFull(commands[i].Device, settings).Error())
 	}
-	_, err = in.queue.insert(ctx, commands, now)
-	return err
+	taken, err := in.queue.insert(ctx, commands)
+	if err != nil {
+		return err
+	}
+	if err := in.queue.backdate(ctx, commands, taken); err != nil {
+		return err
+	}
+	return in.queue.replace(ctx, commands, now)
 }
 
 // doubtIfForgotten keeps a command from its device if the store could have had it, and has lost or deleted that record.
@@ -94,7 +100,7 @@ func (in *Intake) takePresence(ctx context.Context, batch *store.Batch, purges p
 			continue
 		}
 		for _, s := range report.Sightings {
-			if !purges.Covers(purge.Subject{Tenant: s.Tenant, Client: s.Name, Arrived: time.Unix(0, s.At)}) {
+			if !purges.Covers(purge.Subject{Tenant: s.Tenant, Client: s.Name, Arrived: lastSign(s)}) {
 				id := store.DeviceID{Tenant: s.Tenant, Name: s.Name}
 				views[id] = append(views[id], store.DeviceView{Run: report.Run, Sighting: s})
 			}
@@ -105,4 +111,12 @@ func (in *Intake) takePresence(ctx context.Context, batch *store.Batch, purges p
 			d.Merge(view)
 		}
 	})
+}
+
+// lastSign is when the device was last there. A broker may report its leaving a while later.
+func lastSign(s presence.Sighting) time.Time {
+	if s.Online {
+		return time.Unix(0, s.At)
+	}
+	return time.Unix(0, max(s.ConnectedAt, s.LastMessage, s.LeftAt))
 }

@@ -84,6 +84,17 @@ func TestIntakeCanBeRepeatedAndTakesAnyOrder(t *testing.T) {
 	})
 }
 
+func TestAResendTakesThePlaceOfItsEarliestCopy(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, db *storetest.Database) {
+		const topic = "1/pump/commands"
+		now := time.Now()
+		take(t, db, config.CommandsRoute, published(3, now, topic, "first", "i", "1"))
+		take(t, db, config.CommandsRoute, published(1, now, topic, "first", "i", "1"), published(2, now, topic, "second"))
+		take(t, db, config.CommandsRoute, published(4, now, topic, "first", "i", "1"))
+		want(t, "the queue", statesOf(t, db, "pump"), "[first:pending second:pending]")
+	})
+}
+
 func TestACommandThatTheStoreMayHaveForgottenIsNotSent(t *testing.T) {
 	db, now := storetest.New(t, "sqlite"), time.Now()
 	_, err := db.SaveCommandRecord(t.Context(), store.RecordRestored, "", now.Add(-time.Hour).Format(time.RFC3339Nano))

@@ -43,6 +43,9 @@ func FromArrival(a *store.Arrival, settings Settings, now time.Time) store.Comma
 			c.Retain = true
 		case mqtt.PropertyReplay:
 			isReplay = true
+		case envelope.PropertyTenant:
+			publishersTenant, _ := envelope.ParseTenant(p.Value) // the broker has checked it
+			c.Device.Tenant = publishersTenant.String()
 		case mqtt.PropertyKey:
 			c.Replaces = p.Value
 		case mqtt.PropertyOnce:
@@ -83,7 +86,7 @@ func readOnce(text string) (bool, error) {
 	return once, nil
 }
 
-// address sets the device that the topic names. If that is none, it sets one that no client can be.
+// address sets the device that the topic names. If that is none, the command stays with its publisher's tenant.
 func address(c *store.Command, settings Settings) error {
 	tenant, name, isCommand := settings.Addressee(c.Topic)
 	if !isCommand {

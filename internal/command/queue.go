@@ -58,7 +58,10 @@ func (q *Queue) Send(ctx context.Context, settings Settings, requests ...Request
 	if len(excess) > 0 {
 		return nil, queueFull(commands[excess[0]].Device, settings)
 	}
-	taken, err := q.insert(ctx, commands, now)
+	taken, err := q.insert(ctx, commands)
+	if err == nil {
+		err = q.replace(ctx, commands, now)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -118,8 +121,7 @@ func (q *Queue) find(ctx context.Context, commands []store.Command) (map[string]
 	return found, nil
 }
 
-// insert adds commands, and ends those that they replace. It can be repeated.
-func (q *Queue) insert(ctx context.Context, commands []store.Command, now time.Time) (taken []bool, _ error) {
+func (q *Queue) insert(ctx context.Context, commands []store.Command) (taken []bool, _ error) {
 	for chunk := range slices.Chunk(commands, store.MaxDevicesPerCall) {
 		some, err := q.store.InsertCommands(ctx, chunk)
 		if err != nil {
@@ -127,20 +129,49 @@ func (q *Queue) insert(ctx context.Context, commands []store.Command, now time.T
 		}
 		taken = append(taken, some...)
 	}
-	// Each sender looks after its own insert, so of two at once at least one sees both.
+	return taken, nil
+}
+
+// replace ends all but the newest of the pending commands that share a key with one of these. It follows their
+// insert, so of two senders at once at least one sees both commands.
+func (q *Queue) replace(ctx context.Context, commands []store.Command, now time.Time) error {
 	rivals, err := q.rivalsOf(ctx, commands)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var outdated []store.Command
 	for _, same := range rivals {
 		outdated = append(outdated, same[:len(same)-1]...)
 	}
-	_, err = q.end(ctx, outdated, now, func(c *store.Command) store.Ending {
+	_, err = q.change(ctx, outdated, func(c *store.Command) bool {
 		same := rivals[replacementOf(c)]
-		return store.Ending{State: store.CommandReplaced, Cause: "the command " + same[len(same)-1].ID + " has the same key"}
+		return end(c, now, store.Ending{State: store.CommandReplaced, Cause: "the command " + same[len(same)-1].ID + " has the same key"})
 	})
-	return taken, err
+	return err
+}
+
+// backdate gives an unsent command the place of its earliest copy, since copies reach the store in any order.
+func (q *Queue) backdate(ctx context.Context, commands []store.Command, taken []bool) error {
+	earliest := map[string]int64{}
+	var copies []store.Command
+	for i, c := range commands {
+		if known, isKnown := earliest[c.Key]; taken[i] && c.State == store.CommandPending && (!isKnown || c.Arrived < known) {
+			earliest[c.Key] = c.Arrived
+			copies = append(copies, c)
+		}
+	}
+	stored, err := q.find(ctx, copies)
+	if err != nil {
+		return err
+	}
+	_, err = q.change(ctx, slices.Collect(maps.Values(stored)), func(c *store.Command) bool {
+		if c.State != store.CommandPending || c.HasGoneOut() || c.Arrived <= earliest[c.Key] {
+			return false
+		}
+		c.Arrived = earliest[c.Key]
+		return true
+	})
+	return err
 }
 
 func replacementOf(c *store.Command) store.Replacement {
@@ -175,20 +206,27 @@ func (q *Queue) End(ctx context.Context, commands []store.Command, ending store.
 	if err != nil {
 		return nil, err
 	}
-	return q.end(ctx, commands, now, func(*store.Command) store.Ending { return ending })
+	return q.change(ctx, commands, func(c *store.Command) bool { return end(c, now, ending) })
 }
 
-func (q *Queue) end(ctx context.Context, commands []store.Command, now time.Time, endingOf func(*store.Command) store.Ending) (results []store.Command, _ error) {
+func end(c *store.Command, now time.Time, ending store.Ending) (changed bool) {
+	if c.State != store.CommandPending || c.Ending != nil {
+		return false
+	}
+	c.End(now, ending.State, ending.Cause)
+	return true
+}
+
+// change saves what alter changes, and starts again with each command that another process has changed first.
+func (q *Queue) change(ctx context.Context, commands []store.Command, alter func(*store.Command) (changed bool)) (results []store.Command, _ error) {
 	for range maxSwaps {
 		var changed, stale []store.Command
 		for _, c := range commands {
-			if c.State != store.CommandPending || c.Ending != nil {
+			if alter(&c) {
+				changed = append(changed, c)
+			} else {
 				results = append(results, c)
-				continue
 			}
-			ending := endingOf(&c)
-			c.End(now, ending.State, ending.Cause)
-			changed = append(changed, c)
 		}
 		for chunk := range slices.Chunk(changed, store.MaxDevicesPerCall) {
 			swapped, err := q.store.SwapCommands(ctx, chunk)

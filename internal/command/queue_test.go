@@ -101,6 +101,13 @@ func TestAnEndClaimsOnlyWhatIsCertain(t *testing.T) {
 		_, err := db.SwapCommands(t.Context(), changed[1:])
 		storetest.Must(t, err)
 
+		storetest.Must(t, db.Commands(t.Context(), store.CommandQuery{InFlight: true}, func(c store.Command) error {
+			want(t, "the command in flight", string(c.Payload), "flying")
+			read[1] = c
+			return nil
+		}))
+		want(t, "it was found", read[1].Attempt != nil, true)
+
 		ended, err := queue.End(t.Context(), read, store.Ending{State: store.CommandCancelled, Cause: "asked"})
 		storetest.Must(t, err)
 		want(t, "the states", statesOf(t, db, "pump"), "[idle:cancelled flying:pending unanswered:unknown done:delivered]")

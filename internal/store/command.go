@@ -35,7 +35,7 @@ const (
 	ViaProcessor Via = "processor"
 )
 
-// Command is a document in commands. Only its Progress changes.
+// Command is a document in commands. Only its Progress changes, and Arrived if an earlier copy comes.
 type Command struct {
 	// Key is unique, and is 32 hex digits. A resend has the key of its original.
 	Key    string

@@ -54,7 +54,7 @@ type CommandInserter interface {
 	// InsertCommands durably adds the commands whose keys are free, and sets their Revision. Of two with one key
 	// it takes the first. After an error, any of them may have been added.
 	InsertCommands(ctx context.Context, commands []Command) (taken []bool, err error)
-	// SwapCommands durably replaces the Progress of each command that still has the given Revision, and sets the
+	// SwapCommands durably replaces the Progress and Arrived of each command that still has the given Revision, and sets the
 	// new one in commands. After an error, any of them may have been replaced.
 	SwapCommands(ctx context.Context, commands []Command) (swapped []bool, err error)
 	// Commands visits the selected commands by their Order, the oldest first.
@@ -85,6 +85,8 @@ type CommandQuery struct {
 	Tenant, Device string
 	ID             string
 	State          CommandState
+	// InFlight selects the pending commands that have an Attempt. It may have the database read all pending ones.
+	InFlight bool
 	// Replacing selects the pending commands that have one of these devices' keys, MaxDevicesPerCall at most.
 	Replacing []Replacement
 	// Since is inclusive and Until exclusive. They go by the arrival.

@@ -131,6 +131,8 @@ var progressFields = []string{unseen, waitsFor, sentTo, "state", "cause", "finis
 func encodeProgress(c *store.Command, revision string) bson.Raw {
 	start, dst := bsoncore.AppendDocumentStart(make([]byte, 0, 512))
 	dst = bsoncore.AppendStringElement(dst, "previousRevision", c.Revision)
+	dst = appendDate(dst, "receivedAt", c.ArrivedAt())
+	dst = bsoncore.AppendInt64Element(dst, receivedNanos, c.Arrived)
 	return end(appendProgress(dst, c, revision), start)
 }
 

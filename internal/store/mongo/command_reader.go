@@ -34,7 +34,7 @@ func inOrder(direction int) bson.D {
 
 // Commands implements store.CommandInserter.
 func (s commands) Commands(ctx context.Context, query store.CommandQuery, visit func(store.Command) error) error {
-	if len(query.Keys) > 0 || len(query.Replacing) > 0 {
+	if len(query.Keys) > 0 || len(query.Replacing) > 0 || query.InFlight {
 		return s.visitFew(ctx, query, visit)
 	}
 	return s.calls.scan(ctx, func(ctx context.Context, db *database) error {
@@ -108,6 +108,9 @@ func commandFilter(q store.CommandQuery) bson.D {
 	filter = withKnown(filter, "device", q.Device)
 	filter = withKnown(filter, "id", q.ID)
 	filter = withKnown(filter, "state", string(q.State))
+	if q.InFlight {
+		filter = append(filter, field("attempt", doc("$exists", true)))
+	}
 	switch {
 	case len(q.Replacing) > 0:
 		var names, keys []string
@@ -117,7 +120,7 @@ func commandFilter(q store.CommandQuery) bson.D {
 		filter = append(filter, field("key", doc("$in", keys)), field(waitsFor, doc("$in", names)))
 	case q.State == store.CommandPending && q.Device != "":
 		filter = append(filter, field(waitsFor, store.DeviceID{Tenant: q.Tenant, Name: q.Device}.String()))
-	case q.State == store.CommandPending:
+	case q.State == store.CommandPending || q.InFlight:
 		filter = append(filter, field(waitsFor, anyText()))
 	}
 	var span bson.D

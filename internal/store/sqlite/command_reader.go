@@ -73,7 +73,10 @@ func commandSelection(q store.CommandQuery) selection {
 	if q.State != "" {
 		s = s.and(`state = ?`, string(q.State))
 	}
-	if q.State == store.CommandPending && (q.Device != "" || q.Limit > 0) {
+	if q.InFlight {
+		s = s.and(`attempt IS NOT NULL`)
+	}
+	if q.InFlight || q.State == store.CommandPending && (q.Device != "" || q.Limit > 0) {
 		s = s.and(`state = 'pending'`)
 		s.index = `INDEXED BY "{}_pending"`
 	}

@@ -135,12 +135,12 @@ func (s commands) InsertCommands(ctx context.Context, list []store.Command) (tak
 	return taken, err
 }
 
-const swapCommand = `UPDATE ` + commandTable + ` SET (` + progressColumns + `, goneOut, unseen) = (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL) WHERE _id = ? AND revision = ?`
+const swapCommand = `UPDATE ` + commandTable + ` SET (` + progressColumns + `, goneOut, receivedNanos, unseen) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL) WHERE _id = ? AND revision = ?`
 
 func swapValues(c *store.Command, revision string) arguments {
 	next := c.Progress
 	next.Revision = revision
-	return append(progressValues(&next), c.HasGoneOut(), c.Key, c.Revision)
+	return append(progressValues(&next), c.HasGoneOut(), c.Arrived, c.Key, c.Revision)
 }
 
 // SwapCommands implements store.CommandInserter.
