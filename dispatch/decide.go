@@ -38,7 +38,8 @@ type situation struct {
 	outcome outcome
 	horizon int64
 	now     time.Time
-	// timeout is commands.timeout, and offerLife is as in timing.
+	// filter and timeout are those of commands, and offerLife is as in timing.
+	filter             string
 	timeout, offerLife time.Duration
 }
 
@@ -149,8 +150,14 @@ func (s *situation) settle() step {
 	case handover.Refused:
 		c.End(s.now, store.CommandRejected, result.detail)
 	case handover.Ignored:
+		c.Unanswered++
 		c.Finish(s.now, store.CommandUnknown, fmt.Sprintf("the device stayed connected, and did not acknowledge it within %s, which is commands.timeout", s.timeout))
 	case handover.NotSent:
+		// This waits for the broker's refusal, since a worker's own configuration may be out of date.
+		if !filter.Match(s.filter, c.Topic) {
+			c.End(s.now, store.CommandRejected, "commands.filter has become "+s.filter+", and does not select its topic")
+			break
+		}
 		s.waitFor(cmp.Or(result.detail, "the broker did not send it"))
 		if result.detail != "" {
 			next.again = recheck
@@ -168,7 +175,7 @@ func (s *situation) settle() step {
 // hasMovedOn reports whether the device has subscribed anew since the head was offered, and the old connection has had its time.
 func (s *situation) hasMovedOn() bool {
 	attempt := s.Head.Attempt
-	offered := attempt.NotAfter - int64(s.offerLife)
+	offered := s.Head.History[len(s.Head.History)-1].At.UnixNano() // an open attempt is the last event
 	return slices.ContainsFunc(s.targets, func(t target) bool {
 		isOther := t.run != attempt.Run || t.Connection != attempt.Connection
 		// After NotAfter the offer cannot leave any more, so it cannot follow a newer command.

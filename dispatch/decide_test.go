@@ -30,6 +30,7 @@ func TestEachSituationHasItsStep(t *testing.T) {
 	attempt := func(kind handover.Outcome, then func(*situation)) func(*situation) {
 		return func(s *situation) {
 			s.Head.Attempt = &store.Attempt{Run: "a/1", Connection: 1, NotAfter: ago(time.Second)}
+			s.Head.Note(now.Add(-5*time.Second), store.EventSent, "")
 			s.outcome = outcome{kind, "detail"}
 			if then != nil {
 				then(s)
@@ -68,6 +69,7 @@ func TestEachSituationHasItsStep(t *testing.T) {
 		"ignored":                  {attempt(handover.Ignored, nil), "unknown"},
 		"not sent, for once":       {attempt(handover.NotSent, func(s *situation) { s.Head.Once = true }), "pending: detail"},
 		"not sent, and cancelled":  {attempt(handover.NotSent, cancel), "cancelled"},
+		"under an old filter":      {attempt(handover.NotSent, func(s *situation) { s.filter = "+/+/cmd/#" }), "rejected"},
 		"unanswered":               {attempt(handover.Unanswered, nil), "pending: it was sent and not acknowledged, and will be sent again"},
 		"unanswered, for once":     {attempt(handover.Unanswered, func(s *situation) { s.Head.Once = true }), "unknown"},
 		"unanswered at QoS 0":      {attempt(handover.Unanswered, func(s *situation) { s.Head.QoS = 0 }), "unknown"},
@@ -79,12 +81,15 @@ func TestEachSituationHasItsStep(t *testing.T) {
 		},
 		"on both all along": {attempt(handover.InFlight, func(s *situation) { s.targets = append(s.targets, listener(2, time.Minute, "#")) }), "look again"},
 	} {
-		s := situation{targets: []target{listener(1, time.Hour, "1/pump/commands/#")}, horizon: math.MaxInt64, now: now, timeout: time.Minute, offerLife: 4 * time.Second}
+		s := situation{targets: []target{listener(1, time.Hour, "1/pump/commands/#")}, filter: "+/+/commands/#", horizon: math.MaxInt64, now: now, timeout: time.Minute, offerLife: 4 * time.Second}
 		s.Head = store.Command{Raw: store.Raw{Topic: "1/pump/commands/valve"}, QoS: 1, Arrived: ago(time.Minute), ExpiresAt: now.Add(time.Hour)}
 		s.Head.State = store.CommandPending
 		test.change(&s)
 		next := s.decide()
 		want(t, name, describe(next, &s.Head), test.want)
+		if s.Head.State == store.CommandUnknown {
+			want(t, name+" has gone out", s.Head.HasGoneOut(), true)
+		}
 	}
 }
 

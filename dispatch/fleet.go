@@ -174,7 +174,8 @@ func (f *fleet) outcomeOf(attempt *store.Attempt) outcome {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	result := b.listeners.outcomeOf(attempt)
-	if result.kind == handover.InFlight && b.watchSilence.length >= f.worker.timing.lostAfter {
+	isLost := b.watchSilence.length >= f.worker.timing.lostAfter
+	if result.kind == handover.InFlight && isLost && b.listeners.now() > attempt.NotAfter {
 		return outcome{handover.Unanswered, presence.BrokerLost}
 	}
 	return result

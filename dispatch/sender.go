@@ -34,6 +34,8 @@ type sender struct {
 	// terms are those of the current pass.
 	terms    handover.Terms
 	nextPoll time.Time
+	// lastAdvance is how long it last took to plan and save.
+	lastAdvance time.Duration
 	// inFlight has the devices whose attempts this worker has made and not settled yet.
 	inFlight map[store.DeviceID]bool
 	// isDraining means that it settles attempts, and makes no more.
@@ -171,6 +173,7 @@ type move struct {
 
 // advance takes each device one step on, and returns the keys of the commands that it has saved. Offers end with work.
 func (s *sender) advance(ctx, work context.Context, devices []store.DeviceID, horizon int64) (saved map[string]bool, _ error) {
+	started := time.Now()
 	moves, err := s.plan(ctx, devices, horizon)
 	if err != nil || len(moves) == 0 {
 		return nil, err
@@ -183,6 +186,7 @@ func (s *sender) advance(ctx, work context.Context, devices []store.DeviceID, ho
 	if err != nil {
 		return nil, err
 	}
+	s.lastAdvance = time.Since(started)
 	saved = map[string]bool{}
 	var offered []store.Command
 	for i, m := range moves {
@@ -205,6 +209,11 @@ func (s *sender) advance(ctx, work context.Context, devices []store.DeviceID, ho
 	return saved, nil
 }
 
+// offerLife grows on a slow database, where an offer's time would otherwise be up before its attempt is saved.
+func (s *sender) offerLife() time.Duration {
+	return max(s.timing.offerLife, 2*min(s.lastAdvance, storeTimeout))
+}
+
 // plan decides on each device. It returns the steps that have to be saved, and carries out the others.
 func (s *sender) plan(ctx context.Context, devices []store.DeviceID, horizon int64) (moves []move, _ error) {
 	queues, err := s.store.Queues(ctx, devices)
@@ -222,7 +231,7 @@ func (s *sender) plan(ctx context.Context, devices []store.DeviceID, horizon int
 		device := queue.Head.Device
 		known := situation{
 			CommandQueue: queue, targets: s.brokers.targets(device), horizon: horizon, now: now,
-			timeout: s.settings.Timeout, offerLife: s.timing.offerLife,
+			filter: s.settings.Filter, timeout: s.settings.Timeout, offerLife: s.offerLife(),
 		}
 		if attempt := queue.Head.Attempt; attempt != nil {
 			known.outcome = s.brokers.outcomeOf(attempt)
@@ -252,10 +261,12 @@ func (s *sender) plan(ctx context.Context, devices []store.DeviceID, horizon int
 
 var errFound = errors.New("found")
 
-// unblock rejects a head that the device has not subscribed to, if that lets another command go.
+// unblock rejects a head that the device has not subscribed to, if that lets another command go. It looks only
+// at the newest few, so that one device's long queue does not hold up the other devices.
 func (s *sender) unblock(ctx context.Context, known *situation) (step, error) {
+	const newest = 16
 	device := known.Head.Device
-	err := s.store.Commands(ctx, store.CommandQuery{Tenant: device.Tenant, Device: device.Name, State: store.CommandPending}, func(c store.Command) error {
+	err := s.store.Commands(ctx, store.CommandQuery{Tenant: device.Tenant, Device: device.Name, State: store.CommandPending, Limit: newest}, func(c store.Command) error {
 		if known.isSubscribed(c.Topic) {
 			return errFound
 		}

@@ -57,7 +57,9 @@ func TestLongANewerCommandWaitsForAnOlderOneOnABroker(t *testing.T) {
 	device.connect("b", allCommands)
 	s.publish("a", order("older"))
 	s.publish("b", order("newer"))
-	s.awaitProblem(func(problem string) bool { return strings.Contains(problem, "broker a: ingest has not taken its commands") })
+	s.awaitProblem(func(problem string) bool {
+		return strings.Contains(problem, "broker a: ingest has not taken its commands")
+	})
 	s.awaitStates("newer:pending")
 
 	s.ingest("a")

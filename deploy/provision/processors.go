@@ -14,18 +14,21 @@ import (
 )
 
 const (
-	// reporterRole lets a processor group make itself known and send commands, and change nothing else of the store.
+	// reporterRole lets a processor group make itself known, and change nothing else of the store.
 	reporterRole = "processorReporter"
+	// senderRole lets it send commands. It is apart, since a program that only reads must not steer devices.
+	senderRole = "commandSender"
 	// stateDatabasesFile names the databases in which the user processor may write, one a line.
 	stateDatabasesFile = "state-databases"
 )
 
-func ensureReporterRole(ctx context.Context, client *mongo.Client) error {
-	return ensureRole(ctx, client, reporterRole, []privilege{
-		{resource{databaseName, store.ProcessorsCollection}, []string{"insert", "update"}},
-		// A command with a key ends the one that it replaces.
-		{resource{databaseName, store.CommandsCollection}, []string{"insert", "update"}},
-	})
+func ensureProcessorRoles(ctx context.Context, client *mongo.Client) error {
+	// A report is replaced, and a command with a key ends the one before it.
+	writes := []string{"insert", "update"}
+	if err := ensureRole(ctx, client, reporterRole, []privilege{{resource{databaseName, store.ProcessorsCollection}, writes}}); err != nil {
+		return err
+	}
+	return ensureRole(ctx, client, senderRole, []privilege{{resource{databaseName, store.CommandsCollection}, writes}})
 }
 
 func (u user) withStates(databases []string) user {

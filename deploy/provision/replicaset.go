@@ -95,7 +95,7 @@ func (l layout) setUsers(ctx context.Context, client *mongo.Client, keys string)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(ensureMemberWatcher(ctx, client), ensureReporterRole(ctx, client)); err != nil {
+	if err := errors.Join(ensureMemberWatcher(ctx, client), ensureProcessorRoles(ctx, client)); err != nil {
 		return err
 	}
 	if l.users.isConfig {

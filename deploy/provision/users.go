@@ -50,7 +50,7 @@ var users = []user{
 	{operatorUser, []grant{{"readWrite", databaseName}, {"clusterMonitor", "admin"}}},
 	{readerUser, []grant{{"read", databaseName}}},
 	// It also gets the databases for its state.
-	{processorUser, []grant{{"read", databaseName}, {reporterRole, "admin"}}},
+	{processorUser, []grant{{"read", databaseName}, {reporterRole, "admin"}, {senderRole, "admin"}}},
 	{adminUser, []grant{{"root", "admin"}}},
 }
 

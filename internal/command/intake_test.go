@@ -60,6 +60,7 @@ func TestACommandThatCannotBeAcceptedSaysWhy(t *testing.T) {
 		"does not select its topic": published(0, now, "1/pump/orders", ""),
 		"write true or false":       published(0, now, "1/pump/commands", "", "holdfast-once", "maybe"),
 		"more than 256 bytes":       published(0, now, "1/pump/commands", "", "holdfast-key", strings.Repeat("k", 257)),
+		"cannot be for once":        published(0, now, "1/pump/commands", "", "holdfast-once", "1", "_k", "1"),
 		"too large":                 published(0, now, "1/pump/commands", strings.Repeat("x", store.MaxCommandBytes)),
 	} {
 		if c := read(raw); c.State != store.CommandRejected || !strings.Contains(c.Cause, cause) || c.Size() > 1000 {

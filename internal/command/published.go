@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -57,6 +58,9 @@ func FromArrival(a *store.Arrival, settings Settings, now time.Time) store.Comma
 	}
 	if len(c.Replaces) > maxLabel {
 		c.Replaces, refusal = "", fmt.Errorf("the property %s has more than %d bytes", mqtt.PropertyKey, maxLabel)
+	}
+	if c.Retain && c.Once {
+		refusal = errors.New("a retained value comes again at each subscription, so it cannot be for once; it is no command, but the brokers still retain it")
 	}
 	// A device that is away needs only a retained topic's latest value.
 	if c.Retain && c.Replaces == "" {

@@ -33,8 +33,22 @@ func (c checker) checkCommands() {
 	if c.Commands.Timeout < time.Second || c.Commands.Timeout > maxCommandTimeout {
 		c.add("commands.timeout", "this is out of range; choose from 1s to 1h")
 	}
+	c.checkCommandCollections()
 	if len(c.OwnBrokerNames()) == 0 {
 		c.refuseCommands("commands go through Holdfast's own brokers, and this configuration has none", c.isFromBase(commandFilterKey))
+	}
+}
+
+// checkCommandCollections is for MongoDB alone, since SQLite's tables have names that no tenant's can have.
+func (c checker) checkCommandCollections() {
+	if _, isSQLite := SQLitePath(c.Store.URL); isSQLite {
+		return
+	}
+	for _, name := range sortedKeys(c.Tenants) {
+		key, tenant := "tenants."+name+".collection", c.Tenants[name]
+		if c.Commands.On() && tenant.Database == "" && (tenant.Collection == "commands" || tenant.Collection == "devices") {
+			c.refuseCommands("commands need the collection "+tenant.Collection+", and "+key+" has it", c.isFromBase(commandFilterKey) && !c.isFromBase(key))
+		}
 	}
 }
 

@@ -81,9 +81,10 @@ const (
 	EventWaiting    = "waiting"
 )
 
-// HasGoneOut reports whether the device may have the command. No older one may be sent after that.
+// HasGoneOut reports whether the device may have the command from an attempt that is on record. No older one may be sent
+// after that. A command that is unknown only for a replay does not count, or it would make a whole queue late.
 func (p *Progress) HasGoneOut() bool {
-	return p.Attempt != nil || p.Unanswered > 0 || p.State == CommandDelivered || p.State == CommandUnknown
+	return p.Attempt != nil || p.Unanswered > 0 || p.State == CommandDelivered
 }
 
 // Note adds to the history.

@@ -234,7 +234,11 @@ func queueHasItsHead(t *testing.T, db *Database) {
 	list[0].Attempt = nil
 	swap(t, db, list[:1]...)
 	wantQueue("once that has come back unsent", list[1], false)
-	db.PutCommands(finished(Command("pump", 7), store.CommandUnknown))
+	db.PutCommands(finished(Command("pump", 8), store.CommandUnknown))
+	wantQueue("behind one that a broker has only replayed", list[1], false)
+	unanswered := finished(Command("pump", 7), store.CommandUnknown)
+	unanswered.Unanswered = 1
+	db.PutCommands(unanswered)
 	wantQueue("behind one that may have been run", list[1], true)
 }
 
