@@ -73,7 +73,8 @@ func FromArrival(a *store.Arrival, settings Settings, now time.Time) store.Comma
 	if tooLarge != nil {
 		c.Raw = store.Raw{Topic: c.Topic, OriginalSize: a.Size()}
 	}
-	switch refusal = cmp.Or(tooLarge, refusal); {
+	refusal = cmp.Or(tooLarge, refusal)
+	switch {
 	case refusal != nil:
 		c.Finish(now, store.CommandRejected, refusal.Error())
 	case isReplay:
