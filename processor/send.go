@@ -47,6 +47,9 @@ var ErrQueueFull = command.ErrQueueFull
 // handler's context. The commands commit together with the handler's other writes, or not at all. With
 // Options.NoTransaction they are stored at once, so give each an ID that is the same if its message comes again.
 //
+// If a message of the batch arrived before the store's last restore, the devices may have run these commands
+// already. They are then stored with the state unknown, and are not sent.
+//
 // If one command is refused, as for ErrQueueFull, none is stored and the handler may go on. Return any other error
 // from the handler. While commands are off, that error is an ErrNotNow, so the group waits.
 func Send(ctx context.Context, commands ...Command) error {
@@ -60,6 +63,7 @@ func Send(ctx context.Context, commands ...Command) error {
 	requests := make([]command.Request, len(commands))
 	for i := range commands {
 		requests[i] = commands[i].request(call.group)
+		requests[i].CausedAt = call.oldest
 	}
 	settings, err := call.loadSettings(ctx)
 	if err == nil {
@@ -110,15 +114,26 @@ type handlerCallKey struct{}
 // handlerCall is in the context of one call of the handler.
 type handlerCall struct {
 	sender
+	// oldest is the batch's earliest arrival, since nothing says which of its messages a command is for.
+	oldest   time.Time
 	settings atomic.Pointer[command.Settings]
 	// hasReturned keeps a context that the handler has kept from writing into a later batch's transaction.
 	hasReturned atomic.Bool
 }
 
 func (s sender) call(ctx context.Context, handler Handler, batch []Message) error {
-	call := &handlerCall{sender: s}
+	call := &handlerCall{sender: s, oldest: oldestArrival(batch)}
 	defer call.hasReturned.Store(true)
 	return handler(context.WithValue(ctx, handlerCallKey{}, call), batch)
+}
+
+func oldestArrival(batch []Message) (oldest time.Time) {
+	for i := range batch {
+		if at := batch[i].ReceivedAt; !at.IsZero() && (oldest.IsZero() || at.Before(oldest)) {
+			oldest = at
+		}
+	}
+	return oldest
 }
 
 // loadSettings reads them once for a batch.

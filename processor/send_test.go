@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/envelope"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
+	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 	"github.com/holdfast-mqtt/holdfast/processor"
 )
@@ -60,4 +61,26 @@ func TestCommandsCommitWithTheMarksOrNotAtAll(t *testing.T) {
 	}
 	wantWords(t, processor.Send(kept, stopPump), "only in a handler")
 	wantWords(t, processor.Send(t.Context(), stopPump), "only in a handler")
+}
+
+func TestAMessageFromBeforeARestoreSendsNoCommand(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testenv.MongoURL(t))
+	r.TurnCommandsOn(2)
+	restored := time.Now().Add(-time.Minute)
+	_, err := r.SaveCommandRecord(t.Context(), store.RecordRestored, "", store.RestoredText(restored))
+	storetest.Must(t, err)
+	messages := readings("1", 0, 2)
+	messages[0].ReceivedAt = restored.Add(-time.Minute)
+	r.Put(messages[0])
+	p, stop := r.start(func(ctx context.Context, _ []processor.Message) error { return processor.Send(ctx, stopPump) })
+	testenv.Eventually(t, "the old message's effect", func() bool { return p.Status().TotalHandled == 1 })
+	r.Put(messages[1])
+	testenv.Eventually(t, "the new message's effect", func() bool { return p.Status().TotalHandled == 2 })
+	stop()
+
+	stored := r.StoredCommands(store.CommandQuery{})
+	if len(stored) != 2 || stored[0].State != store.CommandUnknown || stored[0].Cause != store.RestoredCause || stored[1].State != store.CommandPending {
+		t.Errorf("the commands are %+v", stored)
+	}
 }

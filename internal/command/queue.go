@@ -44,11 +44,21 @@ func (q *Queue) Send(ctx context.Context, settings Settings, requests ...Request
 	if err != nil {
 		return nil, err
 	}
+	var restored time.Time
+	if slices.ContainsFunc(requests, func(r Request) bool { return !r.CausedAt.IsZero() }) {
+		restored, err = restoredAt(ctx, q.store)
+		if err != nil {
+			return nil, err
+		}
+	}
 	commands := make([]store.Command, len(requests))
 	for i := range requests {
 		commands[i], err = requests[i].command(settings, q.nextArrival(now))
 		if err != nil {
 			return nil, err
+		}
+		if caused := requests[i].CausedAt; !caused.IsZero() && caused.Before(restored) {
+			commands[i].Restore(now)
 		}
 	}
 	excess, err := q.overBound(ctx, commands, settings.Pending)

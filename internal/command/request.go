@@ -58,6 +58,9 @@ type Request struct {
 
 	Via    store.Via
 	Sender string
+	// CausedAt is when the oldest message arrived that may have led to the request. If the store has been restored
+	// since, the request may be a repeat whose original is lost, so its command is stored as unknown.
+	CausedAt time.Time
 }
 
 // DeviceOf checks a tenant and a name as a person gives them.
