@@ -19,6 +19,8 @@ type IntakeStore interface {
 	store.CommandInserter
 	DeviceStore
 	Purges(ctx context.Context) (purge.Set, error)
+	RemoveCommands(ctx context.Context, keys []string) (int, error)
+	RemoveDevices(ctx context.Context, devices []store.DeviceID) (int, error)
 }
 
 // Intake stores what ingest reads from the built-in routes. Those batches skip the inbox, so that what a broker has
@@ -55,10 +57,14 @@ func (in *Intake) takeCommands(ctx context.Context, batch *store.Batch, settings
 	if err != nil {
 		return err
 	}
-	var commands []store.Command
+	var commands, purged []store.Command
 	for i := range batch.Messages {
 		arrival := batch.Arrival(i)
-		if c := FromArrival(&arrival, settings, now); !batch.IsCanary(i) && !c.IsPurged(purges) {
+		switch c := FromArrival(&arrival, settings, now); {
+		case batch.IsCanary(i):
+		case c.IsPurged(purges):
+			purged = append(purged, c)
+		default:
 			doubtIfForgotten(&c, restored, now, settings.Keep)
 			commands = append(commands, c)
 		}
@@ -77,7 +83,10 @@ func (in *Intake) takeCommands(ctx context.Context, batch *store.Batch, settings
 	if err := in.queue.backdate(ctx, commands, taken); err != nil {
 		return err
 	}
-	return in.queue.replace(ctx, commands, now)
+	if err := in.queue.replace(ctx, commands, now); err != nil {
+		return err
+	}
+	return in.removePurgedCommands(ctx, append(purged, commands...))
 }
 
 // doubtIfForgotten keeps a command from its device if the store could have had it, and has lost or deleted that record.
@@ -93,24 +102,34 @@ func doubtIfForgotten(c *store.Command, restored, now time.Time, keep time.Durat
 
 func (in *Intake) takePresence(ctx context.Context, batch *store.Batch, purges purge.Set) error {
 	views := map[store.DeviceID][]store.DeviceView{}
+	var sightings []presence.Sighting
 	for i := range batch.Messages {
 		var report presence.Report
 		if err := json.Unmarshal(batch.Messages[i].Payload, &report); err != nil {
 			in.logger.Warn("a broker's report of its devices is unreadable, and is passed over", "broker", batch.Broker, "error", err)
 			continue
 		}
+		sightings = append(sightings, report.Sightings...)
 		for _, s := range report.Sightings {
-			if !purges.Covers(purge.Subject{Tenant: s.Tenant, Client: s.Name, Arrived: lastSign(s)}) {
+			if !isPurged(s, purges) {
 				id := store.DeviceID{Tenant: s.Tenant, Name: s.Name}
 				views[id] = append(views[id], store.DeviceView{Run: report.Run, Sighting: s})
 			}
 		}
 	}
-	return ChangeDevices(ctx, in.store, slices.Collect(maps.Keys(views)), func(d *store.Device) {
+	err := ChangeDevices(ctx, in.store, slices.Collect(maps.Keys(views)), func(d *store.Device) {
 		for _, view := range views[d.DeviceID] {
 			d.Merge(view)
 		}
 	})
+	if err != nil {
+		return err
+	}
+	return in.removePurgedDevices(ctx, sightings)
+}
+
+func isPurged(s presence.Sighting, purges purge.Set) bool {
+	return purges.Covers(purge.Subject{Tenant: s.Tenant, Client: s.Name, Arrived: lastSign(s)})
 }
 
 // lastSign is when the device was last there. A broker may report its leaving a while later.

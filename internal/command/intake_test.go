@@ -1,8 +1,10 @@
 package command_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -130,5 +132,51 @@ func TestPresenceIsMergedAcrossBatches(t *testing.T) {
 			return nil
 		}))
 		want(t, "the devices", fmt.Sprint(got), "[pump true [b/1] keep-alive]")
+	})
+}
+
+// overtaken is a store in which a purge comes and goes right after an intake has read that there is none.
+type overtaken struct {
+	*storetest.Database
+	purge purge.Purge
+}
+
+func (s overtaken) Purges(ctx context.Context) (purge.Set, error) {
+	before, err := s.Database.Purges(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return before, s.AddPurges(ctx, s.purge)
+}
+
+func TestAPurgeThatOvertakesAnIntakeLeavesNothing(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, db *storetest.Database) {
+		now := time.Now().Truncate(time.Millisecond)
+		before, after := now.Add(-time.Second), now.Add(time.Second)
+		takeOvertaken := func(device, route string, messages ...store.Raw) {
+			s := overtaken{db, purge.Purge{Scope: purge.Scope{Tenant: "1", Device: device}, Before: now, At: now}}
+			batch := store.Batch{ID: store.NewBatchID(), Route: route, Broker: "a", Messages: messages}
+			storetest.Must(t, command.NewIntake(s, slog.New(slog.DiscardHandler)).Take(t.Context(), &batch, settings()))
+		}
+		const topic = "1/pump/commands"
+		old := published(1, before, topic, "old", "i", "1")
+		takeOvertaken("pump", config.CommandsRoute, old, published(2, after, topic, "new"))
+		want(t, "the queue", statesOf(t, db, "pump"), "[new:pending]")
+		db.PutCommands(read(old))
+		take(t, db, config.CommandsRoute, old)
+		want(t, "after a try that failed halfway", statesOf(t, db, "pump"), "[new:pending]")
+		take(t, db, config.CommandsRoute, published(3, after, topic, "old", "i", "1"), old)
+		want(t, "after a later resend", statesOf(t, db, "pump"), "[new:pending old:pending]")
+
+		seenAt := func(at time.Time) store.Raw {
+			s := presence.Sighting{Tenant: "1", Name: "valve", At: at.UnixNano(), ConnectedAt: before.UnixNano(), Online: true}
+			payload, err := json.Marshal(presence.Report{Run: "a/1", Sightings: []presence.Sighting{s}})
+			storetest.Must(t, err)
+			return store.Raw{Payload: payload}
+		}
+		takeOvertaken("valve", config.PresenceRoute, seenAt(before))
+		want(t, "devices", len(db.StoredDevices(store.DeviceQuery{})), 0)
+		take(t, db, config.PresenceRoute, seenAt(before), seenAt(after))
+		want(t, "devices that were seen since", len(db.StoredDevices(store.DeviceQuery{})), 1)
 	})
 }

@@ -71,9 +71,6 @@ func Purge(ctx context.Context, sources Sources, scope purge.Scope, before time.
 		}
 	}
 	if err == nil {
-		if sources.Config.Commands.On() {
-			awaitIntake(ctx, sources.Fleet)
-		}
 		outcome.Deleted, err = sweepAll(ctx, sources, purge.Set{scope: all[scope]})
 	}
 	if err != nil {

@@ -6,17 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-mqtt/holdfast/internal/config"
-	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/model/purge"
-	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
-)
-
-const (
-	// intakeTimeout is for how long a purge waits for ingest to finish the writes that it began before.
-	intakeTimeout = 10 * time.Second
-	intakePoll    = 50 * time.Millisecond
 )
 
 // commandSweepStore is what the deletion of purged commands and devices needs of a store.
@@ -100,21 +91,4 @@ func removeAll[K any](ctx context.Context, remove func(context.Context, []K) (in
 		}
 	}
 	return nil
-}
-
-// awaitIntake waits until ingest has stored what it had taken from the built-in routes when a purge was recorded.
-// It knew nothing of the purge then, so a sweep that came first would leave that behind.
-func awaitIntake(ctx context.Context, brokers *fleet.Fleet) {
-	recorded := time.Now()
-	for waited := time.Duration(0); waited < intakeTimeout; waited = time.Since(recorded) {
-		isBehind := func(route model.RouteStatus) bool {
-			return config.IsBuiltInRoute(route.Name) && len(route.Members) > 0 && route.LagSeconds > waited.Seconds()
-		}
-		hasOlder := func(answer fleet.Answer[model.Status]) bool {
-			return slices.ContainsFunc(answer.Value.Routes, isBehind)
-		}
-		if !slices.ContainsFunc(brokers.Status(ctx), hasOlder) || !store.Sleep(ctx, intakePoll) {
-			return
-		}
-	}
 }
