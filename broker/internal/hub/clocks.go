@@ -11,6 +11,33 @@ func (s *stamps) next(wanted int64) int64 {
 	return s.last
 }
 
+// maxPromiseLead is how far ahead of the clock a State's Now may be, and still bind arrivals. Dispatch asks all the
+// time, so without a bound one brief jump of the clock would date all commands ahead until the clock got there.
+const maxPromiseLead = time.Minute
+
+// arrivalClock dates commands in their order, and after what dispatch has been told.
+type arrivalClock struct {
+	taken    stamps
+	promised int64
+}
+
+// earliest is the first time that the next command can have.
+func (c *arrivalClock) earliest(now int64) int64 {
+	if c.promised-now < int64(maxPromiseLead) {
+		now = max(now, c.promised+1)
+	}
+	return max(now, c.taken.last+1)
+}
+
+// next dates a command.
+func (c *arrivalClock) next(now int64) int64 { return c.taken.next(c.earliest(now)) }
+
+// promise returns a State's Now.
+func (c *arrivalClock) promise(now int64) int64 {
+	c.promised = c.earliest(now)
+	return c.promised
+}
+
 // steadyClock never falls and never stands still. After the clock has stepped back, it runs at half speed until the two meet.
 type steadyClock struct {
 	nanos  int64

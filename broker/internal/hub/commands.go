@@ -20,7 +20,7 @@ func (h *Hub) CommandState() (handover.State, error) {
 		return handover.State{}, errNoCommands
 	}
 	state := handover.State{
-		Run: h.env.run, Now: h.router.arrivals.next(h.env.nanos()),
+		Run: h.env.run, Now: h.router.arrivals.promise(h.env.nanos()),
 		Online: h.presence.reportedOnline, PresenceWaits: h.presence.waits(),
 	}
 	route := h.channels.builtInRoute(config.CommandsRoute)
@@ -101,11 +101,11 @@ func (h *Hub) forEachConn(visit func(*Conn)) {
 // resumeArrivals has new commands follow those in the journal, whatever the clock has done meanwhile.
 func (h *Hub) resumeArrivals() {
 	in := h.channels.named(config.CommandsRoute)
-	h.router.arrivals.next(in.TrimmedThrough)
+	h.router.arrivals.taken.next(in.TrimmedThrough)
 	if in.Len() == 0 {
 		return
 	}
 	if last, err := in.Nearest(in.End - 1); h.env.check(err) && last.Arrived != math.MaxInt64 {
-		h.router.arrivals.next(last.Arrived)
+		h.router.arrivals.taken.next(last.Arrived)
 	}
 }

@@ -31,7 +31,7 @@ type router struct {
 
 	received uint64
 	// arrivals date the commands, whose order is that of their times.
-	arrivals stamps
+	arrivals arrivalClock
 	matched  []*session // scratch
 }
 

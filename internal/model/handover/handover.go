@@ -31,7 +31,8 @@ type Terms [Partitions]uint64
 // State is a broker's answer to the question whether commands are still on their way from it.
 type State struct {
 	Run presence.Run `json:"run"`
-	// Now is no later than the arrival of any command that the broker takes afterwards.
+	// Now is no later than the arrival of any command that the broker takes afterwards, unless its clock is put
+	// back by a minute or more. Even then, a command arrives later than all that the broker has taken before.
 	Now int64 `json:"now"`
 	// Oldest is the arrival of the oldest command that ingest has not acknowledged, or zero if there is none.
 	Oldest int64 `json:"oldest,omitempty"`
