@@ -179,7 +179,7 @@ func TestLongARestoreIntoALiveStoreKeepsWhatIsNewer(t *testing.T) {
 	pump := storetest.Device("1", "pump", "a/1", first)
 	pump.LastMessage = first
 	db.PutDevices(pump)
-	storetest.Must(t, errorOf(testenv.MongoDatabase(t, db.URL).Collection(store.CommandsCollection).InsertOne(t.Context(), bson.M{"_id": "foreign", "state": 1})))
+	storetest.Must(t, errorOf(testenv.MongoDatabase(t, db.URL).Collection(store.CommandsCollection).InsertOne(t.Context(), bson.M{"_id": "foreign", "state": 1, "revision": "r", "receivedNanos": 1})))
 	_, load := dumpOf(t, db)
 
 	list[1].Finish(first, store.CommandDelivered, "")
@@ -222,6 +222,31 @@ func TestLongATenantsCollectionNamedDevicesKeepsItsMessages(t *testing.T) {
 		storetest.Must(t, load(restored))
 		restored.WantCounts(store.Counts{Messages: 1})
 	})
+}
+
+func TestLongAUsersOwnCollectionsAreNotTheStores(t *testing.T) {
+	t.Parallel()
+	db := storetest.New(t, "mongo")
+	for _, name := range []string{store.CommandsCollection, store.DevicesCollection} {
+		storetest.Must(t, errorOf(testenv.MongoDatabase(t, db.URL).Collection(name).InsertOne(t.Context(), bson.M{"_id": "theirs", "revision": "B"})))
+	}
+	if occupied, err := db.Occupied(t.Context()); occupied || err != nil {
+		t.Errorf("occupied: %t, %v", occupied, err)
+	}
+	if parts, _ := dumpOf(t, db); slices.Contains(parts, store.CommandsPart) || slices.Contains(parts, store.DevicesPart) {
+		t.Errorf("the parts are %q", parts)
+	}
+	db.PutCommands(storetest.Command("pump", 1))
+	db.PutDevices(storetest.Device("1", "pump", "a/1", time.Now()))
+	counts := map[string]uint64{}
+	storetest.Must(t, db.Dump(t.Context(), "", func(part string, fill func(io.Writer) (store.Tally, error)) error {
+		tally, err := fill(io.Discard)
+		counts[part] = tally.Count
+		return err
+	}))
+	if counts[store.CommandsPart] != 1 || counts[store.DevicesPart] != 1 {
+		t.Errorf("the dump has %v", counts)
+	}
 }
 
 func TestLongAUserWithoutRightsToCommandsDoesAllElse(t *testing.T) {

@@ -48,7 +48,7 @@ func (s *Store) Dump(ctx context.Context, _ string, add func(string, func(io.Wri
 		return err
 	}
 	for _, part := range parts {
-		if err := add(part.name, func(to io.Writer) (store.Tally, error) { return s.dumpPlace(ctx, part.place, to) }); err != nil {
+		if err := add(part.name, func(to io.Writer) (store.Tally, error) { return s.dumpSelected(ctx, part.place, part.own(), to) }); err != nil {
 			return err
 		}
 	}
@@ -60,7 +60,12 @@ func (s *Store) Dump(ctx context.Context, _ string, add func(string, func(io.Wri
 	return nil
 }
 
-func (s *Store) dumpPlace(ctx context.Context, place store.Place, to io.Writer) (tally store.Tally, err error) {
+func (s *Store) dumpPlace(ctx context.Context, place store.Place, to io.Writer) (store.Tally, error) {
+	return s.dumpSelected(ctx, place, bson.D{}, to)
+}
+
+// dumpSelected takes all of the inbox, whatever the filter.
+func (s *Store) dumpSelected(ctx context.Context, place store.Place, filter bson.D, to io.Writer) (tally store.Tally, err error) {
 	write := func(document bson.Raw) error {
 		tally.Count++
 		tally.Digest += uint64(crc32.ChecksumIEEE(document))
@@ -70,7 +75,7 @@ func (s *Store) dumpPlace(ctx context.Context, place store.Place, to io.Writer) 
 	if place == inboxPlace {
 		err = s.dumpInbox(ctx, write)
 	} else {
-		err = s.eachDocument(ctx, place, bson.D{}, write)
+		err = s.eachDocument(ctx, place, filter, write)
 	}
 	return tally, err
 }

@@ -20,16 +20,21 @@ import (
 type commandPart struct {
 	name  string
 	place store.Place
+	// mark is a field that Holdfast's documents have. A revision alone is common in other programs' too.
+	mark string
 }
 
-// usedCommandParts returns those that have documents, unless they are hidden from the user or are a tenant's own.
+// own selects Holdfast's documents, since a user may have had a collection of this name before there were commands.
+func (p commandPart) own() bson.D { return append(ownDocuments(), having(p.mark)...) }
+
+// usedCommandParts returns those that have documents of Holdfast, unless they are hidden from the user or are a tenant's own.
 func (c *connection) usedCommandParts(ctx context.Context, places store.Places) (used []commandPart, _ error) {
-	for _, part := range []commandPart{{store.CommandsPart, commandsPlace}, {store.DevicesPart, devicesPlace}} {
+	for _, part := range []commandPart{{store.CommandsPart, commandsPlace, receivedNanos}, {store.DevicesPart, devicesPlace, "views"}} {
 		if slices.Contains(places.For(""), part.place) {
 			continue
 		}
-		err := c.read(ctx, func(ctx context.Context, db *database) error {
-			err := db.at(part.place).FindOne(ctx, bson.D{}, options.FindOne().SetProjection(ascending("_id"))).Err()
+		err := c.scan(ctx, func(ctx context.Context, db *database) error {
+			err := db.at(part.place).FindOne(ctx, part.own(), options.FindOne().SetProjection(ascending("_id"))).Err()
 			if err == nil {
 				used = append(used, part)
 			} else if isDenied(err) {
