@@ -23,6 +23,7 @@ A journal that has survived is never replaced. The exit status is 1 if one does 
 			report := newReporter(cmd)
 			defer report.line.clear()
 			job.Path, job.Source, job.Log = args[0], a.source(), a.log
+			job.PartsNamed = cmd.Flags().Changed("only")
 			job.Reporter, job.Keys.Ask = report, passphrasePrompt(cmd, report)
 			return job.Run(cmd.Context())
 		},

@@ -91,9 +91,11 @@ func TestLongARestoreSendsNoCommandAgain(t *testing.T) {
 		}
 		f.says(string(f.Run("verify")), "and 3 commands")
 
-		// A store that comes from the database's own snapshot is not loaded, and is as doubtful.
+		// A store that comes from the database's own snapshot is not loaded, and is as doubtful once the operator says so.
 		f.Run("send", "absent", "--tenant", "1", "six")
-		f.shell(0, `holdfast backup "$BACKUPS/rest" --no-keys --no-store && holdfast restore "$BACKUPS/rest" --no-keys`)
+		f.says(f.shell(0, `holdfast backup "$BACKUPS/rest" --no-keys --no-store && holdfast restore "$BACKUPS/rest" --no-keys`), "left as they are, with 1 pending")
+		f.awaitCommands(restored + ", six pending")
+		f.shell(0, `holdfast restore "$BACKUPS/rest" --only store`)
 		f.awaitCommands(restored + ", six unknown")
 	})
 }

@@ -21,8 +21,8 @@ type pendingStore interface {
 
 // catchUpWithCommands is catchUp for an installation that has commands and devices.
 func (r *restoration) catchUpWithCommands(ctx context.Context) (problems error) {
-	if slices.Contains(r.Only, partStore) && r.archive.Store == "" {
-		if err := doubtPending(ctx, r.sources.Store); err != nil {
+	if slices.Contains(r.Only, partStore) {
+		if err := r.settlePending(ctx); err != nil {
 			return fmt.Errorf("the store's pending commands may be sent a second time; mend this, and repeat the restore before you start the workers: %w", err)
 		}
 	}
@@ -36,6 +36,28 @@ func (r *restoration) catchUpWithCommands(ctx context.Context) (problems error) 
 		}
 	}
 	return errors.Join(problems, r.sayUnknown(ctx))
+}
+
+// settlePending deals with the pending commands that the store had before. Nothing in it says whether it is healthy
+// or has come back from the database's own snapshot, so they end only at the operator's word.
+func (r *restoration) settlePending(ctx context.Context) error {
+	if r.archive.Store != "" {
+		stats, err := r.sources.Store.CommandStats(ctx)
+		if stats.Pending > 0 {
+			r.Reporter.Say(`commands: %d that the store already had stay pending, and will be sent; if it has come back from a snapshot, their devices may have run them: `+
+				`before you start the workers, make them unknown by restoring any archive of "holdfast backup --no-store" with --only store`, stats.Pending)
+		}
+		return err
+	}
+	if r.PartsNamed || r.Overwrite {
+		return doubtPending(ctx, r.sources.Store)
+	}
+	stats, err := r.sources.Store.CommandStats(ctx)
+	if err == nil {
+		r.Reporter.Say(`commands: left as they are, with %d pending, since nothing says that the store was lost; if it has come back from a snapshot, `+
+			`repeat this with --only store before you start the workers, or devices may get commands a second time`, stats.Pending)
+	}
+	return err
 }
 
 // doubtPending does for a store that has come back from the database's own snapshot what Load does for an archive's.

@@ -40,6 +40,8 @@ type Job struct {
 	Source config.Source
 	// Only has some of Parts.
 	Only []string
+	// PartsNamed says that the operator has chosen Only, and that it is not the default.
+	PartsNamed bool
 	// Broker, if set, is the only one whose journal is restored.
 	Broker string
 	// Overwrite allows a store that is not empty. OverwriteFiles replaces the files that differ.
