@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/ops/audit"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/installation"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/usage"
+	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
 // Job is one run of "holdfast backup".
@@ -97,6 +98,11 @@ func (j Job) create(ctx context.Context, path, passphrase string, files config.S
 	if !j.NoStore {
 		source.Store = sources.Store
 	}
+	if !j.NoStore && sources.Config.Commands.On() {
+		if err := checkCommandsReadable(ctx, sources); err != nil {
+			return Manifest{}, fmt.Errorf("the backup would lack the commands and devices: %w", err)
+		}
+	}
 	if !j.AllowEmpty && len(sources.Config.OwnBrokerNames()) > 0 {
 		source.CheckEmpty = func(ctx context.Context) error { return checkNotLost(ctx, sources.ForAudit()) }
 	}
@@ -111,6 +117,15 @@ func (j Job) create(ctx context.Context, path, passphrase string, files config.S
 	}
 	j.Reporter.Say("wrote %s, as of %s", path, manifest.StartedAt.Format(time.RFC3339))
 	return manifest, nil
+}
+
+// checkCommandsReadable asks what a dump does not: that passes over hidden collections, since it cannot know
+// whether commands are on.
+func checkCommandsReadable(ctx context.Context, sources installation.Sources) error {
+	if _, err := sources.Store.CommandStats(ctx); err != nil {
+		return err
+	}
+	return sources.Store.Devices(ctx, store.DeviceQuery{Limit: 1}, func(store.Device) error { return nil })
 }
 
 // checkNotLost keeps the backups of a lost database from displacing the good ones.
