@@ -32,6 +32,9 @@ The exit status is 1 if the device has or may get one of them, because it was se
 				if len(selection.IDs) == 0 && len(selected) > 1 && !confirmed {
 					return usage.Errorf("this cancels all %d pending commands of %q; add --yes to do it", len(selected), selected[0].Device)
 				}
+				if id, count := devices.SharedID(selected); count > 0 && !confirmed {
+					return usage.Errorf("%d pending commands have the ID %.60q; add --yes to cancel them all, or cancel one of them in the console", count, id)
+				}
 				cancellations, err := service.Cancel(cmd.Context(), selected, cmp.Or(by, operatorName()))
 				if err != nil {
 					return err
@@ -43,7 +46,7 @@ The exit status is 1 if the device has or may get one of them, because it was se
 	cmd.Flags().StringArrayVar(&selection.IDs, "id", nil, "a command's `ID`, as in an argument; may be repeated")
 	parsedFlag(cmd, &selection.Tenant, "tenant", parseTenant, "the device's `tenant`")
 	parsedFlag(cmd, &selection.Device, "device", checked(notEmpty), "the device's `name`")
-	cmd.Flags().BoolVar(&confirmed, "yes", false, "do it, where a device has several pending commands")
+	cmd.Flags().BoolVar(&confirmed, "yes", false, "do it, where a device or an ID has several pending commands")
 	parsedFlag(cmd, &by, "by", parseOperator, "the `name` to record; by default this machine's user and host")
 	jsonFlag(cmd, &list.asJSON)
 	commandLineOnly(cmd, "id", "device", "yes")

@@ -5,6 +5,11 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 )
 
 func TestLongWrongCallsOnCommands(t *testing.T) {
@@ -63,4 +68,45 @@ func TestLongAnOperatorFollowsACommandToItsDevice(t *testing.T) {
 	s.start("purge", "--tenant", "1", "--yes").exits(0, "1 from commands, 1 from devices")
 	up.stop()
 	want(t, "devices that are left", column(s.rows("devices"), "name"), "")
+}
+
+func TestLongCancellingAnIDThatSeveralCommandsHave(t *testing.T) {
+	s := newSite(t).initialized().withCommands(commandsOn)
+	s.ok("send", "pump", "--tenant", "1", "--id", "7", "a")
+	s.ok("send", "pump", "--tenant", "1", "--id", "7", "b")
+	s.start("commands", "cancel", "7").exits(exitUsage, "2 pending commands have the ID", "--yes")
+	want(t, "with --yes", column(s.rows("commands", "cancel", "7", "--yes"), "outcome"), "cancelled cancelled")
+	s.ok("send", "pump", "--tenant", "1", "--id", "7", "c")
+	want(t, "beside finished ones", column(s.rows("commands", "cancel", "7"), "outcome"), "cancelled")
+}
+
+func TestLongADrainWaitsForAPublishedCommand(t *testing.T) {
+	s := newSite(t).initialized().withCommands(commandsOn)
+	s.ok("certs", "issue", "app", "--tenant", "1", "--role", "application")
+	s.start("broker", "--name", "a")
+	s.until(`"broker":"a"`, "channels", "--json")
+	if c := s.start("pub", "{}", "--name", "app", "--broker", "a", "--topic", "1/sensor-1/commands").exits(exitSuccess); strings.Contains(c.stderr.String(), "no route") {
+		t.Errorf("pub warns that a command is not stored: %s", c)
+	}
+	s.start("drain", "a", "--force", "--timeout", "100ms").exits(exitFailure, "ingest has yet to take")
+	s.start("ingest", "--name", "1")
+	s.start("drain", "a", "--force").exits(exitSuccess, "its backlog is stored")
+	want(t, "the command", column(s.rows("commands"), "state"), "pending")
+}
+
+func TestLongABackupThatMayNotReadTheCommandsFails(t *testing.T) {
+	server := testenv.StartAuthenticatedMongod(t)
+	storetest.Open(t, server.URL()).PutCommands(storetest.Command("pump", 1))
+	db := testenv.MongoDatabase(t, server.URL())
+	privileges := []bson.M{{"resource": bson.M{"db": db.Name(), "collection": ""}, "actions": []string{"listCollections"}}}
+	for _, name := range []string{"inbox", "messages", "failed", "workers", "canaries", "meta", "subscriptions"} {
+		actions := []string{"find", "insert", "update", "remove", "createIndex", "listIndexes"}
+		privileges = append(privileges, bson.M{"resource": bson.M{"db": db.Name(), "collection": name}, "actions": actions})
+	}
+	storetest.Must(t, db.RunCommand(t.Context(), bson.D{{Key: "createRole", Value: "named"}, {Key: "roles", Value: bson.A{}}, {Key: "privileges", Value: privileges}}).Err())
+	storetest.Must(t, db.RunCommand(t.Context(), bson.D{{Key: "createUser", Value: "named"}, {Key: "pwd", Value: "secret"}, {Key: "roles", Value: bson.A{"named"}}}).Err())
+
+	s := newSite(t).initialized()
+	overlay := s.write("named.yaml", "commands: "+commandsOn+"\nstore: {url: 'mongodb://named:secret@"+server.Addr()+"/"+db.Name()+"'}")
+	s.start("backup", t.TempDir(), "--no-keys", "--config", overlay).exits(exitFailure, "would lack the commands", "grant it")
 }

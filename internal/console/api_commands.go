@@ -166,22 +166,27 @@ func (c *Console) sendCommand(ctx context.Context, asked sendRequest) (none list
 	return listing.Sent(sent), nil
 }
 
-// cancelRequest has no form that means "all".
+// cancelRequest has no form that means all of a device's commands.
 type cancelRequest struct {
 	Entry  string `json:"entry"`
 	ID     string `json:"id"`
 	Tenant string `json:"tenant"`
 	Device string `json:"device"`
+	// All allows an ID that several pending commands have.
+	All bool `json:"all"`
 }
 
 func (r cancelRequest) LogValue() slog.Value {
-	return slog.StringValue(fmt.Sprintf("entry %.40q, id %.80q, tenant %.80q, device %.200q", r.Entry, r.ID, r.Tenant, r.Device))
+	return slog.StringValue(fmt.Sprintf("entry %.40q, id %.80q, tenant %.80q, device %.200q, all %t", r.Entry, r.ID, r.Tenant, r.Device, r.All))
 }
 
 func (r cancelRequest) commands(ctx context.Context, service *devices.Service) ([]store.Command, error) {
 	switch {
 	case r.Entry == "" && r.ID != "" && r.Tenant != "":
 		found, err := service.Select(ctx, devices.Selection{Tenant: r.Tenant, Device: r.Device, IDs: []string{r.ID}})
+		if _, count := devices.SharedID(found); count > 0 && !r.All {
+			return nil, refuse(http.StatusBadRequest, `%d pending commands have this ID; name one by "entry", which is its _id, or add "all": true`, count)
+		}
 		return found, fromDevices(err)
 	case r.Entry == "" || r != cancelRequest{Entry: r.Entry}:
 		return nil, refuse(http.StatusBadRequest, `name the command either by "entry", which is its _id, or by "id" and "tenant"`)

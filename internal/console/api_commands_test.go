@@ -100,6 +100,12 @@ func TestSendingAndCancelling(t *testing.T) {
 	must(db.SwapCommands(t.Context(), out))
 	ann.post("commands/cancel", object{"entry": out[0].Key}).has("items.outcome", "in-flight").has("items.state", "pending")
 	ann.post("commands/cancel", object{"entry": out[1].Key}).has("items.outcome", "unanswered").has("items.state", "unknown")
+
+	for _, topic := range []string{"a", "b"} {
+		ann.post("commands/send", commandWith(object{"device": "fan", "id": "9", "topic": topic})).is(200)
+	}
+	ann.post("commands/cancel", object{"tenant": "1", "id": "9"}).is(400, "2 pending commands have this ID")
+	ann.post("commands/cancel", object{"tenant": "1", "id": "9", "all": true}).has("items.outcome", "cancelled cancelled")
 }
 
 func TestBadCommandsAreRefusedAndNotStored(t *testing.T) {

@@ -19,7 +19,8 @@ type Selection struct {
 // Outcome says what cancelling has done to a command.
 type Outcome string
 
-// The outcomes. Only Cancelled promises that this call has kept the command from its device.
+// The outcomes. Only Cancelled promises that this call has kept the command from its device. None concerns the
+// value that the brokers keep of a retained command.
 const (
 	Cancelled Outcome = "cancelled"
 	// InFlight is on its way to the device. It is not sent again, and may yet be delivered.
@@ -38,6 +39,13 @@ type Cancellation struct {
 
 // Explain says the outcome in words.
 func (c *Cancellation) Explain() string {
+	if !c.Retain {
+		return c.explainOutcome()
+	}
+	return c.explainOutcome() + "; but the brokers still retain its value, which the device gets when it subscribes: to clear that, publish an empty retained message to its topic"
+}
+
+func (c *Cancellation) explainOutcome() string {
 	switch c.Outcome {
 	case Cancelled:
 		return "cancelled"
@@ -51,7 +59,7 @@ func (c *Cancellation) Explain() string {
 }
 
 // Select returns the commands of a selection, for Cancel. An ID that the store lacks gives ErrNoCommand, and one that
-// several devices share is refused.
+// several devices share is refused. Of the commands with one ID it takes only the pending ones, if there are any.
 func (s *Service) Select(ctx context.Context, selection Selection) ([]store.Command, error) {
 	query, err := CommandFilter{Tenant: selection.Tenant, Device: selection.Device}.query()
 	if err != nil {
@@ -95,7 +103,28 @@ func (s *Service) withID(ctx context.Context, query store.CommandQuery) (found [
 	if err == nil && len(found) == 0 {
 		err = fmt.Errorf(`%w: none has the ID %.60q; "holdfast commands" lists them`, ErrNoCommand, query.ID)
 	}
+	if slices.ContainsFunc(found, isPending) {
+		found = slices.DeleteFunc(found, func(c store.Command) bool { return !isPending(c) })
+	}
 	return found, err
+}
+
+func isPending(c store.Command) bool { return c.State == store.CommandPending }
+
+// SharedID returns an ID that several of the pending commands have, and how many. The count is zero if there is none.
+// Whoever names one ID may not know that it stands for more than one command.
+func SharedID(commands []store.Command) (id string, count int) {
+	counts := map[string]int{}
+	for _, c := range commands {
+		if !isPending(c) {
+			continue
+		}
+		counts[c.ID]++
+		if counts[c.ID] > max(count, 1) {
+			id, count = c.ID, counts[c.ID]
+		}
+	}
+	return id, count
 }
 
 // Cancel keeps commands from being sent, and says of each whether that came in time. By is who asks, for the history.

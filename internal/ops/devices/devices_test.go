@@ -126,6 +126,13 @@ func TestCancelSaysWhatItCouldNotStop(t *testing.T) {
 	want(t, "the other device's", db.StoredCommands(store.CommandQuery{Tenant: "1", Device: "valve"})[0].State, store.CommandPending)
 }
 
+func TestCancellingARetainedCommandSaysThatItsValueStays(t *testing.T) {
+	c := Cancellation{Outcome: Cancelled}
+	want(t, "an ordinary one", c.Explain(), "cancelled")
+	c.Retain = true
+	want(t, "the cure is given", strings.Contains(c.Explain(), "publish an empty retained message"), true)
+}
+
 func TestSilenceGoesByTheRoleOrByADuration(t *testing.T) {
 	s, db := newService(t)
 	ago := func(minutes int) time.Time { return time.Now().Add(-time.Duration(minutes) * time.Minute) }

@@ -49,8 +49,16 @@ const outcomes = {
   unanswered: ['warn', 'The command was sent before and not acknowledged, so the device may have it. It is not sent again.'],
 };
 
+const retainedStays = 'The brokers still retain its value, which the device gets when it subscribes. To clear that, publish an empty retained message to its topic.';
+
+function outcomeNotice({ outcome, retain }) {
+  const [tone, text] = outcomes[outcome];
+  if (!retain) return notice(tone, text);
+  return notice('warn', `${outcome === 'cancelled' ? 'The command is cancelled.' : text} ${retainedStays}`);
+}
+
 function cancel(page, c) {
-  const act = async () => (await post('commands/cancel', { entry: c._id })).items.map(({ outcome }) => notice(...outcomes[outcome]));
+  const act = async () => (await post('commands/cancel', { entry: c._id })).items.map(outcomeNotice);
   change(page, { title: 'Cancel a command', verb: 'Cancel the command', isDangerous: true, act },
     h('p', null, 'This cancels one command for ', name(c.device), ` of tenant ${c.tenant}. Its other commands stay as they are.`),
     facts(null, [['ID', name(c.id)], ['Topic', name(c.topic)], ['Arrived', exactTime(c.arrivedAt)]]),
@@ -71,6 +79,7 @@ export function commandReport(c) {
   const [tone, verdict] = stateOf(c);
   return [
     h(`p.verdict.${tone}`, null, h('strong', null, verdict), c.cause && h('bdi', null, sentence(c.cause))),
+    c.retain && c.state === 'cancelled' && h('p.muted', null, 'It was published as retained, and cancelling does not clear that value.'),
     facts(null, [
       ['ID', name(c.id)], ['Device', deviceLink(c.tenant, c.device)], ['Tenant', name(c.tenant)], ['Topic', name(c.topic)],
       ['Sender', [c.sender && [name(c.sender), ', '], `by ${c.via}`]], ['From', source(c.source)],
