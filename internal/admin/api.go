@@ -9,7 +9,7 @@ const (
 	PathReload = "/v1/reload" // POST: Reloaded
 
 	PathChannels   = "/v1/channels"            // GET ?limit=: []ChannelStatus with their consumers
-	PathSessions   = "/v1/sessions"            // GET ?tenant=&client=&limit=: []Session
+	PathSessions   = "/v1/sessions"            // GET ?tenant=&client=&name=&limit=: []Session
 	PathRemove     = "/v1/sessions/remove"     // POST Owner: Removed
 	PathDisconnect = "/v1/sessions/disconnect" // POST SessionQuery: the []Session that were disconnected
 )

@@ -59,7 +59,7 @@ func (c *Client) Channels(ctx context.Context, limit int) ([]model.ChannelStatus
 
 // Sessions lists sessions, the latest first.
 func (c *Client) Sessions(ctx context.Context, query model.SessionQuery) ([]model.Session, error) {
-	values := url.Values{"tenant": {query.Tenant}, "client": {query.ClientID}, "limit": {strconv.Itoa(query.Limit)}}
+	values := url.Values{"tenant": {query.Tenant}, "client": {query.ClientID}, "name": {query.Name}, "limit": {strconv.Itoa(query.Limit)}}
 	return call[[]model.Session](ctx, c, http.MethodGet, PathSessions+"?"+values.Encode(), nil)
 }
 

@@ -36,14 +36,14 @@ func showCommand(c store.Command) shown[listing.Command] {
 	return shown[listing.Command]{Document: listing.Command(c), shownPayload: payload}
 }
 
-func (c *Console) commands(ctx context.Context, f *filters) (none list[shown[listing.Command]], _ error) {
+func (a *devicesAPI) commands(ctx context.Context, f *filters) (none list[shown[listing.Command]], _ error) {
 	limit := f.limit()
 	filter := devices.CommandFilter{
 		Tenant: take(f, "tenant", parseTenant), Device: f.plainText("device"), ID: f.plainText("id"),
 		State: string(take(f, "state", oneOf(store.CommandStates()...))), Limit: limit + 1,
 	}
 	filter.Since, filter.Until = f.period()
-	service, err := c.checkedDevices(f)
+	service, err := a.checkedDevices(f)
 	if err != nil {
 		return none, err
 	}
@@ -55,12 +55,12 @@ func (c *Console) commands(ctx context.Context, f *filters) (none list[shown[lis
 	return latestOf(found, limit, nil), fromDevices(err)
 }
 
-func (c *Console) command(ctx context.Context, f *filters) (none shown[listing.Command], _ error) {
+func (a *devicesAPI) command(ctx context.Context, f *filters) (none shown[listing.Command], _ error) {
 	entry := take(f, "entry", parseEntry)
 	if entry == "" {
 		f.require("entry", errors.New("give the command's _id"))
 	}
-	service, err := c.checkedDevices(f)
+	service, err := a.checkedDevices(f)
 	if err != nil {
 		return none, err
 	}
@@ -142,8 +142,8 @@ func (r *sendRequest) payload() ([]byte, error) {
 	return payload, nil
 }
 
-func (c *Console) sendCommand(ctx context.Context, asked sendRequest) (none listing.Sent, _ error) {
-	service, err := c.devices()
+func (a *devicesAPI) sendCommand(ctx context.Context, asked sendRequest) (none listing.Sent, _ error) {
+	service, err := a.devices()
 	if err != nil {
 		return none, err
 	}
@@ -198,8 +198,8 @@ func (r cancelRequest) commands(ctx context.Context, service *devices.Service) (
 	return []store.Command{found}, fromDevices(err)
 }
 
-func (c *Console) cancelCommand(ctx context.Context, asked cancelRequest) (none list[listing.Cancellation], _ error) {
-	service, err := c.devices()
+func (a *devicesAPI) cancelCommand(ctx context.Context, asked cancelRequest) (none list[listing.Cancellation], _ error) {
+	service, err := a.devices()
 	if err != nil {
 		return none, err
 	}

@@ -41,7 +41,8 @@ func TestCommandsFollowTheConfiguration(t *testing.T) {
 	r.admin.post("commands/send", commandWith(object{"id": "7"})).is(200)
 	r.admin.get("trace?tenant=1&id=07").has("commands.state", "pending")
 	r.admin.get("trace?tenant=1&id=reboot").is(400, "no stored command")
-	if must(r.devices()) != must(r.devices()) { //nolint:staticcheck // two calls, which must give one service
+	routes := &devicesAPI{store: r.Store, currentConfig: r.currentConfig}
+	if must(routes.devices()) != must(routes.devices()) { //nolint:staticcheck // two calls, which must give one service
 		t.Error("each request has a service of its own, so two commands can get one time")
 	}
 	writeFile(t, overlay, "commands: {filter: +/+/orders/#}")

@@ -22,42 +22,43 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// maxSearchedSessions bounds the sessions of a tenant that a broker hands over, to find those of one name.
-const maxSearchedSessions = 1000
+// devicesAPI serves the routes for devices and their commands.
+type devicesAPI struct {
+	store         Store
+	brokers       *fleet.Fleet
+	currentConfig func() (*config.Config, error)
 
-// deviceService keeps one service while the configuration stays the same, since a service keeps its commands in
-// order even where the clock does not move between two.
-type deviceService struct {
+	// service is kept while the configuration stays the same, since it keeps its commands in order even where the
+	// clock does not move between two.
 	mutex   sync.Mutex
 	config  *config.Config
 	service *devices.Service
 }
 
 // devices goes by the configuration as it is now, so that commands can be turned on without a restart.
-func (c *Console) devices() (*devices.Service, error) {
-	current, err := c.currentConfig()
+func (a *devicesAPI) devices() (*devices.Service, error) {
+	current, err := a.currentConfig()
 	if err != nil {
 		return nil, err
 	}
-	kept := &c.deviceService
-	kept.mutex.Lock()
-	defer kept.mutex.Unlock()
-	if !reflect.DeepEqual(kept.config, current) {
-		service, err := devices.New(current, c.Store)
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	if !reflect.DeepEqual(a.config, current) {
+		service, err := devices.New(current, a.store)
 		if err != nil {
 			return nil, fromDevices(err)
 		}
-		kept.config, kept.service = current, service
+		a.config, a.service = current, service
 	}
-	return kept.service, nil
+	return a.service, nil
 }
 
 // checkedDevices is devices for a view that has read all its filters.
-func (c *Console) checkedDevices(f *filters) (*devices.Service, error) {
+func (a *devicesAPI) checkedDevices(f *filters) (*devices.Service, error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	return c.devices()
+	return a.devices()
 }
 
 // fromDevices gives an error of the service its HTTP status.
@@ -121,9 +122,9 @@ func deviceFilter(f *filters) devices.DeviceFilter {
 	return filter
 }
 
-func (c *Console) listDevices(ctx context.Context, f *filters) (answer devicesAnswer, _ error) {
+func (a *devicesAPI) listDevices(ctx context.Context, f *filters) (answer devicesAnswer, _ error) {
 	all, after, limit := deviceFilter(f), take(f, "cursor", parseCursor), f.limit()
-	service, err := c.checkedDevices(f)
+	service, err := a.checkedDevices(f)
 	if err != nil {
 		return answer, err
 	}
@@ -156,9 +157,9 @@ func takeDevice(f *filters) store.DeviceID {
 	return id
 }
 
-func (c *Console) device(ctx context.Context, f *filters) (listing.Device, error) {
+func (a *devicesAPI) device(ctx context.Context, f *filters) (listing.Device, error) {
 	id := takeDevice(f)
-	service, err := c.checkedDevices(f)
+	service, err := a.checkedDevices(f)
 	if err != nil {
 		return listing.Device{}, err
 	}
@@ -167,64 +168,38 @@ func (c *Console) device(ctx context.Context, f *filters) (listing.Device, error
 }
 
 // recordOf is empty for a name that has never connected.
-func (c *Console) recordOf(ctx context.Context, id store.DeviceID) (record store.Device, _ error) {
-	err := c.Store.Devices(ctx, store.DeviceQuery{IDs: []store.DeviceID{id}}, func(d store.Device) error {
+func (a *devicesAPI) recordOf(ctx context.Context, id store.DeviceID) (record store.Device, _ error) {
+	err := a.store.Devices(ctx, store.DeviceQuery{IDs: []store.DeviceID{id}}, func(d store.Device) error {
 		record = d
 		return nil
 	})
 	return record, fromDevices(err)
 }
 
-func (c *Console) deviceMessages(ctx context.Context, f *filters) (none messageSearch, _ error) {
+func (a *devicesAPI) deviceMessages(ctx context.Context, f *filters) (none messageSearch, _ error) {
 	id, limit := takeDevice(f), f.limit()
 	if err := f.check(); err != nil {
 		return none, err
 	}
-	current, err := c.currentConfig()
+	current, err := a.currentConfig()
 	if err != nil {
 		return none, err
 	}
-	record, err := c.recordOf(ctx, id)
+	record, err := a.recordOf(ctx, id)
 	if err != nil {
 		return none, err
 	}
 	query := store.Query{Tenant: id.Tenant, Topic: topicsOf(id, current.Roles[record.Role]), Limit: limit}
-	found, err := searchMessages(ctx, c.Store, query, record.LastMessage)
+	found, err := searchMessages(ctx, a.store, query, record.LastMessage)
 	return found, fromDatabase(err)
 }
 
-// deviceSessions looks among the tenant's latest sessions, since a broker finds none by its name. If there are more
-// than those, it also asks for the client ID that the device last had on each broker, and sets More.
-func (c *Console) deviceSessions(ctx context.Context, f *filters) (none list[fleet.Session], _ error) {
+func (a *devicesAPI) deviceSessions(ctx context.Context, f *filters) (none list[fleet.Session], _ error) {
 	id, limit := takeDevice(f), f.limit()
 	if err := f.check(); err != nil {
 		return none, err
 	}
-	found, missed := c.Fleet.Sessions(ctx, model.SessionQuery{Tenant: id.Tenant, Limit: maxSearchedSessions})
-	isCut := len(found) >= maxSearchedSessions
-	if isCut {
-		record, err := c.recordOf(ctx, id)
-		missed = errors.Join(missed, err)
-		found = append(found, c.lastSessionsOf(ctx, &record, found)...)
-	}
-	found = slices.DeleteFunc(found, func(s fleet.Session) bool { return s.Name != id.Name })
-	slices.SortStableFunc(found, func(a, b fleet.Session) int { return a.Since.Compare(b.Since) })
-	answer := latestOf(found, limit, missed)
-	answer.More = answer.More || isCut
-	return answer, nil
-}
-
-// lastSessionsOf returns the sessions that a device's record names, and that are not known yet.
-func (c *Console) lastSessionsOf(ctx context.Context, record *store.Device, known []fleet.Session) (found []fleet.Session) {
-	for _, view := range record.Views {
-		broker := view.Run.Broker()
-		isKnown := slices.ContainsFunc(known, func(s fleet.Session) bool { return s.Broker == broker && s.ClientID == view.ClientID })
-		if isKnown || view.ClientID == "" || !slices.Contains(c.Config.OwnBrokerNames(), broker) {
-			continue
-		}
-		// A broker that does not answer is among the caller's problems already.
-		sessions, _ := c.Fleet.Only(broker).Sessions(ctx, model.SessionQuery{Tenant: record.Tenant, ClientID: view.ClientID})
-		found = append(found, sessions...)
-	}
-	return found
+	found, missed := a.brokers.Sessions(ctx, model.SessionQuery{Tenant: id.Tenant, Name: id.Name, Limit: limit + 1})
+	found = slices.DeleteFunc(found, func(s fleet.Session) bool { return s.Name != id.Name }) // for a broker of an earlier release
+	return latestOf(found, limit, missed), nil
 }

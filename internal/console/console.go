@@ -74,8 +74,6 @@ type Console struct {
 	access   fleet.Access
 	ledger   *fleet.Ledger
 	audit    auditor
-
-	deviceService deviceService
 	// editing is held from reading a credential until its change is sent.
 	editing sync.Mutex
 	// visited is closed by visit, when a browser first logs in.

@@ -6,6 +6,8 @@ import "time"
 type SessionQuery struct {
 	Tenant   string `json:"tenant,omitempty"`
 	ClientID string `json:"clientId,omitempty"`
+	// Name is what the client signed in with. A broker of an earlier release does not heed it.
+	Name string `json:"name,omitempty"`
 	// Limit keeps those that connected or disconnected last. Zero is all.
 	Limit int `json:"limit,omitempty"`
 }

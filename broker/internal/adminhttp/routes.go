@@ -46,7 +46,7 @@ func (s *server) addRoutes() {
 }
 
 func readSessionQuery(r *http.Request) (query model.SessionQuery, err error) {
-	query.Tenant, query.ClientID = r.FormValue("tenant"), r.FormValue("client")
+	query.Tenant, query.ClientID, query.Name = r.FormValue("tenant"), r.FormValue("client"), r.FormValue("name")
 	if limit := r.FormValue("limit"); limit != "" {
 		query.Limit, err = strconv.Atoi(limit)
 		if err != nil || query.Limit < 0 {

@@ -143,11 +143,12 @@ func (h *Hub) Sessions(query model.SessionQuery) []model.Session {
 }
 
 func (t *sessionTable) find(query model.SessionQuery) (found []*session) {
+	selects := func(wanted, value string) bool { return wanted == "" || wanted == value }
 	for key, s := range t.byKey {
 		if isCanary(s.key) && len(s.subscriptions) == 0 {
 			continue
 		}
-		if (query.Tenant == "" || query.Tenant == key.Tenant) && (query.ClientID == "" || query.ClientID == key.ClientID) {
+		if selects(query.Tenant, key.Tenant) && selects(query.ClientID, key.ClientID) && selects(query.Name, key.Name) {
 			found = append(found, s)
 		}
 	}

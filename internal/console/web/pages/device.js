@@ -77,7 +77,7 @@ export default function device(page) {
     const isWhole = answer.problems.length === 0 && !answer.more;
     return card('Sessions', problems(answer),
       answer.items.length ? sessionTable(page, answer.items) : note(isWhole ? 'No broker has a session of this name.' : 'None was found.'),
-      answer.more && note("There may be others. Only the tenant's latest sessions were searched, and the client ID that the device last had on each broker."));
+      answer.more && note("These are only the latest."));
   });
   const latest = page.region(async (get) => messages(await get('device/messages', { ...who, limit }), who.tenant));
   const drops = page.region(async (get) => {
