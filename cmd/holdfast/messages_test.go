@@ -16,7 +16,7 @@ func TestPubAccountsForEveryLine(t *testing.T) {
 	want(t, "acknowledged", pub.stdout.String(), "1\n3\n")
 	s.start("pub", "{}", "--topic", "2/sensor-1/telemetry").exits(1, "refused")
 	s.ok("certs", "issue", "billing", "--tenant", "1", "--role", "application")
-	s.start("pub", "{}", "--name", "billing", "--topic", "1/sensor-1/commands").exits(0, "not stored")
+	s.start("pub", "{}", "--name", "billing", "--topic", "1/sensor-1/notes").exits(0, "not stored")
 	s.until(`"id":"1"`, "messages", "--json")
 	s.until(`"id":"3"`, "messages", "--json")
 	up.stop()

@@ -69,13 +69,17 @@ func TestEachRoleRunsWithOnlyItsOwnKeys(t *testing.T) {
 	s := newSite(t)
 	s.initialized("--store", "sqlite:"+filepath.Join(t.TempDir(), "shared.db"))
 	s.start("status").exits(0, "degraded", "broker a", "broker b", "no ingest is running", "no dedupe is running")
+	keyless := s.container().start("heartbeat", "--name", "1")
+	keyless.awaits("dispatching no commands")
+	keyless.awaits("msg=ready")
+	keyless.stop()
 	roles := []struct {
 		role, name string
 		site       site
 		files      []string
 		running    *child
 	}{
-		{role: "heartbeat", name: "1", site: s.container()},
+		{role: "heartbeat", name: "1", site: s.container(keysOf("admin")...)},
 		{role: "dedupe", name: "1", site: s.container()},
 		{role: "ingest", name: "1", site: s.container(keysOf("ingest")...)},
 		{role: "broker", name: "b", site: s.container(keysOf("broker-b")...)},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -17,7 +18,9 @@ func TestSessionsAndChannels(t *testing.T) {
 	reader := s.asSensor("mosquitto_sub", "-i", "billing", "-c", "-x", "600", "-t", "1/+/telemetry/#")
 	s.until("1/+/telemetry/# (QoS 2)", "sessions", "show", "billing").exits(0, "connected since", "application")
 	want(t, "tenant 1", column(s.rows("sessions", "--tenant", "1"), "clientId"), "billing")
-	want(t, "ingest's", column(s.rows("sessions", "list", "--tenant", "system", "--broker", "b"), "clientId"), "ingest-local-telemetry")
+	own := strings.Fields(column(s.rows("sessions", "list", "--tenant", "system", "--broker", "b"), "clientId"))
+	slices.Sort(own)
+	want(t, "ingest's", strings.Join(own, " "), "ingest-local-_commands ingest-local-_presence ingest-local-telemetry")
 	s.start("sessions", "show", "nobody").exits(1, "no session")
 	s.start("sessions", "disconnect", "").exits(exitUsage, "empty")
 

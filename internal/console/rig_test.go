@@ -48,7 +48,9 @@ func newRig(t testing.TB, overlay string, adjust func(*rig, *config.Config)) *ri
 	if err := os.Symlink(filepath.Dir(r.authority.Files(t, pki.Admin()).CA), dir.PKI()); err != nil {
 		t.Fatal(err)
 	}
-	source := config.Source{Dir: dir, Base: must(config.Initial{}.Render()), Overlays: []string{filepath.Join(string(dir), "overlay.yaml")}}
+	// These brokers have no commands.
+	base := must(config.Flatten(must(config.Initial{}.Render()), []byte("commands: null")))
+	source := config.Source{Dir: dir, Base: base, Overlays: []string{filepath.Join(string(dir), "overlay.yaml")}}
 	reload := func() (*config.Config, error) {
 		loaded, _, err := config.Load(source)
 		return loaded, err
