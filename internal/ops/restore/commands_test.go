@@ -34,7 +34,7 @@ type transcript struct {
 	strings.Builder
 }
 
-func (t *transcript) Say(format string, args ...any) { fmt.Fprintf(t, format, args...) }
+func (t *transcript) Say(format string, args ...any) { fmt.Fprintf(&t.Builder, format, args...) }
 
 func TestPendingCommandsEndOnlyAtTheOperatorsWord(t *testing.T) {
 	for _, test := range []struct {
