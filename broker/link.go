@@ -22,6 +22,7 @@ func (s *settings) linkRules() hub.LinkRules {
 func (b *Broker) newLinks() *link.Links {
 	return link.New(b.stopped, link.Options{
 		Name: b.options.Name, Queue: b.queue, Targets: b.linkTargets, Identify: b.identifyOperator, Now: time.Now, Logger: b.options.Logger,
+		IsOn: func() bool { return b.current().hasLink() },
 	})
 }
 

@@ -90,3 +90,18 @@ func TestAReloadTurnsTheLinkOnAndOff(t *testing.T) {
 		t.Errorf("without the link, the answer is 0x%02X and b has %+v", reason, b.Status().Link)
 	}
 }
+
+// On free ports, the first broker learns of the second only by a reload.
+func TestAPeerThatDoesNotKnowThisBrokerYetIsNotSaidToLackTheLink(t *testing.T) {
+	p := newPeerPair(t)
+	a, b := p.start("a", "b"), p.start("b", "a")
+	var peers map[string]string
+	must(t, a.Reload(func(o *broker.Options) { peers, o.Peers, o.Link = o.Peers, nil, true }))
+	b.setLink(true)
+	testenv.Eventually(t, "b to have asked a", func() bool { return strings.Contains(b.Status().Link[0].Problem, "link") })
+	must(t, a.Reload(func(o *broker.Options) { o.Peers = peers }))
+	awaitLinks(t, true, a, b)
+	if logs := b.Logs(); strings.Contains(logs, "a peer has no link") {
+		t.Errorf("b has logged:\n%s", logs)
+	}
+}

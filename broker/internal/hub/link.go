@@ -14,7 +14,8 @@ import (
 
 // The files link*.go are the hub's side of the link between brokers. The announcer tells peers who listens
 // here, the forwarder sends them what their listeners want, catchUp sends them the retained values that they
-// may lack, and the receiver takes what they send. All of it leaves with a round's replies, and so once synced.
+// may lack, refills asks for theirs again, and the receiver takes what they send. All of it leaves with a round's
+// replies, and so once synced.
 
 // LinkRules configure the link.
 type LinkRules struct {
@@ -31,6 +32,7 @@ type Peering struct {
 	announcer *announcer
 	catchUp   *catchUp
 	receiver  *receiver
+	refills   *refills
 }
 
 func (h *Hub) connectPeering() {
@@ -42,6 +44,7 @@ func (h *Hub) connectPeering() {
 	}
 	h.peering = &Peering{
 		env: e, sessions: h.sessions, peers: peers,
+		refills: &refills{env: e, peers: peers, retained: h.retained, accounts: h.accounts, disk: h.disk},
 		announcer: &announcer{
 			env: e, output: h.output, peers: peers,
 			announced: map[*subscription]announcement{}, unannounced: map[*subscription]struct{}{},
@@ -49,7 +52,8 @@ func (h *Hub) connectPeering() {
 		catchUp: &catchUp{env: e, merger: h.merger, channels: h.channels, forwarder: h.router.forwarder},
 		receiver: &receiver{
 			env: e, purges: h.purges, merger: h.merger, drops: h.drops, index: h.index, channels: h.channels,
-			admission: h.admission, router: h.router, served: map[uint64]time.Duration{},
+			admission: h.admission, router: h.router, sessions: h.sessions,
+			served: map[uint64]time.Duration{}, relayed: relayedRecords{},
 		},
 	}
 }
@@ -106,8 +110,13 @@ func (g *Peering) take(p *peer, f *linkframe.Frame) {
 	}
 	switch {
 	case f.Hello != nil:
-		g.peers.forgetListeners(p)
+		p.markListenersStale()
 		p.greet(f.Hello.Run)
+	case f.IsListed:
+		g.peers.forgetStaleListeners(p)
+	case f.NewRun != 0:
+		p.itsRun = f.NewRun
+		p.oweAllAgain()
 	case f.Listen != nil:
 		g.peers.addListener(p, f.Listen)
 	case f.Forget != 0:
@@ -149,11 +158,24 @@ func (g *Peering) configure(old Rules) {
 	if rules.On || old.Link.On {
 		g.announcer.reviewAll(g.sessions)
 	}
+	if rules.On && !old.Link.On {
+		g.dateWills()
+	}
+}
+
+// dateWills has connected clients' wills saved again, since they are saved with a date only while the link is on.
+func (g *Peering) dateWills() {
+	for _, s := range g.sessions.byKey {
+		if s.will != nil && s.conn != nil {
+			g.sessions.changed(s)
+		}
+	}
 }
 
 func (g *Peering) upkeep() {
 	g.peers.upkeep()
 	g.announcer.upkeep()
+	g.refills.upkeep()
 }
 
 // finishRound comes before the round is saved.
@@ -169,6 +191,7 @@ func (g *Peering) takeLeave() {
 	for _, p := range g.peers.all {
 		if p.stream != nil {
 			p.sendHello()
+			p.endList(false)
 		}
 	}
 }

@@ -191,9 +191,7 @@ func (a *announcer) tellAll(p *peer) {
 	for sub := range a.announced {
 		a.tell(p, sub)
 	}
-	if len(a.unannounced) > 0 {
-		p.send(&linkframe.Frame{WantsAll: new(true)}, sentFrame{})
-	}
+	p.endList(len(a.unannounced) > 0)
 }
 
 // awaitPeers holds a SUBACK back until the peers know of the subscription, so that whatever is published after it is

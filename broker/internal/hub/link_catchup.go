@@ -48,11 +48,14 @@ func (c *catchUp) send(p *peer) {
 			c.sendValue(p, r)
 		}
 		p.walk = next
+		if p.walk.IsDone && p.walksAgain {
+			p.oweAll()
+		}
 	}
 }
 
 func (c *catchUp) sendValue(p *peer, r *journal.Record) {
-	if !p.shares(c.env, r) || !mayCross(c.channels.of(r.Topic), r.Topic) {
+	if !p.shares(c.env, r) || !mayCross(c.channels.of(r.Topic), r.Topic) || !linkframe.HasValidStamp(r) {
 		return
 	}
 	message := linkframe.Message{Record: linkframe.Record{Record: *r}, IsValue: true, Served: c.forwarder.servedHere(r, true)}

@@ -19,6 +19,7 @@ type plan struct {
 	mayHave, isAwaited bool
 	served             []linkframe.Served
 	groups             []linkframe.Group
+	entrusted          []linkframe.Client
 }
 
 // forwarder sends peers what is published on this broker. It alone decides which broker gives a message to a client or
@@ -40,6 +41,7 @@ func (f *forwarder) forward(in *channelLog, r *journal.Record, isValue bool) (re
 	if len(f.peers.all) == 0 || !isValue && !f.peers.hasListeners() || !mayCross(in, r.Topic) {
 		return false
 	}
+	isValue = isValue && linkframe.HasValidStamp(r)
 	for _, p := range f.peers.all {
 		mayHave := p.shares(f.env, r)
 		p.next = plan{mayHave: mayHave, isAwaited: mayHave && p.wantsAll}
@@ -64,6 +66,7 @@ func (f *forwarder) forward(in *channelLog, r *journal.Record, isValue bool) (re
 	for _, p := range f.peers.all {
 		if p.next.isAwaited || p.next.mayHave && isValue {
 			message.Served, message.Groups = append(p.next.served, servedHere...), p.next.groups
+			message.Entrusted = p.next.entrusted
 			f.send(p, &message)
 		}
 		reached = reached || p.next.isAwaited
@@ -134,17 +137,34 @@ func (f *forwarder) assignClients(in *channelLog, r *journal.Record) {
 			delete(f.clients, key)
 		} else {
 			own.cede(in)
+			l.isEntrusted = true
 		}
 	}
 	for _, l := range f.matched {
-		if chosen := f.clients[l.client]; chosen != nil && chosen.peer == l.peer {
+		chosen := f.clients[l.client]
+		if chosen != nil && chosen.peer == l.peer {
 			l.peer.next.isAwaited = true
-		} else {
-			l.peer.next.served = append(l.peer.next.served, linkframe.Served{Client: linkframe.ClientOf(&l.client)})
+			continue
+		}
+		l.peer.next.served = append(l.peer.next.served, linkframe.Served{Client: linkframe.ClientOf(&l.client)})
+		if chosen != nil {
+			chosen.isEntrusted = true
 		}
 	}
+	f.nameEntrusted()
 	clear(f.matched)
 	f.matched = f.matched[:0]
+}
+
+// nameEntrusted lets a peer count the message as lost if the client has left it meanwhile.
+func (f *forwarder) nameEntrusted() {
+	for _, l := range f.matched {
+		if l.isEntrusted {
+			l.isEntrusted = false
+			client := linkframe.Client{Tenant: l.client.Tenant, Name: l.client.Name, ClientID: l.client.ClientID}
+			l.peer.next.entrusted = append(l.peer.next.entrusted, client)
+		}
+	}
 }
 
 // servedHere lists the connected clients that get a record from this broker, or have got it.

@@ -32,12 +32,17 @@ type peer struct {
 
 	listeners     map[uint64]*remoteSubscription
 	listenerBytes int
+	hasStale      bool
 	wantsAll      bool
 
 	// walk is where the pass over all retained values stands. owed are the topics that it has missed apart from that.
 	walk      retained.Walk
 	owed      map[string]struct{}
 	owedBytes int
+	// walksAgain says that another pass follows this one.
+	walksAgain bool
+	// lacks are the peer's values that this broker has to ask for again.
+	lacks lacks
 
 	forwarded, received, missed uint64
 	// next is scratch, while a message is being forwarded.
@@ -91,6 +96,20 @@ func (p *peer) sendHello() {
 	p.send(&linkframe.Frame{Hello: &linkframe.Hello{Run: p.ownRun}}, sentFrame{})
 }
 
+// endList follows a Hello and the listeners.
+func (p *peer) endList(wantsAll bool) {
+	p.send(&linkframe.Frame{WantsAll: &wantsAll}, sentFrame{})
+	p.send(&linkframe.Frame{IsListed: true}, sentFrame{})
+}
+
+// markListenersStale keeps them until the new list is whole. That can take several rounds, whose messages they want too.
+func (p *peer) markListenersStale() {
+	for _, l := range p.listeners {
+		l.isStale = true
+	}
+	p.hasStale = true
+}
+
 // sent counts the frames of the connection.
 func (s *stream) sent() uint64 { return s.acknowledged + uint64(len(s.unacknowledged)) }
 
@@ -133,6 +152,16 @@ func (p *peer) oweAll() {
 	p.walk = retained.Walk{}
 	p.owed = map[string]struct{}{}
 	p.owedBytes = 0
+	p.walksAgain = false
+}
+
+// oweAllAgain lets a pass finish first, which might otherwise never reach the last topics.
+func (p *peer) oweAllAgain() {
+	if p.walk.IsDone {
+		p.oweAll()
+	} else {
+		p.walksAgain = true
+	}
 }
 
 func (p *peer) isCatchingUp() bool { return !p.walk.IsDone || len(p.owed) > 0 }

@@ -34,7 +34,11 @@ type remoteSubscription struct {
 	noLocal bool
 	// since is when its client connected, by this broker's clock.
 	since int64
-	entry topic.Entry[*remoteSubscription]
+	// isStale says that it is from before the peer's last Hello.
+	isStale bool
+	// isEntrusted is scratch: another of its client's listeners is passed over for it.
+	isEntrusted bool
+	entry       topic.Entry[*remoteSubscription]
 }
 
 func (l *remoteSubscription) bytes() int { return listenerSize(&l.client, l.filter, l.share) }
@@ -121,6 +125,9 @@ func (t *peerTable) addListener(p *peer, announced *linkframe.Listener) {
 		peer: p, client: sessionKey{Tenant: announced.Tenant, Name: announced.Name, ClientID: announced.ClientID},
 		filter: announced.Filter, share: announced.Share, noLocal: announced.NoLocal, since: t.env.nanos() - int64(announced.Age),
 	}
+	if p.hasStale && p.listenerBytes+l.bytes() > maxListenerBytes {
+		t.forgetStaleListeners(p)
+	}
 	if !p.sharesTenant(t.env.Serves, l.client.Tenant) || p.listenerBytes+l.bytes() > maxListenerBytes {
 		return
 	}
@@ -147,6 +154,15 @@ func (t *peerTable) forgetListeners(p *peer) {
 	}
 	p.listeners = nil
 	p.wantsAll = false
+}
+
+func (t *peerTable) forgetStaleListeners(p *peer) {
+	for id, l := range p.listeners {
+		if l.isStale {
+			t.removeListener(p, id)
+		}
+	}
+	p.hasStale = false
 }
 
 // hasListeners reports whether any peer wants any message.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub/purges"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub/retained"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
@@ -24,6 +26,9 @@ type receiver struct {
 	channels  *channelTable
 	admission *admission
 	router    *router
+	sessions  *sessionTable
+
+	relayed relayedRecords
 
 	// Scratch.
 	matched []*session
@@ -32,6 +37,28 @@ type receiver struct {
 
 // audience says which subscribers get a peer's message.
 type audience struct{ live, persistent bool }
+
+// maxRelayed bounds relayedRecords. Beyond it, a record may be delivered twice.
+const maxRelayed = 1 << 16
+
+// relayedRecords has the stamps of append channels' values that subscribers have got from a peer's catching up, by their
+// topics' hashes. The broker that has the record may still have it on its way here.
+type relayedRecords map[uint64]int64
+
+func (d relayedRecords) add(r *journal.Record) {
+	if len(d) == maxRelayed {
+		clear(d)
+	}
+	d[xxhash.Sum64String(r.Topic)] = r.Stamp().Time
+}
+
+// take reports whether r was relayed. An older record ends that, since subscribers would otherwise end on it.
+func (d relayedRecords) take(r *journal.Record) (wasRelayed bool) {
+	topic := xxhash.Sum64String(r.Topic)
+	stamp := d[topic]
+	delete(d, topic)
+	return stamp == r.Stamp().Time
+}
 
 func (t *receiver) take(from *peer, m *linkframe.Message) {
 	r := &m.Record.Record
@@ -59,7 +86,13 @@ func (t *receiver) take(from *peer, m *linkframe.Message) {
 	t.drops.beginSweep()
 	defer t.drops.endSweep()
 	if to != (audience{}) {
-		t.deliver(&delivered, m, to)
+		reachedAll := t.deliver(&delivered, m, to)
+		if reachedAll && !m.IsLive && in.is(config.ChannelAppend) {
+			t.relayed.add(r)
+		}
+	}
+	if to.live {
+		t.countDeparted(from, m, to)
 	}
 	for _, g := range m.Groups {
 		t.deliverToGroup(&delivered, m, groupKey{journal.GroupShared, g.Tenant, g.Name, g.Filter})
@@ -75,7 +108,7 @@ func (t *receiver) merge(from *peer, in *channelLog, m *linkframe.Message) audie
 		return audience{live: m.IsLive}
 	}
 	if !retained.Wins(r, old) {
-		return audience{live: m.IsLogged}
+		return audience{live: m.IsLogged && !t.relayed.take(r)}
 	}
 	if !t.hasRoom(from, in, r) {
 		return audience{live: m.IsLive}
@@ -84,8 +117,10 @@ func (t *receiver) merge(from *peer, in *channelLog, m *linkframe.Message) audie
 	if old != nil {
 		before = old.Payload
 	}
+	// A deletion with the value's own stamp is its expiry, of which subscribers are not told.
+	isExpiry := old != nil && old.Expires && retained.IsDeletion(r) && r.Stamp().Time == old.Stamp().Time
 	t.merger.Merge(old, r)
-	isChange := !bytes.Equal(before, r.Payload)
+	isChange := !isExpiry && !bytes.Equal(before, r.Payload)
 	// A persistent session reads an append channel by its position, which knows only this broker's log.
 	return audience{live: m.IsLive || isChange, persistent: isChange && !in.is(config.ChannelAppend)}
 }
@@ -99,13 +134,30 @@ func (t *receiver) hasRoom(from *peer, in *channelLog, r *journal.Record) bool {
 	value.Retain = true
 	refusal := t.admission.checkRoom(in, &value)
 	if refusal != nil {
+		from.lacks.noteRefused(r, refusal)
 		who := ledger.Entry{Key: ledger.Key{Tenant: r.Publisher.Tenant, Name: r.Publisher.Name, ClientID: r.Publisher.ClientID}}
 		t.drops.record(who, ledger.Reception, &r.Message, 1, loss{ledger.QuotaExceeded, "a retained value from broker " + from.name + ": " + refusal.Detail})
 	}
 	return refusal == nil
 }
 
-func (t *receiver) deliver(r *journal.Record, m *linkframe.Message, to audience) {
+// countDeparted records the loss for each client that another broker has passed over, and that no longer listens here.
+func (t *receiver) countDeparted(from *peer, m *linkframe.Message, to audience) {
+	r := &m.Record.Record
+	for _, client := range m.Entrusted {
+		s := t.sessions.byKey[sessionKey{Tenant: client.Tenant, Name: client.Name, ClientID: client.ClientID}]
+		listens := s != nil && s.wants(r) && (s.isLive() || to.persistent)
+		if listens || !from.sharesTenant(t.env.Serves, client.Tenant) {
+			continue
+		}
+		who := ledger.Entry{Key: ledger.Key{Tenant: client.Tenant, Name: client.Name, ClientID: client.ClientID}}
+		why := loss{ledger.DeliveryFailed, "broker " + from.name + " left it to the client's newer connection here, which no longer listened"}
+		t.drops.record(who, ledger.Delivery, &r.Message, 1, why)
+	}
+}
+
+// deliver reports whether it has left none of the audience to another broker.
+func (t *receiver) deliver(r *journal.Record, m *linkframe.Message, to audience) (reachedAll bool) {
 	t.index.single.Match(r.Topic, func(sub **subscription) {
 		s := (*sub).session
 		if isLive := s.isLive(); isLive && !to.live || !isLive && !to.persistent {
@@ -118,13 +170,16 @@ func (t *receiver) deliver(r *journal.Record, m *linkframe.Message, to audience)
 		}
 	})
 	if len(t.matched) == 0 {
-		return
+		return true
 	}
+	reachedAll = true
 	for _, client := range m.Served {
 		t.served[client.Client] = client.Silence
 	}
 	for _, s := range t.matched {
-		if t.mayHear(s, r) && !t.isServed(s) {
+		if t.isServed(s) {
+			reachedAll = false
+		} else if t.mayHear(s, r) {
 			t.offer(s, r, s.match, m.IsLogged)
 		}
 		s.match = match{}
@@ -132,6 +187,7 @@ func (t *receiver) deliver(r *journal.Record, m *linkframe.Message, to audience)
 	clear(t.served)
 	clear(t.matched)
 	t.matched = t.matched[:0]
+	return reachedAll
 }
 
 func (t *receiver) mayHear(s *session, r *journal.Record) bool {

@@ -83,6 +83,7 @@ func newHub(j Journal, saved *journal.Snapshot, e *env) (*Hub, error) {
 	}, saved.Counters)
 	h.merger = retained.NewMerger(h.retained, retained.MergerConfig{
 		Journal: j, IsOn: func() bool { return e.Link.On }, Now: e.nanos, IsPurged: h.purges.Covers,
+		OnPurged: func(topic string) { h.peering.refills.notePurged(topic) }, Logger: e.Logger,
 		Limits: func(tenant string) (int, int) {
 			return e.Limits.Retained, config.QuotaOf(tenant, e.Tenants, &e.Limits).Retained
 		},

@@ -51,7 +51,7 @@ func (t *router) takeIn(s *session, m *wire.Message, isWill bool) (receipt, *wir
 		record.Arrived = t.arrivals.next(max(record.Arrived, t.env.exactNanos()))
 	}
 	isValue, dated := in.retains(&record), record.Arrived
-	if isWill {
+	if isWill && s.heard != 0 { // one that was saved without the link has no date
 		dated = s.heard // its client may have been elsewhere since
 	}
 	if isValue && isWill && t.isOutdatedWill(&record, dated) {

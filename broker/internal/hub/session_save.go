@@ -41,14 +41,14 @@ func (t *sessionTable) pageChanged(s *session, pages *[]uint16, id uint16) {
 
 func (t *sessionTable) save(batch *journal.Batch) {
 	for _, s := range t.unsaved {
-		s.save(batch)
+		s.save(batch, t.env.Link.On)
 		t.footprints.update(s)
 	}
 	clear(t.unsaved)
 	t.unsaved = t.unsaved[:0]
 }
 
-func (s *session) save(batch *journal.Batch) {
+func (s *session) save(batch *journal.Batch, hasLink bool) {
 	u := &s.unsaved
 	slices.Sort(u.heldPages)
 	for _, page := range slices.Compact(u.heldPages) {
@@ -61,14 +61,14 @@ func (s *session) save(batch *journal.Batch) {
 	// A will has to outlive a crash even where its session does not.
 	belongs := !s.ended && (s.durable || s.will != nil)
 	if u.state && belongs {
-		batch.PutSession(s.state())
+		batch.PutSession(s.state(hasLink))
 	} else if !belongs && u.inJournal {
 		batch.DeleteSession(s.serial)
 	}
 	*u = unsavedSession{inJournal: belongs, heldPages: u.heldPages[:0], flowPages: u.flowPages[:0]}
 }
 
-func (s *session) state() *journal.SessionState {
+func (s *session) state(hasLink bool) *journal.SessionState {
 	state := &journal.SessionState{
 		Serial: s.serial, Tenant: s.key.Tenant, Name: s.key.Name, ClientID: s.key.ClientID,
 		Role: s.role, Type: string(s.ownType), Expiry: s.expiry, Salvaged: s.salvaged,
@@ -77,7 +77,11 @@ func (s *session) state() *journal.SessionState {
 		state.DisconnectedAt = s.since
 	}
 	if s.will != nil {
-		state.Will = journal.AppendBlock(nil, []journal.Record{{Message: s.will.Message, Publisher: s.key, Arrived: s.heard}})
+		will := journal.Record{Message: s.will.Message, Publisher: s.key}
+		if hasLink {
+			will.Arrived = s.heard
+		}
+		state.Will = journal.AppendBlock(nil, []journal.Record{will})
 		state.WillDelay = s.will.Delay
 	}
 	return state

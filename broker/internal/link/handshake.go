@@ -17,6 +17,7 @@ import (
 
 var (
 	errNoLink  = errors.New("it has no link to this broker; upgrade it, give it this configuration and reload it")
+	errUnknown = errors.New("it has the link, but does not know this broker yet; if that lasts, give it this configuration and reload it")
 	errRefused = errors.New("it refuses this broker's certificate, and its log says why")
 	errNoCall  = errors.New("it answers, but has not connected to this broker; check this broker's admin_url in its configuration")
 )
@@ -71,6 +72,8 @@ func (p *peer) upgrade(c *connection, request *http.Request) (isUpgraded bool, _
 		return false, p.noteAsked()
 	case http.StatusNotFound:
 		return false, errNoLink
+	case http.StatusConflict:
+		return false, errUnknown
 	case http.StatusForbidden:
 		return false, errRefused
 	}
@@ -91,8 +94,11 @@ func (p *peer) noteAsked() error {
 func (l *Links) Accept(w http.ResponseWriter, r *http.Request, who rights.Identity) {
 	p := l.withIdentity(who)
 	switch {
-	case p == nil || r.Header.Get("Upgrade") != admin.LinkProtocol:
+	case !l.options.IsOn() || r.Header.Get("Upgrade") != admin.LinkProtocol:
 		http.NotFound(w, r) // as a release without the link does
+		return
+	case p == nil:
+		w.WriteHeader(http.StatusConflict) // also for a moment, while this broker starts or reloads
 		return
 	case p.connects():
 		p.retryNow()

@@ -32,6 +32,8 @@ type Options struct {
 	Queue *events.Queue
 	// Targets returns the peers' admin URLs by name, and how to reach them. There are none while the link is off.
 	Targets func() (urls map[string]string, secure *tls.Config)
+	// IsOn reports whether the broker has the link, even if with no peer yet.
+	IsOn func() bool
 	// Identify says whose certificate a connection has, if that still holds.
 	Identify func(*tls.ConnectionState) (rights.Identity, error)
 	Now      func() time.Time

@@ -81,7 +81,7 @@ func (p *peer) pause(began time.Time, failure error) *connection {
 	if failure != nil {
 		p.noteFailure(began, failure)
 	}
-	if errors.Is(failure, errNoLink) {
+	if errors.Is(failure, errNoLink) || errors.Is(failure, errUnknown) {
 		_ = p.options.Queue.Call(p.stopped, func(h *hub.Hub) { h.Peering().Forget(p.name) }) // it fails only at the end
 	}
 	if errors.Is(failure, errNoLink) || errors.Is(failure, errRefused) {

@@ -34,14 +34,18 @@ type Frame struct {
 	// WantsAll says whether the sender has listeners that it has not announced.
 	WantsAll *bool    `cbor:"4,keyasint,omitempty"`
 	Message  *Message `cbor:"5,keyasint,omitempty"`
-	// Ack counts the frames of the kinds above that have taken effect on this connection, and are durable.
+	// Ack counts the frames, other than Ack, Ping and Pong, that have taken effect on this connection, and are durable.
 	Ack uint64 `cbor:"6,keyasint,omitempty"`
 	// Ping is the sender's clock, in Unix nanoseconds.
 	Ping int64 `cbor:"7,keyasint,omitempty"`
 	Pong *Pong `cbor:"8,keyasint,omitempty"`
+	// IsListed ends the listeners that follow a Hello, and voids those from before it.
+	IsListed bool `cbor:"9,keyasint,omitempty"`
+	// NewRun replaces the Run of the sender's Hello, and so asks for all values again.
+	NewRun uint64 `cbor:"10,keyasint,omitempty"`
 }
 
-// Hello begins a connection, and voids the listeners that the sender has announced before. One that stops sends it again.
+// Hello begins a connection, and the list of the sender's listeners. One that stops sends it again, with an empty list.
 type Hello struct {
 	// Run changes whenever the sender may have lost or left out some of the values that it has acknowledged.
 	Run uint64 `cbor:"1,keyasint"`
@@ -74,6 +78,14 @@ type Message struct {
 	Served []Served `cbor:"5,keyasint,omitempty"`
 	// Groups are the shared subscriptions that the receiver has to give it to.
 	Groups []Group `cbor:"6,keyasint,omitempty"`
+	// Entrusted are the clients that another broker passes over, because the receiver is to give it to them.
+	Entrusted []Client `cbor:"7,keyasint,omitempty"`
+}
+
+// Client names a session.
+type Client struct {
+	_                      struct{} `cbor:",toarray"`
+	Tenant, Name, ClientID string
 }
 
 // Served is a client that needs no copy from the receiver.
@@ -119,6 +131,12 @@ func (r *Record) UnmarshalBinary(block []byte) error {
 		r.Record = records[0]
 	}
 	return err
+}
+
+// HasValidStamp reports whether a record can travel as a value. A peer ends the connection at one that cannot.
+func HasValidStamp(r *journal.Record) bool {
+	stamp := r.Stamp().Time
+	return stamp > 0 && stamp <= maxStamp
 }
 
 // IsCounted reports whether the frame is one of those that an Ack counts.
@@ -171,7 +189,7 @@ func (f *Frame) check() error {
 	if r.Publisher == nil || r.QoS > 2 {
 		return errors.New("a message has no publisher, or no valid QoS")
 	}
-	if stamp := r.Stamp().Time; f.Message.IsValue && (stamp <= 0 || stamp > maxStamp) {
+	if f.Message.IsValue && !HasValidStamp(&r.Record) {
 		return errors.New("a retained value has no valid time")
 	}
 	return errors.Join(filter.CheckTopic(r.Topic), wire.CheckProperties(r.Properties))

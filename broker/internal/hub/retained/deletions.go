@@ -13,6 +13,8 @@ const (
 	DeletionLife = 7 * 24 * time.Hour
 	// maxDeletionBytes bounds them all. They count against no budget, since deleting has to make room.
 	maxDeletionBytes = 32 << 20
+	// warningPause keeps a client from filling the log.
+	warningPause = time.Minute
 )
 
 // DeletionReader reads the deletions that earlier rounds have written.
@@ -28,13 +30,20 @@ type deletions struct {
 	changes  map[string]*journal.Record // nil is one that is forgotten
 	count    int
 	bytes    int64
-	ofTenant map[string]int
+	ofTenant map[string]share
 	sweptTo  string
+	warnedAt int64
+}
+
+// share is what one tenant has of the deletions.
+type share struct {
+	count int
+	bytes int64
 }
 
 // openDeletions counts the journal's deletions. They are few enough for that, and so no saved total can be wrong.
 func openDeletions(config *MergerConfig, check func(error) bool) *deletions {
-	d := &deletions{config: config, check: check, changes: map[string]*journal.Record{}, ofTenant: map[string]int{}}
+	d := &deletions{config: config, check: check, changes: map[string]*journal.Record{}, ofTenant: map[string]share{}}
 	check(config.Journal.Deletions("", func(r *journal.Record) bool {
 		d.addToTotals(r, 1)
 		return true
@@ -46,8 +55,11 @@ func (d *deletions) addToTotals(r *journal.Record, count int) {
 	tenant := r.Publisher.Tenant
 	d.count += count
 	d.bytes += int64(count) * r.Size()
-	d.ofTenant[tenant] += count
-	if d.ofTenant[tenant] == 0 {
+	own := d.ofTenant[tenant]
+	own.count += count
+	own.bytes += int64(count) * r.Size()
+	d.ofTenant[tenant] = own
+	if own.count == 0 {
 		delete(d.ofTenant, tenant)
 	}
 }
@@ -66,15 +78,32 @@ func (d *deletions) remember(r *journal.Record, since int64) {
 	d.forget(r.Topic)
 	deletion := &journal.Record{Message: wire.Message{Topic: r.Topic, QoS: r.QoS, Retain: r.Retain}, Publisher: r.Publisher, Arrived: since}
 	deletion.SetStamp(r.Stamp())
-	if !d.isOver(deletion) && d.hasRoomFor(deletion) {
+	switch {
+	case d.isOver(deletion):
+	case d.hasRoomFor(deletion):
 		d.changes[r.Topic] = deletion
 		d.addToTotals(deletion, 1)
+	default:
+		d.warn(r.Publisher.Tenant)
 	}
 }
 
+func (d *deletions) warn(tenant string) {
+	now := d.config.Now()
+	if time.Duration(now-d.warnedAt).Abs() < warningPause {
+		return
+	}
+	d.warnedAt = now
+	d.config.Logger.Warn("a deleted retained value is not remembered, so a peer that misses the deletion brings it back; have the tenant delete fewer topics, or raise limits.retained and its quota.retained",
+		"tenant", tenant, "deletions", d.ofTenant[tenant].count, "bytes", d.ofTenant[tenant].bytes)
+}
+
+// hasRoomFor lets a tenant have no more than is still free. So it takes at most half of what the others leave, however many they are.
 func (d *deletions) hasRoomFor(r *journal.Record) bool {
 	limit, quota := d.config.Limits(r.Publisher.Tenant)
-	return d.bytes+r.Size() <= maxDeletionBytes && (limit == 0 || d.count < limit) && (quota == 0 || d.ofTenant[r.Publisher.Tenant] < quota)
+	own := d.ofTenant[r.Publisher.Tenant]
+	hasBytes := own.bytes+r.Size() <= maxDeletionBytes-d.bytes
+	return hasBytes && (limit == 0 || own.count < limit-d.count) && (quota == 0 || own.count < quota)
 }
 
 func (d *deletions) forget(topic string) {

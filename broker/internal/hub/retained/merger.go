@@ -3,6 +3,7 @@ package retained
 import (
 	"bytes"
 	"cmp"
+	"log/slog"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
@@ -18,6 +19,9 @@ type MergerConfig struct {
 	IsPurged func(*journal.Record) bool
 	// Limits returns limits.retained and a tenant's quota.retained, which bound the deletions too. Zero is no bound.
 	Limits func(tenant string) (limit, quota int)
+	// OnPurged hears of each topic whose purged message has been removed.
+	OnPurged func(topic string)
+	Logger   *slog.Logger
 }
 
 // Merger makes a store's messages and their deletions records that merge in any order: of two for
@@ -103,7 +107,11 @@ func (m *Merger) replace(old, r *journal.Record) {
 
 // noteStale keeps an older message on another broker from taking an expired one's place. Of a purged one, nothing may stay.
 func (m *Merger) noteStale(r *journal.Record) {
-	if m.config.IsOn() && !m.config.IsPurged(r) {
+	switch {
+	case !m.config.IsOn():
+	case m.config.IsPurged(r):
+		m.config.OnPurged(r.Topic)
+	default:
 		m.deletions.remember(r, r.Arrived+int64(r.Expiry)*int64(time.Second))
 	}
 }

@@ -67,13 +67,17 @@ func (s *Store) At(topic string) *journal.Record {
 	return r
 }
 
-// CheckRoom refuses a message for a new topic if the broker is at its limit, or the tenant at its quota.
-func (s *Store) CheckRoom(r *journal.Record, limit int) (refusal *wire.Error) {
+// CheckCount refuses one more message if the broker is at its limit, or the tenant at its quota.
+func (s *Store) CheckCount(tenant string, limit int) *wire.Error {
 	if limit > 0 && s.count >= limit {
-		refusal = &wire.Error{Reason: wire.QuotaExceeded, Detail: fmt.Sprintf("the broker has %d retained messages, which is limits.retained", limit)}
-	} else {
-		refusal = s.config.Accounts.CheckRetained(r.Publisher.Tenant)
+		return &wire.Error{Reason: wire.QuotaExceeded, Detail: fmt.Sprintf("the broker has %d retained messages, which is limits.retained", limit)}
 	}
+	return s.config.Accounts.CheckRetained(tenant)
+}
+
+// CheckRoom is CheckCount for a message, which needs no room if it replaces one.
+func (s *Store) CheckRoom(r *journal.Record, limit int) *wire.Error {
+	refusal := s.CheckCount(r.Publisher.Tenant, limit)
 	if refusal == nil || s.At(r.Topic) != nil {
 		return nil // there is room, or it replaces one
 	}

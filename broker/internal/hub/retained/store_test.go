@@ -16,6 +16,19 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
 
+func openJournal(t *testing.T) *journal.Journal {
+	j, err := journal.Open("journal", vfs.NewMem(), slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := j.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return j
+}
+
 // open returns a store on a journal in memory, and a function that writes its changes there.
 // A message whose payload is "stale" is stale.
 func open(t *testing.T) (_ *retained.Store, _ *disk.Budget, write func()) {
@@ -25,9 +38,7 @@ func open(t *testing.T) (_ *retained.Store, _ *disk.Budget, write func()) {
 		}
 		return true
 	}
-	j, err := journal.Open("journal", vfs.NewMem(), slog.New(slog.DiscardHandler))
-	check(err)
-	t.Cleanup(func() { check(j.Close()) })
+	j := openJournal(t)
 	budget := disk.New(config.Limits{}, 1<<30)
 	store := retained.New(retained.Config{
 		Journal: j, Disk: budget, Check: check,
