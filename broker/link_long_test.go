@@ -91,7 +91,7 @@ func TestLongOnlyAConfiguredBrokerGetsTheLink(t *testing.T) {
 	p.startLinked("b", "a")
 	for id, want := range map[pki.Identity]int{
 		pki.Admin():     http.StatusForbidden,
-		pki.Broker("z"): http.StatusNotFound,
+		pki.Broker("z"): http.StatusConflict,
 		pki.Broker("a"): http.StatusSwitchingProtocols,
 		{Tenant: "7", Name: "broker-a", Role: "application"}: http.StatusForbidden,
 	} {
