@@ -45,6 +45,19 @@ func (c *channelLog) holdsCommands() bool { return c != nil && c.Channel.Name ==
 
 func (c *channelLog) holdsPresence() bool { return c != nil && c.Channel.Name == config.PresenceRoute }
 
+// builtInLast returns all channels, so that turning commands on moves no other in a report.
+func (t *channelTable) builtInLast() []*channelLog {
+	var configured, builtIn []*channelLog
+	for _, in := range t.all {
+		if config.IsBuiltInRoute(in.Channel.Name) {
+			builtIn = append(builtIn, in)
+		} else {
+			configured = append(configured, in)
+		}
+	}
+	return append(configured, builtIn...)
+}
+
 // builtInRoute returns the route of a built-in channel. Commands must be on.
 func (t *channelTable) builtInRoute(name string) *route { return t.named(name).routes[0] }
 

@@ -23,7 +23,7 @@ func (h *Hub) Status() model.Status {
 	}
 	status.Link = h.peering.Status()
 	status.Stuck, status.MoreStuck = h.conduct.Stuck()
-	for _, in := range h.channels.all {
+	for _, in := range h.channels.builtInLast() {
 		status.Channels = append(status.Channels, in.status())
 		for _, route := range in.routes {
 			if route.current() != nil || route.cursor.Position() < in.End {
@@ -116,7 +116,7 @@ func (h *Hub) RetentionUsed(marks []model.Mark) map[string]float64 {
 // Channels describes each channel with the limit consumers that are furthest behind. Zero is all.
 func (h *Hub) Channels(limit int) []model.ChannelStatus {
 	channels := []model.ChannelStatus{}
-	for _, in := range h.channels.all {
+	for _, in := range h.channels.builtInLast() {
 		status := in.status()
 		behindFirst := slices.SortedFunc(maps.Keys(in.consumers), func(a, b *consumer) int {
 			return cmp.Or(cmp.Compare(a.cursor.Position(), b.cursor.Position()), cmp.Compare(a.serial, b.serial))

@@ -31,6 +31,8 @@ type Source struct {
 	Reporter   Reporter
 	// CheckEmpty, if set, can fail a backup whose store has no message.
 	CheckEmpty func(context.Context) error
+	// CheckCommands, if set, can fail a backup whose dump would pass over the commands and devices.
+	CheckCommands func(context.Context) error
 }
 
 // Create writes an archive, which gets its name only once it is whole and on disk.
@@ -93,6 +95,11 @@ func (s Source) fill(ctx context.Context, w *writer, work string, manifest *Mani
 		return err
 	}
 	if s.Store != nil {
+		if s.CheckCommands != nil {
+			if err := s.CheckCommands(ctx); err != nil {
+				return fmt.Errorf("the backup would lack the commands and devices: %w", err)
+			}
+		}
 		manifest.Store = s.Store.Kind()
 		empty := true
 		err := s.Store.Dump(ctx, work, func(part string, fill func(io.Writer) (store.Tally, error)) error {

@@ -98,10 +98,8 @@ func (j Job) create(ctx context.Context, path, passphrase string, files config.S
 	if !j.NoStore {
 		source.Store = sources.Store
 	}
-	if !j.NoStore && sources.Config.Commands.On() {
-		if err := checkCommandsReadable(ctx, sources); err != nil {
-			return Manifest{}, fmt.Errorf("the backup would lack the commands and devices: %w", err)
-		}
+	if sources.Config.Commands.On() {
+		source.CheckCommands = func(ctx context.Context) error { return checkCommandsReadable(ctx, sources) }
 	}
 	if !j.AllowEmpty && len(sources.Config.OwnBrokerNames()) > 0 {
 		source.CheckEmpty = func(ctx context.Context) error { return checkNotLost(ctx, sources.ForAudit()) }
