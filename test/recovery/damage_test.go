@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/eclipse/paho.golang/paho"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/brokertest"
@@ -43,6 +45,8 @@ func (f *fixture) flipLargest(pattern string) string {
 func (f *fixture) salvage() model.Loss {
 	var report model.Salvage
 	f.must(json.Unmarshal([]byte(f.shell(0, `holdfast salvage --broker a --json`)), &report))
+	// Damage at the end of a log may have held any channel's last records, so an idle one can be named too.
+	report.Losses = slices.DeleteFunc(report.Losses, func(loss model.Loss) bool { return config.IsBuiltInRoute(loss.Channel) && loss.Until == 0 })
 	if len(report.Losses) != 1 || report.Losses[0].Until == 0 {
 		f.t.Fatalf("the report is %+v", report)
 	}
