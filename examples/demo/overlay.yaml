@@ -7,4 +7,4 @@ channels:
 roles:
   device:
     publish: ["{tenant}/{name}/telemetry/#", "{tenant}/{name}/state/#"]
-    subscribe: ["{tenant}/all/notices/#"]
+    subscribe: ["{tenant}/all/notices/#", "{tenant}/{name}/commands/#"]
