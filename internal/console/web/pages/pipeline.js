@@ -18,7 +18,8 @@ function node(title, state, lines, href) {
 }
 
 function brokerNode(broker, routes) {
-  const own = routes.filter((route) => route.broker === broker.name);
+  // A broker's reports of its devices are no one's messages.
+  const own = routes.filter((route) => route.broker === broker.name && route.name !== '_presence');
   const lines = [`${count(sum(own, (r) => r.backlog))} waiting`, `lag ${span(Math.max(0, ...own.map((r) => r.lagSeconds)))}`];
   return node(`Broker ${broker.name}`, broker.state, broker.disk ? lines : [], '/channels');
 }
