@@ -153,6 +153,7 @@ type status struct {
 }
 
 type route struct {
+	Name    string
 	Broker  string
 	Backlog int
 }
