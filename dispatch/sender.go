@@ -14,9 +14,12 @@ import (
 )
 
 const (
-	// The store is asked for new commands every pollInterval, or every idlePollInterval while no device listens.
-	pollInterval     = 25 * time.Millisecond
-	idlePollInterval = 250 * time.Millisecond
+	// The store is asked for new commands every pollInterval, every quietPollInterval once it has had none for
+	// quietAfter, and every idlePollInterval while no device listens.
+	pollInterval      = 25 * time.Millisecond
+	quietPollInterval = 75 * time.Millisecond
+	quietAfter        = 2 * time.Second
+	idlePollInterval  = 250 * time.Millisecond
 	// horizonPause is the least between two questions for the horizon that bring nothing. It doubles up to pollInterval.
 	horizonPause = 2 * time.Millisecond
 	// drainTimeout is how long a stopping worker waits for the answers to what it has sent.
@@ -34,6 +37,8 @@ type sender struct {
 	// terms are those of the current pass.
 	terms    handover.Terms
 	nextPoll time.Time
+	// lastNew is when a poll last found a command.
+	lastNew time.Time
 	// lastAdvance is how long it last took to plan and save.
 	lastAdvance time.Duration
 	// inFlight has the devices whose attempts this worker has made and not settled yet.
@@ -137,10 +142,7 @@ func (s *sender) poll(ctx context.Context) (keys []string, _ error) {
 	if time.Now().Before(s.nextPoll) {
 		return nil, nil
 	}
-	s.nextPoll = time.Now().Add(idlePollInterval)
-	if s.brokers.hasListeners() {
-		s.nextPoll = time.Now().Add(pollInterval)
-	}
+	s.nextPoll = time.Now().Add(s.pollPause())
 	var partitions []int
 	for partition, term := range s.terms {
 		if term != 0 {
@@ -161,8 +163,19 @@ func (s *sender) poll(ctx context.Context) (keys []string, _ error) {
 	for _, ref := range unseen {
 		s.agenda.add(ref.Device)
 		keys = append(keys, ref.Key)
+		s.lastNew = time.Now()
 	}
 	return keys, nil
+}
+
+func (s *sender) pollPause() time.Duration {
+	switch {
+	case !s.brokers.hasListeners():
+		return idlePollInterval
+	case time.Since(s.lastNew) > quietAfter:
+		return quietPollInterval
+	}
+	return pollInterval
 }
 
 // move is a step that has to be saved.

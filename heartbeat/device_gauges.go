@@ -13,7 +13,7 @@ import (
 const (
 	// Counting reads an entry for each device and pending command. So the pause after a count is countShare times as
 	// long as the count took, from measureInterval up to slowestCount.
-	countShare   = 200
+	countShare   = 500
 	slowestCount = time.Minute
 )
 
