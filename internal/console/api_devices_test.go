@@ -50,10 +50,7 @@ func TestDevicesAreFilteredAndPaged(t *testing.T) {
 	r.admin.get("device/sessions?tenant=1&name=pump").has("items.clientId", "second first").has("more", "false")
 	r.admin.get("device/sessions?tenant=2&name=pump").has("items", "")
 	r.admin.get("drops?tenant=1&name=pump").has("items.clientId", "second first")
-	last := r.lastSessionsOf(t.Context(), &pump, nil)
-	if len(last) != 1 || last[0].ClientID != "first" || len(r.lastSessionsOf(t.Context(), &pump, last)) > 0 {
-		t.Errorf("beyond the tenant's latest sessions, the device has %+v", last)
-	}
+	r.admin.get("device/sessions?tenant=1&name=pump&limit=1").has("items.clientId", "second").has("more", "true")
 	r.admin.get("device/messages?tenant=1&name=pump").has("topic", "1/pump/#").has("items", "")
 }
 
