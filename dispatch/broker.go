@@ -36,7 +36,7 @@ type broker struct {
 
 // watch keeps the copy of the listeners, and has the agenda look at each device whose listeners change.
 func (b *broker) watch(ctx context.Context, leases *leases, due *agenda) {
-	pause := watchPause
+	var pause time.Duration
 	for running := true; running; running = store.Sleep(ctx, pause) {
 		b.mutex.Lock()
 		watch := handover.Watch{Run: b.listeners.run, Revision: b.listeners.revision, Terms: leases.current()}

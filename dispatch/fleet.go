@@ -52,7 +52,7 @@ func (f *fleet) follow(ctx context.Context, running *sync.WaitGroup) {
 
 // check asks a broker for its state again and again, and reports what is wrong with it.
 func (f *fleet) check(ctx context.Context, b *broker) {
-	pause := stateInterval
+	var pause time.Duration
 	for running := true; running; running = store.Sleep(ctx, pause) {
 		asked := time.Now()
 		state, err := b.askState(ctx)

@@ -3,6 +3,7 @@
 package dispatch
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
@@ -43,8 +44,8 @@ func TestLongADeviceOnBothBrokersGetsEachCommandOnceAndWhole(t *testing.T) {
 		want(t, "the device's commands", device.payloads(), "[early sent last]")
 		first := device.received()[0]
 		p := first.Properties
-		want(t, "the first", fmt.Sprintln(first.Topic, first.QoS, p.ResponseTopic, p.CorrelationData, p.ContentType, p.User),
-			"1/pump/commands/valve 2 1/pump/telemetry/answer [0 7] text/plain [{i 7} {t 1}]\n")
+		want(t, "the first", fmt.Sprintln(first.Topic, first.QoS, p.ResponseTopic, hex.EncodeToString(p.CorrelationData), p.ContentType, p.User),
+			"1/pump/commands/valve 2 1/pump/telemetry/answer 0007 text/plain [{i 7} {t 1}]\n")
 		want(t, "it has the rest of its expiry", p.MessageExpiry != nil && *p.MessageExpiry > 3000 && *p.MessageExpiry <= 3600, true)
 	})
 }

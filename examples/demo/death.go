@@ -94,7 +94,9 @@ type message struct {
 func (s *system) stored(ctx context.Context, topic string, brokers ...string) ([]message, error) {
 	// Messages move from the brokers to the inbox, so the inbox is judged only after them.
 	for _, broker := range brokers {
-		read := func(r status) bool { return slices.Contains(r.Routes, route{Name: "telemetry", Broker: broker, Backlog: 0}) }
+		read := func(r status) bool {
+			return slices.Contains(r.Routes, route{Name: "telemetry", Broker: broker, Backlog: 0})
+		}
 		if err := s.awaitStatus(ctx, "ingest to read broker "+broker, read); err != nil {
 			return nil, err
 		}

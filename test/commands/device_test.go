@@ -126,7 +126,7 @@ func (d *device) take(c *connection, p packet, unreleased map[uint16]bool) error
 	if p.kind != v5.PUBLISH {
 		return nil
 	}
-	answer := byte(v5.PUBACK)
+	answer := v5.PUBACK
 	if p.qos == 2 {
 		answer = v5.PUBREC
 	}

@@ -71,7 +71,7 @@ func (f *fixture) targetOf(n *site.Node) target {
 		v.units, v.inFlight = "batches leased", func() int {
 			return f.batches(bson.M{"leased": true, "worker": n.Name, "token": bson.M{"$nin": append(earlier, "")}})
 		}
-	case site.Heartbeat:
+	case site.Heartbeat, site.Dispatch:
 		v.units, v.inFlight = "leases in its care", func() int { return f.batches(bson.M{"leased": true}) }
 	}
 	return v
