@@ -15,15 +15,15 @@ func TestWrongCommandsAreNamed(t *testing.T) {
 		"commands: {filter: +/commands/#}":            "exactly two levels that are +",
 		"commands: {filter: $x/+/+}":                  "starts with $",
 		"commands: {filter: +/+/#}":                   "overlaps \"+/+/telemetry/#\" of channels.t",
-		"commands: {filter: c/+/+, ttl: 0}":           "every command needs an end",
-		"commands: {filter: c/+/+, keep: 0}":          "1m or more",
-		"commands: {filter: c/+/+, pending: 0}":       "cannot be turned off",
-		"commands: {filter: c/+/+, timeout: 2h}":      "from 1s to 1h",
+		"commands: {filter: c/+/x/+, ttl: 0}":         "every command needs an end",
+		"commands: {filter: c/+/x/+, keep: 0}":        "1m or more",
+		"commands: {filter: c/+/x/+, pending: 0}":     "cannot be turned off",
+		"commands: {filter: c/+/x/+, timeout: 2h}":    "from 1s to 1h",
 		"roles: {r: {type: application, expect: 1h}}": "only devices are recorded",
 		"roles: {r: {expect: 1h}}":                    "only with commands",
-		"commands: {filter: c/+/+}\nstore: {url: 'mongodb://db/holdfast'}\ntenants: {7: {collection: devices}}": "need the collection devices",
+		"commands: {filter: c/+/x/+}\nstore: {url: 'mongodb://db/holdfast'}\ntenants: {7: {collection: devices}}": "need the collection devices",
 		"link: maybe": "true",
-		"commands: {filter: c/+/+}\nroles: {r: {expect: 1}}": "such as",
+		"commands: {filter: c/+/x/+}\nroles: {r: {expect: 1}}": "such as",
 	} {
 		_, warnings, err := config.Load(config.Source{Dir: "data", Base: []byte(base + text)})
 		if got := fmt.Sprint(err, warnings); !strings.Contains(got, want) {
