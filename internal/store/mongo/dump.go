@@ -24,7 +24,7 @@ func (s *Store) Kind() string { return "mongodb" }
 // Dump implements store.Dumper.
 func (s *Store) Dump(ctx context.Context, _ string, add func(string, func(io.Writer) (store.Tally, error)) error) error {
 	dump := func(place store.Place) error {
-		return add(place.String(), func(to io.Writer) (store.Tally, error) { return s.dumpPlace(ctx, place, to) })
+		return add(place.String(), func(to io.Writer) (store.Tally, error) { return s.dumpPlace(ctx, place, bson.D{}, to) })
 	}
 	for _, name := range dumpedFirst {
 		place := store.Place{Collection: name}
@@ -48,7 +48,7 @@ func (s *Store) Dump(ctx context.Context, _ string, add func(string, func(io.Wri
 		return err
 	}
 	for _, part := range parts {
-		if err := add(part.name, func(to io.Writer) (store.Tally, error) { return s.dumpSelected(ctx, part.place, part.own(), to) }); err != nil {
+		if err := add(part.name, func(to io.Writer) (store.Tally, error) { return s.dumpPlace(ctx, part.place, part.own(), to) }); err != nil {
 			return err
 		}
 	}
@@ -60,12 +60,8 @@ func (s *Store) Dump(ctx context.Context, _ string, add func(string, func(io.Wri
 	return nil
 }
 
-func (s *Store) dumpPlace(ctx context.Context, place store.Place, to io.Writer) (store.Tally, error) {
-	return s.dumpSelected(ctx, place, bson.D{}, to)
-}
-
-// dumpSelected takes all of the inbox, whatever the filter.
-func (s *Store) dumpSelected(ctx context.Context, place store.Place, filter bson.D, to io.Writer) (tally store.Tally, err error) {
+// dumpPlace takes all of the inbox, whatever the filter.
+func (s *Store) dumpPlace(ctx context.Context, place store.Place, filter bson.D, to io.Writer) (tally store.Tally, err error) {
 	write := func(document bson.Raw) error {
 		tally.Count++
 		tally.Digest += uint64(crc32.ChecksumIEEE(document))

@@ -131,7 +131,7 @@ func (s *Store) TryLoad(ctx context.Context, _ string, from io.Reader) (tally st
 	if err := load.loadAsItIs(ctx, from); err != nil {
 		return tally, err
 	}
-	return s.dumpPlace(ctx, place, io.Discard)
+	return s.dumpPlace(ctx, place, bson.D{}, io.Discard)
 }
 
 // loader puts one part of a dump into its collection.
