@@ -107,6 +107,7 @@ func TestLongABackupThatMayNotReadTheCommandsFails(t *testing.T) {
 	storetest.Must(t, db.RunCommand(t.Context(), bson.D{{Key: "createUser", Value: "named"}, {Key: "pwd", Value: "secret"}, {Key: "roles", Value: bson.A{"named"}}}).Err())
 
 	s := newSite(t).initialized()
+	s.up() // a backup asks the brokers first
 	overlay := s.write("named.yaml", "commands: "+commandsOn+"\nstore: {url: 'mongodb://named:secret@"+server.Addr()+"/"+db.Name()+"'}")
 	s.start("backup", t.TempDir(), "--no-keys", "--config", overlay).exits(exitFailure, "would lack the commands", "grant it")
 }
