@@ -113,11 +113,7 @@ func (c *census) lose(ctx context.Context, run presence.Run, at time.Time) error
 		at = time.Now()
 	}
 	c.logger.Info("a broker was lost, so its devices are offline", "broker", run.Broker())
-	lose := func(d *store.Device) {
-		if len(d.Views) > 0 { // a purge may have removed it meanwhile
-			d.Lose(run, at)
-		}
-	}
+	lose := func(d *store.Device) { d.Lose(run, at) }
 	query := store.DeviceQuery{Run: run, Limit: store.MaxDevicesPerCall}
 	for {
 		var devices []store.DeviceID
