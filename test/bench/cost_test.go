@@ -1,10 +1,10 @@
 package bench
 
 import (
+	"os"
 	"slices"
 	"testing"
 
-	"github.com/prometheus/procfs"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/holdfast-mqtt/holdfast/test/site"
@@ -25,15 +25,6 @@ func databaseSeconds(b *testing.B, s *site.Site) float64 {
 	return float64(status.Process.User+status.Process.System) / 1e6
 }
 
-// ownSeconds is the processor time that this process has used.
-func ownSeconds(b *testing.B) float64 {
-	self, err := procfs.Self()
-	must(b, err)
-	stat, err := self.Stat()
-	must(b, err)
-	return stat.CPUTime()
-}
-
 // noteSizes says what a message takes in messages, and on the disk.
 func noteSizes(b *testing.B, s *site.Site, messages int) {
 	var stats struct{ Size, TotalSize, TotalIndexSize float64 }
@@ -51,7 +42,7 @@ func BenchmarkCost(b *testing.B) {
 	brokers := s.Start(site.Broker, "a", "b")
 	nodes := slices.Concat(brokers, s.StartWorkers("1"))
 	spent := func() map[string]float64 {
-		seconds := map[string]float64{"mongodb": databaseSeconds(b, s), "the load generator": ownSeconds(b)}
+		seconds := map[string]float64{"mongodb": databaseSeconds(b, s), "the load generator": usageOf(b, os.Getpid()).seconds}
 		for _, n := range nodes {
 			seconds[string(n.Role)] += n.Metric("process_cpu_seconds_total")
 		}

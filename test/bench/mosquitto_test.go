@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/user"
 	"path/filepath"
 	"sync"
 	"testing"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-mqtt/holdfast/internal/ops/bench"
@@ -20,19 +22,28 @@ import (
 	"github.com/holdfast-mqtt/holdfast/test/process"
 )
 
-// startMosquitto starts it with no TLS, no persistence, no access rules and no limit on its queues.
-func startMosquitto(b *testing.B) dialer {
-	address := fmt.Sprint("127.0.0.1:", testenv.FreePort(b))
+// runMosquitto starts it with no persistence, no access rules and no limit on its queues. settings are further lines of its file.
+func runMosquitto(b *testing.B, settings string) (address string, server *process.Process) {
+	port := testenv.FreePort(b)
+	account, err := user.Current()
+	must(b, err)
 	file := filepath.Join(b.TempDir(), "mosquitto.conf")
-	must(b, os.WriteFile(file, fmt.Appendf(nil, `listener %s 127.0.0.1
+	// Started as root, it would become another user, who cannot read its key.
+	must(b, os.WriteFile(file, fmt.Appendf(nil, `listener %d 127.0.0.1
+user %s
 allow_anonymous true
 persistence false
 max_queued_messages 0
 max_inflight_messages %d
 set_tcp_nodelay %t
 connection_messages false
-`, address[len("127.0.0.1:"):], inFlight, *noDelay), 0o600))
-	process.Start(b, exec.Command(testenv.Program(b, "mosquitto"), "-c", file)).Awaits("running")
+%s`, port, account.Username, inFlight, *noDelay, settings), 0o600))
+	return fmt.Sprint("127.0.0.1:", port), process.Start(b, exec.Command(testenv.Program(b, "mosquitto"), "-c", file)).Awaits("running")
+}
+
+// startMosquitto starts it without TLS.
+func startMosquitto(b *testing.B) dialer {
+	address, _ := runMosquitto(b, "")
 	return func(name, _ string) *load.Conn {
 		conn, err := load.Dial(b.Context(), load.Client{Address: address, ID: name, ReceiveMaximum: uint16(*mosquittoWindow)})
 		must(b, err)
@@ -44,30 +55,44 @@ connection_messages false
 func baseline(b *testing.B) float64 {
 	plan := workload()
 	dial := startMosquitto(b)
+	sink := newSink(b, dial("sink", ""))
+	stored := sink.expect(b, plan.Messages)
+	started := publishPlan(b, dial, plan)
+	return float64(plan.Messages) / stored().Sub(started).Seconds()
+}
+
+func newSink(b *testing.B, conn *load.Conn) *sink {
+	b.Cleanup(conn.Close)
 	database, collection := openStore(b)
 	// It has no index beside _id, reads no payload, and keeps fewer fields than Holdfast does.
 	must(b, collection.Indexes().DropAll(b.Context()))
-	sink := sink{conn: dial("sink", ""), store: database, full: make(chan struct{}, 1)}
-	defer sink.conn.Close()
-	must(b, sink.conn.Subscribe(b.Context(), everyDevice, byte(*sinkQoS)))
+	must(b, conn.Subscribe(b.Context(), everyDevice, byte(*sinkQoS)))
+	return &sink{conn: conn, store: database, collection: collection, full: make(chan struct{}, 1)}
+}
 
+// expect stores so many more messages. Its result waits for that, and returns when the last was stored.
+func (s *sink) expect(b *testing.B, messages int) (await func() time.Time) {
+	s.expected += int64(messages)
 	running, ctx := errgroup.WithContext(b.Context())
-	running.Go(func() error { return sink.conn.Receive(ctx, plan.Messages, sink.take) })
-	running.Go(func() error { return sink.write(ctx, plan.Messages) })
-	started := publishPlan(b, dial, plan)
-	must(b, running.Wait())
-	took := time.Since(started)
-	if count, err := collection.CountDocuments(b.Context(), bson.D{}); err != nil || count != int64(plan.Messages) {
-		b.Fatalf("%d of %d are stored: %v", count, plan.Messages, err)
+	running.Go(func() error { return s.conn.Receive(ctx, messages, s.take) })
+	running.Go(func() error { return s.write(ctx, messages) })
+	return func() time.Time {
+		must(b, running.Wait())
+		finished := time.Now()
+		if count, err := s.collection.CountDocuments(b.Context(), bson.D{}); err != nil || count != s.expected {
+			b.Fatalf("%d of %d are stored: %v", count, s.expected, err)
+		}
+		return finished
 	}
-	return float64(plan.Messages) / took.Seconds()
 }
 
 // sink reads the next batch while it writes one.
 type sink struct {
-	conn  *load.Conn
-	store store.Store
-	full  chan struct{}
+	conn       *load.Conn
+	store      store.Store
+	collection *mongo.Collection
+	expected   int64
+	full       chan struct{}
 
 	mu       sync.Mutex
 	messages []store.Message

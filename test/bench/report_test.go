@@ -40,6 +40,9 @@ func TestMain(m *testing.M) {
 // scaled is a multiple of the publishers, so that they have equal shares.
 func scaled(count int) int { return max(1, int(float64(count)**scale)/publishers) * publishers }
 
+// judgement is atLeast or under.
+type judgement func(b *testing.B, measure, format string, figure, target float64)
+
 func atLeast(b *testing.B, measure, format string, figure, target float64) {
 	b.Helper()
 	judge(b, measure, fmt.Sprintf(format, figure), "at least "+fmt.Sprintf(format, target), figure >= target)

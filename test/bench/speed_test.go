@@ -3,7 +3,6 @@ package bench
 import (
 	"flag"
 	"fmt"
-	"slices"
 	"strconv"
 	"testing"
 
@@ -18,9 +17,6 @@ var (
 	ceilingWriters  = flag.Int("ceiling-writers", 3, "the inserts that the ceiling runs side by side")
 	noDelay         = flag.Bool("mosquitto-nodelay", false, "Mosquitto's set_tcp_nodelay")
 )
-
-// series has each measure's figure from each round.
-type series map[string][]float64
 
 // BenchmarkSpeed runs every measure once in each round, each on new servers, and compares the medians.
 func BenchmarkSpeed(b *testing.B) {
@@ -77,20 +73,12 @@ func BenchmarkSpeed(b *testing.B) {
 		}
 	}
 	for _, m := range measures {
-		if rates := got[m.name]; rates != nil {
-			note(fmt.Sprintf("%s, from %.0f to %.0f", m.name, slices.Min(rates), slices.Max(rates)), "%.0f/s", median(rates))
-		}
+		got.note(m.name, m.name, "%.0f/s")
 	}
 	got.judge(b)
 	if *chartFile != "" {
 		got.chart(b)
 	}
-}
-
-func (s series) add(b *testing.B, name, unit string, figure float64) {
-	s[name] = append(s[name], figure)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(figure, unit)
 }
 
 // judge passes over what a pattern for -bench has left out.
@@ -132,9 +120,4 @@ func (s series) judge(b *testing.B) {
 	if s["long-memory"] != nil && s["memory"] != nil {
 		under(b, "That against the workload's", "%.2f times", median(s["long-memory"])/median(s["memory"]), 1.25)
 	}
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }

@@ -61,7 +61,13 @@ func (s *Site) StartWith(role Role, name, overlay string) *Node {
 	s.t.Helper()
 	file := filepath.Join(s.t.TempDir(), "node.yaml")
 	s.must(os.WriteFile(file, []byte(overlay), 0o600))
-	return s.start(role, []string{name}, []string{"--config", file})[0]
+	return s.StartWithFlags(role, name, "--config", file)
+}
+
+// StartWithFlags is Start for one node with further flags.
+func (s *Site) StartWithFlags(role Role, name string, flags ...string) *Node {
+	s.t.Helper()
+	return s.start(role, []string{name}, flags)[0]
 }
 
 func (s *Site) start(role Role, names, flags []string) (nodes []*Node) {

@@ -125,6 +125,14 @@ func (s *Site) Certificate(id pki.Identity) *tls.Config {
 	return settings
 }
 
+// ServerCertificate issues the files with which another maker's broker serves the site's clients on loopback.
+func (s *Site) ServerCertificate(name string) pki.Files {
+	s.t.Helper()
+	files, err := s.authority.Issue(pki.Broker(name), "localhost", "127.0.0.1")
+	s.must(err)
+	return files
+}
+
 // TransientCertificate is Certificate without files, for many clients.
 func (s *Site) TransientCertificate(id pki.Identity) *tls.Config {
 	s.t.Helper()

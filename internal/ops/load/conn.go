@@ -40,6 +40,9 @@ type Client struct {
 	SessionExpiry time.Duration
 	// Will, if set, is published at QoS 1 once the connection has been lost for its Delay.
 	Will *Will
+	// MQTT311 is for a broker without MQTT 5, and leaves out the three settings above. Such a client can subscribe,
+	// consume, and publish a stream with Text IDs. Each payload then starts with a zero, which to MQTT 5 is the length of no properties.
+	MQTT311 bool
 }
 
 // Will is a client's last message.
@@ -55,6 +58,7 @@ type Conn struct {
 	in     *frame.Reader
 	out    []byte
 	grant  dial.Grant
+	is311  bool
 }
 
 // Dial returns once the broker has accepted the client.
@@ -63,7 +67,21 @@ func Dial(ctx context.Context, client Client) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{socket: socket, in: frame.NewReader(socket, 4<<10)}
+	c := &Conn{socket: socket, in: frame.NewReader(socket, 4<<10), is311: client.MQTT311}
+	_ = socket.SetDeadline(time.Now().Add(silenceLimit)) // It fails only on a closed socket, as Connect then does.
+	if c.is311 {
+		c.grant, err = c.connect311(ctx, client.ID)
+	} else {
+		c.grant, err = socket.Connect(ctx, client.request(), c.in, maxPacketBytes)
+	}
+	if err != nil {
+		_ = socket.Close()
+		return nil, fmt.Errorf("%s cannot connect to %s: %w", client.ID, client.Address, err)
+	}
+	return c, nil
+}
+
+func (client *Client) request() packets.Connect {
 	request := packets.Connect{ClientID: client.ID, Properties: &packets.Properties{
 		SessionExpiryInterval: new(uint32(cmp.Or(client.SessionExpiry, time.Hour).Seconds())),
 		MaximumPacketSize:     new(uint32(maxPacketBytes)),
@@ -73,13 +91,7 @@ func Dial(ctx context.Context, client Client) (*Conn, error) {
 		request.WillFlag, request.WillQOS, request.WillTopic, request.WillMessage = true, 1, will.Topic, will.Payload
 		request.WillProperties = &packets.Properties{WillDelayInterval: new(uint32(will.Delay.Seconds()))}
 	}
-	_ = socket.SetDeadline(time.Now().Add(silenceLimit)) // It fails only on a closed socket, as Connect then does.
-	c.grant, err = socket.Connect(ctx, request, c.in, maxPacketBytes)
-	if err != nil {
-		_ = socket.Close()
-		return nil, fmt.Errorf("%s cannot connect to %s: %w", client.ID, client.Address, err)
-	}
-	return c, nil
+	return request
 }
 
 // Close disconnects, and waits for the broker to hang up, so that it has read every acknowledgement.
@@ -92,7 +104,11 @@ func (c *Conn) Leave() { c.disconnect(&packets.Properties{SessionExpiryInterval:
 func (c *Conn) Drop() { _ = c.socket.Close() }
 
 func (c *Conn) disconnect(properties *packets.Properties) {
-	c.queue(&packets.Disconnect{Properties: properties})
+	if c.is311 {
+		c.queue311(packets.DISCONNECT << 4)
+	} else {
+		c.queue(&packets.Disconnect{Properties: properties})
+	}
 	if c.flush() == nil {
 		_, _ = io.Copy(io.Discard, c.in)
 	}

@@ -12,9 +12,15 @@ import (
 // Subscribe asks for a filter, and waits for the grant. Nothing may be on its way to the client yet.
 func (c *Conn) Subscribe(ctx context.Context, filter string, qos byte) error {
 	defer c.socket.CloseWith(ctx)()
-	c.queue(&packets.Subscribe{PacketID: 1, Properties: &packets.Properties{}, Subscriptions: []packets.SubOptions{{Topic: filter, QoS: qos}}})
+	isGranted := granted
+	if c.is311 {
+		c.queueSubscribe311(filter, qos)
+		isGranted = granted311
+	} else {
+		c.queue(&packets.Subscribe{PacketID: 1, Properties: &packets.Properties{}, Subscriptions: []packets.SubOptions{{Topic: filter, QoS: qos}}})
+	}
 	answer, err := c.next()
-	if err == nil && !granted(answer, qos) {
+	if err == nil && !isGranted(answer, qos) {
 		err = unexpected(answer)
 	}
 	if err != nil {

@@ -45,6 +45,31 @@ func Program(t testing.TB, name string) string {
 	return path
 }
 
+// NATSServer returns the path of nats-server, which it builds into the user's cache if need be.
+// conda-forge has no package of it, and Debian 12's can neither take QoS 2 nor sync each write.
+func NATSServer(t testing.TB) string {
+	t.Helper()
+	const version = "v2.15.3"
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		t.Fatal(err)
+	}
+	prefix := filepath.Join(cache, "holdfast", "nats-server-"+version)
+	if path, err := findIn(prefix, "nats-server"); err == nil {
+		return path
+	}
+	build := exec.Command("go", "install", "github.com/nats-io/nats-server/v2@"+version)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOBIN="+filepath.Join(prefix, "bin"))
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", build, err, output)
+	}
+	path, err := findIn(prefix, "nats-server")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
 // Newest asks Compose for the newest version that conda-forge has at the first use on this machine.
 const Newest = "newest"
 
