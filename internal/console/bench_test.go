@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/eclipse/paho.golang/paho"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 )
 
 // BenchmarkLedgerViews asks the API about 100,000 entries. Before each request a new drop arrives,
 // so that no answer comes from an earlier merge.
 func BenchmarkLedgerViews(b *testing.B) {
 	const clients, topicsEach = 100, 1000
-	const target = 300 * time.Millisecond
+	defer target.Print()
 	r := newRig(b, "", nil)
 	var client *paho.Client
 	var topic string
@@ -38,9 +39,7 @@ func BenchmarkLedgerViews(b *testing.B) {
 				r.publish(client, topic)
 				r.admin.get(view[1]).is(200)
 			}
-			if each := b.Elapsed() / time.Duration(b.N); each > target {
-				b.Errorf("a view takes %s, and the target is %s", each, target)
-			}
+			target.Under(b, "The ledger's view "+view[0], "%.0f ms", b.Elapsed().Seconds()*1000/float64(b.N), 300)
 			b.ReportMetric(float64(copying.Milliseconds()), "ms/first-copy")
 		})
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/internal/ops/bench"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/load"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
@@ -80,8 +81,8 @@ func BenchmarkIdleAcknowledgement(b *testing.B) {
 		must(b, file.SyncData())
 		syncs = append(syncs, time.Since(started).Seconds()*1000)
 	}
-	note("One sync", "%.2f ms", median(syncs))
-	under(b, "PUBREC on an idle broker", "%.2f ms", median(acks), median(syncs)+1)
+	target.Note("One sync", "%.2f ms", median(syncs))
+	target.Under(b, "PUBREC on an idle broker", "%.2f ms", median(acks), median(syncs)+1)
 }
 
 // BenchmarkRestart kills a broker whose journal has 5 GB, nearly all of it a route's backlog.
@@ -102,8 +103,8 @@ func BenchmarkRestart(b *testing.B) {
 	conn := dialerOf(b, s, broker)(deviceName(0), "device")
 	defer conn.Close()
 	must(b, conn.Publish(b.Context(), streamOf(deviceName(0), 1)))
-	note("From kill -9 to the next PUBREC, with a journal of 5 GB", "%.2f s", time.Since(started).Seconds())
-	note("Records in that journal", "%.0f", float64(sent))
+	target.Note("From kill -9 to the next PUBREC, with a journal of 5 GB", "%.2f s", time.Since(started).Seconds())
+	target.Note("Records in that journal", "%.0f", float64(sent))
 	if backlog := broker.Route().Backlog; backlog != uint64(sent+1) {
 		b.Fatalf("the backlog is %d, want %d", backlog, sent+1)
 	}

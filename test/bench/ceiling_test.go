@@ -24,9 +24,8 @@ func openStore(b *testing.B) (store.Store, *mongo.Collection) {
 	return database, testenv.MongoDatabase(b, url).Collection("messages")
 }
 
-// ceiling inserts the documents that the workload ends in, which are ready before the clock starts.
-func ceiling(b *testing.B) float64 {
-	plan := workload()
+// ceiling inserts the documents that a plan ends in, which are ready before the clock starts.
+func ceiling(b *testing.B, plan bench.Plan) float64 {
 	database, _ := openStore(b)
 	documents := make([]store.Message, plan.Messages)
 	for i := range documents {
@@ -43,7 +42,7 @@ func ceiling(b *testing.B) float64 {
 	var writing errgroup.Group
 	writing.SetLimit(*ceilingWriters)
 	started := time.Now()
-	for batch := range slices.Chunk(documents, store.MaxBatchMessages) {
+	for batch := range slices.Chunk(documents, min(store.MaxBatchMessages, store.MaxBatchBytes/plan.Size)) {
 		writing.Go(func() error {
 			_, err := database.Insert(b.Context(), batch)
 			return err

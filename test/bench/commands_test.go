@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/model/handover"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/load"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
@@ -153,8 +154,8 @@ func BenchmarkCommandDelay(b *testing.B) {
 		}
 	}
 	for _, way := range commandWays {
-		note("A command to an online device, "+way+", median", "%.0f ms", median(got[way+"-median"]))
-		under(b, "The same at p99", "%.0f ms", median(got[way]), 150)
+		target.Note("A command to an online device, "+way+", median", "%.0f ms", median(got[way+"-median"]))
+		target.Under(b, "The same at p99", "%.0f ms", median(got[way]), 150)
 	}
 }
 
@@ -169,7 +170,7 @@ func BenchmarkCommandToEach(b *testing.B) {
 		}
 	}
 	for _, way := range commandWays {
-		under(b, fmt.Sprintf("One command to each of %d devices, %s", devices, way), "%.2f s", median(got[way]), 5)
+		target.Under(b, fmt.Sprintf("One command to each of %d devices, %s", devices, way), "%.2f s", median(got[way]), 5)
 	}
 }
 
@@ -200,11 +201,11 @@ func BenchmarkCommandsPending(b *testing.B) {
 		b.Fatalf("%d commands are pending, want %d", stats.Pending, pending)
 	}
 	const share = "%.1f%% of a core"
-	note("MongoDB with no command pending", share, databaseBefore)
-	note("Heartbeat and its dispatch with none", share, dispatchBefore)
-	note(fmt.Sprintf("MongoDB with %d", pending), share, database)
-	note("Heartbeat and its dispatch with those", share, dispatch)
-	under(b, "What they add to both", share, database+dispatch-databaseBefore-dispatchBefore, 1)
+	target.Note("MongoDB with no command pending", share, databaseBefore)
+	target.Note("Heartbeat and its dispatch with none", share, dispatchBefore)
+	target.Note(fmt.Sprintf("MongoDB with %d", pending), share, database)
+	target.Note("Heartbeat and its dispatch with those", share, dispatch)
+	target.Under(b, "What they add to both", share, database+dispatch-databaseBefore-dispatchBefore, 1)
 }
 
 // steadyUse returns the percent of a core that MongoDB and dispatch's process use. Each is the median of some
@@ -240,7 +241,7 @@ func BenchmarkCommandsOn(b *testing.B) {
 		return // a pattern for -bench has left one out
 	}
 	for _, name := range []string{"off", "on"} {
-		note(fmt.Sprintf("The workload with commands and the link %s, from %.0f to %.0f", name, slices.Min(got[name]), slices.Max(got[name])), "%.0f/s", median(got[name]))
+		target.Note(fmt.Sprintf("The workload with commands and the link %s, from %.0f to %.0f", name, slices.Min(got[name]), slices.Max(got[name])), "%.0f/s", median(got[name]))
 	}
-	atLeast(b, "On against off", "%.2f times", median(got["on"])/median(got["off"]), 0.95)
+	target.AtLeast(b, "On against off", "%.2f times", median(got["on"])/median(got["off"]), 0.95)
 }

@@ -7,6 +7,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
@@ -30,9 +31,9 @@ func noteSizes(b *testing.B, s *site.Site, messages int) {
 	var stats struct{ Size, TotalSize, TotalIndexSize float64 }
 	must(b, s.Database.Client().Database("admin").RunCommand(b.Context(), bson.D{{Key: "fsync", Value: 1}}).Err())
 	must(b, s.Database.RunCommand(b.Context(), bson.D{{Key: "collStats", Value: "messages"}}).Decode(&stats))
-	note("A document", "%.0f bytes", stats.Size/float64(messages))
-	note("The same on the disk, with its indexes", "%.0f bytes", stats.TotalSize/float64(messages))
-	note("Its indexes alone", "%.0f bytes", stats.TotalIndexSize/float64(messages))
+	target.Note("A document", "%.0f bytes", stats.Size/float64(messages))
+	target.Note("The same on the disk, with its indexes", "%.0f bytes", stats.TotalSize/float64(messages))
+	target.Note("Its indexes alone", "%.0f bytes", stats.TotalIndexSize/float64(messages))
 }
 
 // BenchmarkCost runs the workload with a process for each role, to say where the time goes.
@@ -53,9 +54,9 @@ func BenchmarkCost(b *testing.B) {
 	started := send(b, conns, workload())
 	took := awaitStored(b, s, messages).Sub(started)
 	after := spent()
-	note("Stored, with a process for each role", "%.0f/s", float64(messages)/took.Seconds())
+	target.Note("Stored, with a process for each role", "%.0f/s", float64(messages)/took.Seconds())
 	for _, role := range []string{"the load generator", "broker", "ingest", "dedupe", "mongodb"} {
-		note("Processor time for a message in "+role, "%.1f µs", (after[role]-before[role])*1e6/float64(messages))
+		target.Note("Processor time for a message in "+role, "%.1f µs", (after[role]-before[role])*1e6/float64(messages))
 	}
 	wantCount(b, s, messages)
 	noteSizes(b, s, messages)

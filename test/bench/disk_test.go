@@ -5,13 +5,14 @@ import (
 	"os"
 	"testing"
 
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
 func BenchmarkConsumersDisk(b *testing.B) {
 	one, ten := journalBytes(b, 1), journalBytes(b, 10)
-	note("Journal with one consumer", "%.1f MB", one/megabyte)
-	under(b, "Journal with ten consumers against that", "%.3f times", ten/one, 1.05)
+	target.Note("Journal with one consumer", "%.1f MB", one/megabyte)
+	target.Under(b, "Journal with ten consumers against that", "%.3f times", ten/one, 1.05)
 }
 
 // journalBytes leaves each consumer at a position of its own, with at least half of the channel unread.

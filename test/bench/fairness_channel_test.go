@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/ops/load"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 )
 
 // channelRecords take about 62 MB.
@@ -55,7 +56,7 @@ var replayPeaks = map[string]float64{}
 
 func replay(t *trial) {
 	took := readOwnTopics(t, channelRecords, 20*time.Second)
-	under(t.B, t.label("every device has its records after"), "%.1f s", took, 10)
+	target.Under(t.B, t.label("every device has its records after"), "%.1f s", took, 10)
 	replayPeaks[t.limits.name] = peakMemory(t.B, t.broker)
 }
 
@@ -66,8 +67,8 @@ func replayTenfold(t *trial) {
 	}
 	// This case is about memory. It takes over ten times as long, since the journal's cache holds less of the channel.
 	took := readOwnTopics(t, 10*channelRecords, 200*time.Second)
-	note(t.label("every device has its records after"), "%.1f s", took)
-	under(t.B, t.label("the peak memory against Replay's"), "%.2f times", peakMemory(t.B, t.broker)/peak, 1.25)
+	target.Note(t.label("every device has its records after"), "%.1f s", took)
+	target.Under(t.B, t.label("the peak memory against Replay's"), "%.2f times", peakMemory(t.B, t.broker)/peak, 1.25)
 }
 
 // readOwnTopics connects the devices, and returns the seconds from their first SUBSCRIBE to their last record.

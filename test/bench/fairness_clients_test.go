@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/internal/ops/load"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 )
 
 const (
@@ -135,9 +136,9 @@ func (t *trial) subscribeAll(conns []*load.Conn, filters int, qos byte, filter f
 // wantLoad keeps a case from passing by doing nothing, and notes what the broker made of its load.
 func (t *trial) wantLoad(what string, tally load.Tally, enough bool) {
 	t.Helper()
-	note(t.label(what+" granted"), "%.0f", float64(tally.Granted))
+	target.Note(t.label(what+" granted"), "%.0f", float64(tally.Granted))
 	if tally.Refused > 0 {
-		note(t.label(what+" refused"), "%.0f", float64(tally.Refused))
+		target.Note(t.label(what+" refused"), "%.0f", float64(tally.Refused))
 	}
 	if !enough || tally.Granted == 0 {
 		t.Errorf("the load of %s did not happen: %+v", what, tally)

@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 )
 
@@ -41,10 +42,10 @@ func sendGzip(heads ...byte) func(*trial) {
 			must(t.B, err)
 			return stored > 0
 		})
-		note(t.label("of those, stored meanwhile"), "%.0f", float64(stored))
+		target.Note(t.label("of those, stored meanwhile"), "%.0f", float64(stored))
 		var stats struct{ Size float64 }
 		must(t.B, t.site.Database.RunCommand(t.Context(), bson.D{{Key: "collStats", Value: "messages"}}).Decode(&stats))
-		note(t.label("the store's documents"), "%.1f MB", stats.Size/megabyte)
+		target.Note(t.label("the store's documents"), "%.1f MB", stats.Size/megabyte)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/ops/load"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 )
 
@@ -122,7 +123,7 @@ func expireWills(t *trial) {
 		conn.Drop()
 	}
 	must(t.B, watcher.Consume(t.Context(), len(conns)))
-	note(t.label("wills published"), "%.0f", float64(len(conns)))
+	target.Note(t.label("wills published"), "%.0f", float64(len(conns)))
 }
 
 // reconnect resumes sessions again and again. Each of their filters overlaps the channels.

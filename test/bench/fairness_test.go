@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
@@ -103,11 +104,11 @@ func (c fairnessCase) run(b *testing.B, l limits) {
 	quiet := startQuiet(t)
 	c.noise(t)
 	acknowledged, stored := quiet.stop()
-	under(b, t.label("the quiet tenant's p99 to the acknowledgement"), "%.0f ms", p99(acknowledged), 100)
-	under(b, t.label("the quiet tenant's p99 to the store"), "%.0f ms", p99(stored), 2000)
+	target.Under(b, t.label("the quiet tenant's p99 to the acknowledgement"), "%.0f ms", p99(acknowledged), 100)
+	target.Under(b, t.label("the quiet tenant's p99 to the store"), "%.0f ms", p99(stored), 2000)
 	wantRoomForNewcomer(t)
-	under(b, t.label("the broker's peak memory"), "%.0f MB", peakMemory(b, t.broker)/megabyte, 400)
-	note(t.label("with its set-up, took"), "%.0f s", time.Since(began).Seconds())
+	target.Under(b, t.label("the broker's peak memory"), "%.0f MB", peakMemory(b, t.broker)/megabyte, 400)
+	target.Note(t.label("with its set-up, took"), "%.0f s", time.Since(began).Seconds())
 }
 
 // start returns once the whole pipeline is ready.

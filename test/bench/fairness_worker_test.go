@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/internal/ops/load"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/status"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
@@ -57,14 +58,14 @@ func slowWorker(pace routeLoad) func(*trial) {
 		before := carried.Load()
 		beside := traffic.storedRate(*window)
 
-		note(t.label("stored with the healthy worker alone"), "%.0f/s", alone)
-		atLeast(t.B, t.label("with the slow one too, against that"), "%.2f times", beside/alone, 0.9)
-		note(t.label("the slow link carried"), "%.0f KB", float64(carried.Load()-before)/kilobyte)
+		target.Note(t.label("stored with the healthy worker alone"), "%.0f/s", alone)
+		target.AtLeast(t.B, t.label("with the slow one too, against that"), "%.2f times", beside/alone, 0.9)
+		target.Note(t.label("the slow link carried"), "%.0f KB", float64(carried.Load()-before)/kilobyte)
 		if alone < 100 || carried.Load() < 4*4096 {
 			t.Errorf("the load did not happen: %.0f/s were stored, and the slow link carried %d bytes", alone, carried.Load())
 		}
 		named := statusBlames(t, slowWorkerName)
-		judge(t.B, t.label("status names the slow worker"), fmt.Sprint(named), "true", named)
+		target.Holds(t.B, t.label("status names the slow worker"), named)
 	}
 }
 

@@ -85,7 +85,8 @@ func secureMosquitto(b *testing.B) secureBroker {
 	return secureBroker{server, s, address}
 }
 
-// secureNATS keeps its sessions and messages in JetStream, which syncs each write.
+// secureNATS keeps its sessions and messages in JetStream, which syncs each write. A filter that ends in # gets
+// the window twice, and the two must fit into 65,535.
 func secureNATS(b *testing.B) secureBroker {
 	s := site.NewWithoutDatabase(b, "")
 	files := s.ServerCertificate("nats")
@@ -96,7 +97,7 @@ listen: "127.0.0.1:%d"
 jetstream {store_dir: %q, sync_interval: always}
 mqtt {
   listen: %q
-  max_ack_pending: 65535
+  max_ack_pending: 32767
   tls {ca_file: %q, cert_file: %q, key_file: %q, verify: true, timeout: 30}
 }
 `, testenv.FreePort(b), folder, address, files.CA, files.Cert, files.Key), 0o600))

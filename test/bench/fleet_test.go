@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/internal/ops/bench"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/load"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 )
 
 // idleTime is how long connections are left alone before their memory is measured.
@@ -28,12 +29,15 @@ func (s series) runFleet(b *testing.B, on stack) {
 	devices := newFleet(b, on.site, load.Client{Address: on.address})
 	empty := memory(b, on, "VmRSS")
 	s.record("connect", devices.connect(b, fleetSize()).Seconds())
-
+	whenIdle := func() float64 {
+		time.Sleep(idleTime)
+		return (memory(b, on, "VmRSS") - empty) / float64(fleetSize()) / kilobyte
+	}
+	s.record("idle", whenIdle())
 	stored := on.expect(b, fleetSize())
 	devices.send(b, fleetPlan(1, 2))
 	stored()
-	time.Sleep(idleTime)
-	s.record("idle", (memory(b, on, "VmRSS")-empty)/float64(fleetSize())/kilobyte)
+	s.record("idle-again", whenIdle())
 
 	spread := fleetPlan(5, 2)
 	spread.Rate = fleetSize()
@@ -78,6 +82,7 @@ func reportFleet(b *testing.B, ours, theirs series) {
 		{"Fleet at a fixed rate, its wake-ups for a message", "spread-wake-ups", "%.3f"},
 		{"Fleet at a fixed rate, to the acknowledgement, p99", "spread-wait", "%.1f ms"},
 		{"Fleet, memory for an idle connection", "idle", "%.1f KB"},
+		{"Fleet, the same after a message from each", "idle-again", "%.1f KB"},
 		{"Fleet, the broker's peak memory", "peak", "%.0f MB"},
 		{"Fleet, all connect at once", "connect", "%.1f s"},
 		{"Fleet, all come back at once", "reconnect", "%.1f s"},
@@ -87,16 +92,16 @@ func reportFleet(b *testing.B, ours, theirs series) {
 		theirs.note(m.measure+", Mosquitto", m.name, m.format)
 	}
 	if ours["idle"] != nil {
-		under(b, "Fleet, memory for an idle connection", "%.1f KB", median(ours["idle"]), 20)
+		target.Under(b, "Fleet, memory for an idle connection", "%.1f KB", median(ours["idle"]), 20)
 	}
-	compare := func(check judgement, measure, name string, target float64) {
+	compare := func(check func(target.Benchmark, string, string, float64, float64), measure, name string, wanted float64) {
 		if ours[name] != nil && theirs[name] != nil {
-			check(b, measure, "%.2f times", median(ours[name])/median(theirs[name]), target)
+			check(b, measure, "%.2f times", median(ours[name])/median(theirs[name]), wanted)
 		}
 	}
-	compare(atLeast, "Fleet, stored, against Mosquitto", "qos2", 1.25)
-	compare(under, "Fleet, the broker's time against Mosquitto's", "qos2-time", 0.6)
-	compare(under, "Fleet, the time to connect against Mosquitto's", "connect", 1)
+	compare(target.AtLeast, "Fleet, stored, against Mosquitto", "qos2", 1.25)
+	compare(target.Under, "Fleet, the broker's time against Mosquitto's", "qos2-time", 0.6)
+	compare(target.Under, "Fleet, the time to connect against Mosquitto's", "connect", 1)
 }
 
 // BenchmarkFleetAlone sends the fleet's messages through a broker to one subscriber. All speak MQTT 3.1.1, since nats-server has no other.
@@ -121,19 +126,23 @@ func BenchmarkFleetAlone(b *testing.B) {
 
 func (s series) relayFleet(b *testing.B, name string, broker secureBroker, each int) {
 	const connectingAtOnce = 64
-	plan := fleetPlan(each, 2)
-	plan.IDs = load.Text
 	reader := broker.subscriber(b, true)
 	defer reader.Drop()
 	must(b, reader.Subscribe(b.Context(), everyDevice, byte(*sinkQoS)))
 	devices := newFleet(b, broker.site, load.Client{Address: broker.address, MQTT311: true})
 	devices.connect(b, connectingAtOnce)
+	relay := func(plan bench.Plan) (perSecond float64) {
+		plan.IDs = load.Text
+		received := make(chan error, 1)
+		go func() { received <- reader.Consume(b.Context(), plan.Messages) }()
+		started, _ := devices.send(b, plan)
+		must(b, <-received)
+		return float64(plan.Messages) / time.Since(started).Seconds()
+	}
+	relay(fleetPlan(1, 2)) // a device's first message may cost more, which would weigh most in the shortest run
 
-	received := make(chan error, 1)
-	go func() { received <- reader.Consume(b.Context(), plan.Messages) }()
+	plan := fleetPlan(each, 2)
 	before := usageOf(b, broker.PID())
-	started, _ := devices.send(b, plan)
-	must(b, <-received)
-	s.add(b, name, "messages/s", float64(plan.Messages)/time.Since(started).Seconds())
+	s.add(b, name, "messages/s", relay(plan))
 	s.add(b, name+"-time", "broker-µs", (usageOf(b, broker.PID()).seconds-before.seconds)*1e6/float64(plan.Messages))
 }

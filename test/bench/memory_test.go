@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
@@ -20,7 +21,7 @@ func BenchmarkBacklog(b *testing.B) {
 	s.AwaitReady()
 
 	publish(b, s, messages, broker)
-	under(b, "Broker's peak memory, while a backlog builds up", "%.0f MB", peakMemory(b, broker)/megabyte, limit)
+	target.Under(b, "Broker's peak memory, while a backlog builds up", "%.0f MB", peakMemory(b, broker)/megabyte, limit)
 
 	broker.Kill()
 	broker.Start()
@@ -28,12 +29,12 @@ func BenchmarkBacklog(b *testing.B) {
 	if backlog := broker.Route().Backlog; backlog != uint64(messages) {
 		b.Fatalf("the backlog is %d, want %d", backlog, messages)
 	}
-	under(b, "Broker's peak memory, after a restart", "%.0f MB", peakMemory(b, broker)/megabyte, limit)
+	target.Under(b, "Broker's peak memory, after a restart", "%.0f MB", peakMemory(b, broker)/megabyte, limit)
 
 	s.StartWorkers("1")
 	awaitStored(b, s, messages)
 	wantCount(b, s, messages)
-	under(b, "Broker's peak memory, while ingest catches up", "%.0f MB", peakMemory(b, broker)/megabyte, limit)
+	target.Under(b, "Broker's peak memory, while ingest catches up", "%.0f MB", peakMemory(b, broker)/megabyte, limit)
 }
 
 func BenchmarkIdleConnections(b *testing.B) {
@@ -49,11 +50,11 @@ func BenchmarkIdleConnections(b *testing.B) {
 		must(b, conn.Subscribe(b.Context(), tenant+"/"+deviceName(i)+"/commands/#", 1))
 		must(b, conn.Publish(b.Context(), streamOf(deviceName(i), 1)))
 	}
-	time.Sleep(5 * time.Second)
+	time.Sleep(idleTime)
 	if connected := broker.Status().Connections; connected != connections {
 		b.Fatalf("%d are connected, want %d", connected, connections)
 	}
-	under(b, "Broker's memory for an idle connection", "%.1f KB", (memory(b, broker, "VmRSS")-before)/float64(connections)/kilobyte, 50)
+	target.Under(b, "Broker's memory for an idle connection", "%.1f KB", (memory(b, broker, "VmRSS")-before)/float64(connections)/kilobyte, 20)
 }
 
 func BenchmarkCatchUp(b *testing.B) {
@@ -75,10 +76,10 @@ func BenchmarkCatchUp(b *testing.B) {
 	must(b, reader.Consume(b.Context(), records/4))
 	early := peakMemory(b, broker)
 	must(b, reader.Consume(b.Context(), records-records/4))
-	atLeast(b, "A consumer catches up, against the rate of publishing", "%.2f times", publishing.Seconds()/time.Since(started).Seconds(), 0.5)
-	note("A consumer catches up at", "%.0f/s", float64(records)/time.Since(started).Seconds())
-	note("Broker's peak memory, while a consumer catches up", "%.0f MB", peakMemory(b, broker)/megabyte)
-	under(b, "That peak against the first quarter's", "%.2f times", peakMemory(b, broker)/early, 1.25)
+	target.AtLeast(b, "A consumer catches up, against the rate of publishing", "%.2f times", publishing.Seconds()/time.Since(started).Seconds(), 0.5)
+	target.Note("A consumer catches up at", "%.0f/s", float64(records)/time.Since(started).Seconds())
+	target.Note("Broker's peak memory, while a consumer catches up", "%.0f MB", peakMemory(b, broker)/megabyte)
+	target.Under(b, "That peak against the first quarter's", "%.2f times", peakMemory(b, broker)/early, 1.25)
 }
 
 // peakMemory is the most that has been resident since the process started, in bytes.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/internal/ops/load"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
@@ -34,8 +35,8 @@ func BenchmarkNoisyNeighbour(b *testing.B) {
 		beside = append(beside, rate())
 		stop()
 	}
-	note("A tenant's acknowledged messages, alone", "%.0f/s", median(alone))
-	under(b, "Lost beside a tenant at ten times its limit", "%.0f%%", 100*(1-median(beside)/median(alone)), 20)
+	target.Note("A tenant's acknowledged messages, alone", "%.0f/s", median(alone))
+	target.Under(b, "Lost beside a tenant at ten times its limit", "%.0f%%", 100*(1-median(beside)/median(alone)), 20)
 
 	defer makeNoise(b, s, broker)()
 	var resident []float64
@@ -43,8 +44,8 @@ func BenchmarkNoisyNeighbour(b *testing.B) {
 		time.Sleep(time.Second)
 		resident = append(resident, memory(b, broker, "VmRSS"))
 	}
-	note("Broker's memory under that noise", "%.0f MB", median(resident[40:])/megabyte)
-	under(b, "Its last 20 s against its first", "%.2f times", median(resident[40:])/median(resident[:20]), 1.25)
+	target.Note("Broker's memory under that noise", "%.0f MB", median(resident[40:])/megabyte)
+	target.Under(b, "Its last 20 s against its first", "%.2f times", median(resident[40:])/median(resident[:20]), 1.25)
 	if broker.Metric("holdfast_broker_throttled_seconds_total") == 0 || broker.Status().Dropped == 0 {
 		b.Error("the noisy tenant was never slowed, or never refused")
 	}

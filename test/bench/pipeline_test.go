@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/holdfast-mqtt/holdfast/internal/ops/bench"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
@@ -23,6 +24,7 @@ func runBench(b *testing.B, s *site.Site, flags ...string) (result bench.Result)
 	args := slices.Concat([]string{"bench", "--json", "--keep", "--messages", strconv.Itoa(workload().Messages)}, flags)
 	must(b, json.Unmarshal(s.Run(args...), &result))
 	b.ReportMetric(result.Acknowledged.PerSecond, "acknowledged/s")
+	b.ReportMetric(result.Stored.P50, "p50-ms")
 	b.ReportMetric(result.Stored.P99, "p99-ms")
 	return result
 }
@@ -36,4 +38,30 @@ func throughUp(b *testing.B, s *site.Site, flags ...string) measured {
 	up := s.Up(profile...)
 	defer up.Stop()
 	return measured{runBench(b, s, flags...), peakMemory(b, up)}
+}
+
+// BenchmarkTenMillion sends the workload to one up five times, 2,000,000 messages each.
+func BenchmarkTenMillion(b *testing.B) {
+	const parts = 5
+	s := site.New(b, "")
+	up := s.Up()
+	defer up.Stop()
+	var peaks []float64
+	for range parts {
+		// Later runs find the earlier ones' records in the journal, which they need not spare.
+		runBench(b, s, "--force", "--messages", strconv.Itoa(scaled(2_000_000)))
+		peaks = append(peaks, peakMemory(b, up)/megabyte)
+	}
+	target.Under(b, "Peak memory of up, over 10,000,000 messages", "%.0f MB", peaks[parts-1], 400)
+	target.Under(b, "Memory over 10,000,000 messages, against 2,000,000", "%.2f times", peaks[parts-1]/peaks[0], 1.1)
+}
+
+// BenchmarkMixed sends large payloads and then a fleet's messages to one up, since one's memory may stay for the other.
+func BenchmarkMixed(b *testing.B) {
+	s := site.New(b, "")
+	up := s.Up()
+	defer up.Stop()
+	runBench(b, s, largeFlags()...)
+	runBench(b, s, "--publishers", strconv.Itoa(fleetSize()), "--in-flight", "1")
+	target.Under(b, "Peak memory of up, with payloads of 16 KB and then a fleet", "%.0f MB", peakMemory(b, up)/megabyte, 400)
 }

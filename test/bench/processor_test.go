@@ -16,6 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 	"github.com/holdfast-mqtt/holdfast/processor"
 	"github.com/holdfast-mqtt/holdfast/test/instance"
@@ -109,14 +110,14 @@ func BenchmarkProcessorCatchUp(b *testing.B) {
 			})
 		}
 	}
-	note("The workload", "%.0f/s", median(got["workload"]))
+	target.Note("The workload", "%.0f/s", median(got["workload"]))
 	for _, way := range []string{"scan", "oplog"} {
 		one, three := median(got[way+"-1-cost"]), median(got[way+"-3-cost"])
-		note("One instance catches up by the "+way+" at", "%.0f/s", median(got[way+"-1"]))
-		atLeast(b, "That against the workload", "%.2f times", median(got[way+"-1"])/median(got["workload"]), 1)
-		note("Three instances do at", "%.0f/s", median(got[way+"-3"]))
-		note("MongoDB's processor time for a message, with one", "%.1f µs", one)
-		under(b, "With three, against that", "%.2f times", three/one, 1.3)
+		target.Note("One instance catches up by the "+way+" at", "%.0f/s", median(got[way+"-1"]))
+		target.AtLeast(b, "That against the workload", "%.2f times", median(got[way+"-1"])/median(got["workload"]), 1)
+		target.Note("Three instances do at", "%.0f/s", median(got[way+"-3"]))
+		target.Note("MongoDB's processor time for a message, with one", "%.1f µs", one)
+		target.Under(b, "With three, against that", "%.2f times", three/one, 1.3)
 	}
 }
 
@@ -147,7 +148,7 @@ func BenchmarkProcessorDelay(b *testing.B) {
 		}
 	}
 	for _, instances := range slices.Sorted(maps.Keys(got)) {
-		under(b, "Stored to handled at 1,000 a second, p99, with instances: "+instances, "%.0f ms", median(got[instances]), 100)
+		target.Under(b, "Stored to handled at 1,000 a second, p99, with instances: "+instances, "%.0f ms", median(got[instances]), 100)
 	}
 }
 
@@ -202,8 +203,8 @@ func BenchmarkProcessorMemory(b *testing.B) {
 		return peakMemory(b, running) / megabyte
 	}
 	first, second := peakFor(small, small), peakFor(9*small, 10*small)
-	note(fmt.Sprintf("An instance's peak memory, %d behind", small), "%.0f MB", first)
-	under(b, "Ten times as far behind, against that", "%.2f times", second/first, 1.25)
+	target.Note(fmt.Sprintf("An instance's peak memory, %d behind", small), "%.0f MB", first)
+	target.Under(b, "Ten times as far behind, against that", "%.2f times", second/first, 1.25)
 }
 
 // BenchmarkProcessorTakeover stops the group's reader inside a transaction, and times the other instance's work on all that waits.
@@ -230,7 +231,7 @@ func BenchmarkProcessorTakeover(b *testing.B) {
 			stopped := time.Now()
 			publish(b, s, publishers, brokers...)
 			awaitCount(b, 2*publishers, func() int { return countMarks(b, s) })
-			under(b, "A takeover from a "+name+" instance", "%.1f s", time.Since(stopped).Seconds(), 15)
+			target.Under(b, "A takeover from a "+name+" instance", "%.1f s", time.Since(stopped).Seconds(), 15)
 		})
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 )
 
 // series has each measure's figure from each round.
@@ -21,7 +23,7 @@ func (s series) add(b *testing.B, name, unit string, figure float64) {
 // note reports the median and the range of a measure, if it was run.
 func (s series) note(measure, name, format string) {
 	if figures := s[name]; figures != nil {
-		note(fmt.Sprintf("%s, from "+format+" to "+format, measure, slices.Min(figures), slices.Max(figures)), format, median(figures))
+		target.Note(fmt.Sprintf("%s, from "+format+" to "+format, measure, slices.Min(figures), slices.Max(figures)), format, median(figures))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
@@ -38,16 +39,21 @@ func BenchmarkSpeed(b *testing.B) {
 		{"baseline", baseline},
 		{"workload", withMemory("memory")},
 		{"read-rule", holdfast("routes: {telemetry: {read: [{id: /msgId, created: /ts}]}}", "--ids", "text")},
-		{"ceiling", ceiling},
+		{"ceiling", func(b *testing.B) float64 { return ceiling(b, workload()) }},
 		{"few-duplicates", holdfast("", "--duplicates", "1%")},
 		{"half-duplicates", holdfast("", "--duplicates", "50%")},
-		{"many-publishers", holdfast("", "--publishers", strconv.Itoa(scaled(5000)), "--in-flight", "1")},
+		{"many-publishers", holdfast("", "--publishers", strconv.Itoa(fleetSize()), "--in-flight", "1")},
 		{"half-rate", func(b *testing.B) float64 {
 			if got["workload"] == nil {
 				b.Fatal("half-rate goes by the workload; run both")
 			}
 			m := throughUp(b, site.New(b, ""), "--rate", fmt.Sprintf("%.0f", median(got["workload"])/2))
 			got.add(b, "latency", "ms", m.Stored.P99)
+			return m.Stored.PerSecond
+		}},
+		{"low-rate", func(b *testing.B) float64 {
+			m := throughUp(b, site.New(b, ""), "--rate", "1000", "--messages", strconv.Itoa(scaled(30_000)))
+			got.add(b, "low-latency", "ms", m.Stored.P99)
 			return m.Stored.PerSecond
 		}},
 		{"embedded", func(b *testing.B) float64 {
@@ -59,7 +65,8 @@ func BenchmarkSpeed(b *testing.B) {
 		{"ack-stored", holdfast("channels: {telemetry: {ack: stored}}")},
 		{"uuid4", holdfast("", "--ids", "uuid4")},
 		{"integer", holdfast("", "--ids", "integer")},
-		{"large", holdfast("", "--size", "16000", "--messages", strconv.Itoa(scaled(20_000)))},
+		{"large", withMemory("large-memory", largeFlags()...)},
+		{"large-ceiling", func(b *testing.B) float64 { return ceiling(b, largePayloads()) }},
 		{"relay-mosquitto", func(b *testing.B) float64 { return relay(b, startMosquitto(b)) }},
 		{"relay-holdfast", func(b *testing.B) float64 { return relay(b, startBroker(b)) }},
 		{"fan0-mosquitto", func(b *testing.B) float64 { return fanOut(b, startMosquitto(b), 0) }},
@@ -87,8 +94,8 @@ func (s series) judge(b *testing.B) {
 		measure, name, against string
 		target                 float64
 	}{
-		{"The workload against the baseline", "workload", "baseline", 1.5},
-		{"The workload against the ceiling", "workload", "ceiling", 0.5},
+		{"The workload against the baseline", "workload", "baseline", 2.5},
+		{"The workload against the ceiling", "workload", "ceiling", 0.65},
 		{"The broker alone against Mosquitto alone", "relay-holdfast", "relay-mosquitto", 3},
 		{"To 1,000 subscribers at QoS 0, against Mosquitto", "fan0-holdfast", "fan0-mosquitto", 1},
 		{"To 1,000 subscribers at QoS 1, against Mosquitto", "fan1-holdfast", "fan1-mosquitto", 1},
@@ -101,7 +108,7 @@ func (s series) judge(b *testing.B) {
 		{"ack: stored against the workload", "ack-stored", "workload", 0.6},
 	} {
 		if s[t.name] != nil && s[t.against] != nil {
-			atLeast(b, t.measure, "%.2f times", median(s[t.name])/median(s[t.against]), t.target)
+			target.AtLeast(b, t.measure, "%.2f times", median(s[t.name])/median(s[t.against]), t.target)
 		}
 	}
 	for _, t := range []struct {
@@ -109,15 +116,20 @@ func (s series) judge(b *testing.B) {
 		limit                 float64
 	}{
 		{"Publish to stored at half the rate, p99", "latency", "%.0f ms", 250},
+		{"Publish to stored at 1,000 a second, p99", "low-latency", "%.0f ms", 50},
+		{"Peak memory of up, with payloads of 16 KB", "large-memory", "%.0f MB", 400},
 		{"Peak memory of up", "memory", "%.0f MB", 400},
 		{"Peak memory of up, with the embedded store", "embedded-memory", "%.0f MB", 400},
 		{"Peak memory of up, over 2,000,000 messages", "long-memory", "%.0f MB", 400},
 	} {
 		if s[t.name] != nil {
-			under(b, t.measure, t.format, median(s[t.name]), t.limit)
+			target.Under(b, t.measure, t.format, median(s[t.name]), t.limit)
 		}
 	}
 	if s["long-memory"] != nil && s["memory"] != nil {
-		under(b, "That against the workload's", "%.2f times", median(s["long-memory"])/median(s["memory"]), 1.25)
+		target.Under(b, "Memory over 2,000,000 messages, against the workload's", "%.2f times", median(s["long-memory"])/median(s["memory"]), 1.25)
+	}
+	if s["large"] != nil && s["large-ceiling"] != nil {
+		target.Note("Payloads of 16 KB against their ceiling", "%.2f times", median(s["large"])/median(s["large-ceiling"]))
 	}
 }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -26,6 +27,17 @@ func workload() bench.Plan {
 	plan := bench.DefaultPlan()
 	plan.Messages = scaled(plan.Messages)
 	return plan
+}
+
+func largePayloads() bench.Plan {
+	plan := bench.DefaultPlan()
+	plan.Size, plan.Messages = 16_000, scaled(20_000)
+	return plan
+}
+
+func largeFlags() []string {
+	plan := largePayloads()
+	return []string{"--size", strconv.Itoa(plan.Size), "--messages", strconv.Itoa(plan.Messages)}
 }
 
 // dialer connects a client to whichever broker is measured.

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/test/site"
 )
 
@@ -24,6 +25,7 @@ type cost struct{ seconds, peakMiB float64 }
 
 // BenchmarkBackupAndRestore goes without keys, whose encryption costs the same at any size. Run it with -benchtime 1x.
 func BenchmarkBackupAndRestore(b *testing.B) {
+	defer target.Print()
 	for _, kind := range []string{"sqlite", "mongodb"} {
 		costs := map[int]map[string]cost{}
 		for _, messages := range []int{few, many} {
@@ -52,8 +54,10 @@ func BenchmarkBackupAndRestore(b *testing.B) {
 			})
 		}
 		for what, large := range costs[many] {
-			if small, ran := costs[few][what]; ran && (large.seconds > 12*small.seconds || large.peakMiB > small.peakMiB+slackMiB) {
-				b.Errorf("%s on %s takes %+v, and %+v with ten times the data; want at most twelve times as long, and %d MiB more", what, kind, small, large, slackMiB)
+			if small, ran := costs[few][what]; ran {
+				measure := fmt.Sprintf("A %s on %s with ten times the data", what, kind)
+				target.Under(b, measure+" takes", "%.1f times as long", large.seconds/small.seconds, 12)
+				target.Under(b, measure+" needs", "%.0f MiB more", large.peakMiB-small.peakMiB, slackMiB)
 			}
 		}
 	}

@@ -7,12 +7,14 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/rights"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 )
 
 // BenchmarkMillion measures all that a subscription adds to the heap: its filter, its options, and
 // its places in the tree and in its session.
 func BenchmarkMillion(b *testing.B) {
-	const devices, each, target = 100_000, 10, 300
+	const devices, each = 100_000, 10
+	defer target.Print()
 	heap := func() float64 {
 		var stats runtime.MemStats
 		runtime.GC()
@@ -49,8 +51,6 @@ func BenchmarkMillion(b *testing.B) {
 		bytes := (heap() - before) / (devices * each)
 		runtime.KeepAlive(peers)
 		b.ReportMetric(bytes, "B/subscription")
-		if bytes >= target {
-			b.Errorf("a subscription takes %.0f bytes, and the target is under %d", bytes, target)
-		}
+		target.Under(b, "Heap for one of a million subscriptions", "%.0f bytes", bytes, 300)
 	}
 }

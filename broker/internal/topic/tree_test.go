@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 )
 
 // naiveMatch is the specification's rule, level by level.
@@ -140,7 +141,6 @@ func BenchmarkMillion(b *testing.B) {
 		b.Fatalf("%d topics had %d matches", tried, found)
 	}
 	b.ReportMetric(bytes, "B/filter")
-	if each := b.Elapsed() / time.Duration(tried); each >= 2*time.Microsecond {
-		b.Errorf("a match takes %s, and the target is under 2µs", each)
-	}
+	target.Under(b, "A match among a million subscriptions", "%.2f µs", b.Elapsed().Seconds()*1e6/float64(tried), 2)
+	target.Print()
 }

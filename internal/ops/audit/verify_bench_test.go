@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 )
 
 // BenchmarkVerify has a broker, a store and the verification share the machine. The payloads have 200 bytes.
-// It fails unless ten times the data take at most twelve times as long, in flat memory, at 100,000 a second.
 func BenchmarkVerify(b *testing.B) {
 	const messages = 50_000
+	defer target.Print()
 	for _, kind := range storetest.Kinds() {
 		b.Run(kind, func(b *testing.B) {
 			p := newPlant(b, measuredStore(b, kind))
@@ -24,12 +25,10 @@ func BenchmarkVerify(b *testing.B) {
 			b.ReportMetric(10*messages/large.Seconds(), "10x-records/s")
 			b.ReportMetric(smallHeap, "1x-heap-MiB")
 			b.ReportMetric(largeHeap, "10x-heap-MiB")
-			if rate := 10 * messages / large.Seconds(); rate < 100_000 {
-				b.Errorf("it reads %.0f records a second, and the target is 100,000", rate)
-			}
-			if large > 12*small || largeHeap > smallHeap+16 {
-				b.Errorf("%s and %.0f MiB grew to %s and %.0f MiB", small, smallHeap, large, largeHeap)
-			}
+			measure := "Verify on " + kind
+			target.AtLeast(b, measure+" reads", "%.0f/s", 10*messages/large.Seconds(), 100_000)
+			target.Under(b, measure+" with ten times the data takes", "%.1f times as long", large.Seconds()/small.Seconds(), 12)
+			target.Under(b, measure+" with ten times the data needs", "%.0f MiB more", largeHeap-smallHeap, 16)
 		})
 	}
 }
