@@ -34,6 +34,7 @@ type Log struct {
 	source *Source
 
 	tail       []journal.Record // ends at End, and covers at least what is not saved
+	tailArray  []journal.Record // what a shared log's tail is a part of
 	savedFloor uint64
 	savedEnd   uint64
 	tally      *tally // only in a shared log
@@ -61,8 +62,7 @@ func (l *Log) Bytes() int64 { return l.EndBytes - l.FloorBytes }
 // Append adds a copy of the record and returns its offset.
 func (l *Log) Append(record *journal.Record) uint64 {
 	if l.kind == Shared && len(l.tail) == cap(l.tail) {
-		// The tail slides, and with append's own growth each record would be moved four times.
-		l.tail = append(make([]journal.Record, 0, len(l.tail)*3/2+1), l.tail...)
+		l.makeRoomInTail()
 	}
 	l.tail = append(l.tail, *record)
 	added := &l.tail[len(l.tail)-1]
@@ -73,6 +73,18 @@ func (l *Log) Append(record *journal.Record) uint64 {
 		l.tally.add(added)
 	}
 	return added.Offset
+}
+
+// makeRoomInTail moves the tail to the start of its array, or to a new one if it has come to need another size.
+// The tail slides, and with append's own growth each record would be moved four times.
+func (l *Log) makeRoomInTail() {
+	length := len(l.tail)
+	if size := len(l.tailArray); size <= length*5/4 || size > 4*length {
+		l.tailArray = make([]journal.Record, length*3/2+1)
+	}
+	copy(l.tailArray, l.tail)
+	clear(l.tailArray[length:])
+	l.tail = l.tailArray[:length]
 }
 
 // Number gives a record the log's next offset without keeping it.
@@ -178,7 +190,7 @@ func (l *Log) dropTail(drop func(*journal.Record) bool) {
 	clear(l.tail[:n])
 	l.tail = l.tail[n:]
 	if len(l.tail) == 0 {
-		l.tail = nil
+		l.tail, l.tailArray = nil, nil
 	}
 }
 
@@ -216,5 +228,5 @@ func (l *Log) Delete(batch *journal.Batch) {
 		batch.DeleteRecords(l.Serial, l.savedFloor, l.savedEnd)
 		batch.DeleteLog(l.Serial)
 	}
-	l.kind, l.tail = Volatile, nil
+	l.kind, l.tail, l.tailArray = Volatile, nil, nil
 }

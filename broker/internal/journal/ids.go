@@ -9,6 +9,7 @@ import (
 // IDs holds the packet IDs that a session has in use. They are grouped in the same pages as in the
 // journal, so consecutive IDs share one map look-up, and so does saving a page. The zero value is empty.
 type IDs[T Held | Flow] struct {
+	// pages is nil until two are in use at once, which for most devices is never.
 	pages map[uint16]*idPage[T]
 	// recent is the page that was used last. Only it may be empty, and is then not in pages.
 	recent *idPage[T]
@@ -55,14 +56,14 @@ func (s *IDs[T]) Get(id uint16) (entry T, found bool) {
 func (s *IDs[T]) Set(id uint16, entry T) {
 	p := s.page(id / PageSize)
 	if p == nil {
+		if s.pages == nil && s.count > 0 {
+			s.pages = map[uint16]*idPage[T]{s.recent.number: s.recent}
+		}
 		p = s.emptyPage()
 		p.number = id / PageSize
 		s.recent = p
 	}
-	if p.used == 0 {
-		if s.pages == nil {
-			s.pages = map[uint16]*idPage[T]{}
-		}
+	if p.used == 0 && s.pages != nil {
 		s.pages[p.number] = p
 	}
 	if i, found := p.find(id); found {
@@ -108,12 +109,22 @@ func (s *IDs[T]) Delete(id uint16) bool {
 // All yields the entries in no order. They may not be changed meanwhile.
 func (s *IDs[T]) All() iter.Seq[T] {
 	return func(yield func(T) bool) {
+		if s.pages == nil && s.recent != nil {
+			s.recent.yieldEach(yield)
+		}
 		for _, p := range s.pages {
-			for _, entry := range p.entries {
-				if !yield(entry) {
-					return
-				}
+			if !p.yieldEach(yield) {
+				return
 			}
 		}
 	}
+}
+
+func (p *idPage[T]) yieldEach(yield func(T) bool) (goesOn bool) {
+	for _, entry := range p.entries {
+		if !yield(entry) {
+			return false
+		}
+	}
+	return true
 }

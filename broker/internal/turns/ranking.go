@@ -11,6 +11,8 @@ import (
 // and until there has been a turn for each competitor.
 const shortestPeriod = time.Second
 
+const maxSpares = 1024
+
 // ranking orders competitors by the time that they have had. This is start-time fair queuing: whoever
 // comes back from a pause starts level with the one being served, so a pause earns no credit and clears no debt.
 type ranking[V any] struct {
@@ -22,6 +24,8 @@ type ranking[V any] struct {
 	level, highest time.Duration
 	tickets        uint64
 	period         period
+	// spares are forgotten competitors. In a fleet, nearly each item is the only one of its name.
+	spares []*competitor[V]
 }
 
 // period counts the turns and their time since the ticket firstTicket was given out.
@@ -60,24 +64,43 @@ func (r *ranking[V]) add(key string) *competitor[V] {
 		r.byKey = map[string]*competitor[V]{}
 	}
 	r.tickets++
-	c := &competitor[V]{key: key, served: r.level, ticket: r.tickets}
+	c := r.takeSpare()
+	c.key, c.served, c.ticket = key, r.level, r.tickets
 	r.byKey[key] = c
 	heap.Push(&r.order, c)
+	return c
+}
+
+func (r *ranking[V]) takeSpare() *competitor[V] {
+	last := len(r.spares) - 1
+	if last < 0 {
+		return new(competitor[V])
+	}
+	c := r.spares[last]
+	r.spares = r.spares[:last]
 	return c
 }
 
 // next takes one item from the count of the competitor whose turn it is.
 func (r *ranking[V]) next() *competitor[V] {
 	// One that comes first with nothing to do has no debt left, and can be forgotten.
-	for r.order[0].waiting == 0 {
-		delete(r.byKey, r.order[0].key)
-		heap.Pop(&r.order)
+	for r.order[0].competitor.waiting == 0 {
+		r.forget(r.order[0].competitor)
 	}
-	r.current = r.order[0]
+	r.current = r.order[0].competitor
 	r.level = max(r.level, r.current.served)
 	r.current.waiting--
 	r.waiting--
 	return r.current
+}
+
+func (r *ranking[V]) forget(first *competitor[V]) {
+	delete(r.byKey, first.key)
+	heap.Pop(&r.order)
+	if len(r.spares) < maxSpares {
+		*first = competitor[V]{}
+		r.spares = append(r.spares, first)
+	}
 }
 
 func (r *ranking[V]) charge(spent time.Duration) {
@@ -95,9 +118,10 @@ func (r *ranking[V]) charge(spent time.Duration) {
 }
 
 func (r *ranking[V]) endPeriod() {
-	for _, c := range r.order {
-		if c.ticket < r.period.firstTicket {
+	for i := range r.order {
+		if c := r.order[i].competitor; c.ticket < r.period.firstTicket {
 			c.served = min(c.served, r.level)
+			r.order[i] = c.rank()
 		}
 	}
 	heap.Init(&r.order)
@@ -107,34 +131,45 @@ func (r *ranking[V]) endPeriod() {
 func (r *ranking[V]) renewTicket(c *competitor[V]) {
 	r.tickets++
 	c.ticket = r.tickets
+	r.order[c.index] = c.rank()
 	heap.Fix(&r.order, c.index)
 }
 
+// rank has a copy of what competitors are compared by. Among thousands, following a pointer for each comparison
+// would take most of a turn's time.
+type rank[V any] struct {
+	served     time.Duration
+	ticket     uint64
+	competitor *competitor[V]
+}
+
+func (c *competitor[V]) rank() rank[V] { return rank[V]{c.served, c.ticket, c} }
+
 // competitors is a heap.
-type competitors[V any] []*competitor[V]
+type competitors[V any] []rank[V]
 
 func (h *competitors[V]) Len() int { return len(*h) }
 
 func (h *competitors[V]) Less(i, j int) bool {
-	a, b := (*h)[i], (*h)[j]
+	a, b := &(*h)[i], &(*h)[j]
 	return a.served < b.served || a.served == b.served && a.ticket < b.ticket
 }
 
 func (h *competitors[V]) Swap(i, j int) {
 	all := *h
 	all[i], all[j] = all[j], all[i]
-	all[i].index, all[j].index = i, j
+	all[i].competitor.index, all[j].competitor.index = i, j
 }
 
 func (h *competitors[V]) Push(value any) {
 	c := value.(*competitor[V])
 	c.index = len(*h)
-	*h = append(*h, c)
+	*h = append(*h, c.rank())
 }
 
 func (h *competitors[V]) Pop() any {
 	last := len(*h) - 1
-	c := (*h)[last]
+	c := (*h)[last].competitor
 	*h = slices.Delete(*h, last, last+1)
 	return c
 }

@@ -137,16 +137,17 @@ func (d *Decoder) auth(r *reader, p *Packet) {
 
 func (d *Decoder) will(r *reader, flags byte) *Will {
 	will := &Will{Message: Message{QoS: flags & flagWillQoS >> 3, Retain: flags&flagWillRetain != 0}}
+	var forwarded []byte
 	if d.Version == V5 {
 		r.properties(willProperties, func(found property) {
 			if found.id == propWillDelay {
 				will.Delay = found.number
 			} else {
-				d.messageProperty(&will.Message, found)
+				forwarded = will.Message.takeProperty(forwarded, found)
 			}
 		})
 	}
 	will.Message.Topic = string(r.text())
-	d.keep(&will.Message, r.binary())
+	will.Message.keep(forwarded, r.binary())
 	return will
 }

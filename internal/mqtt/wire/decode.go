@@ -7,6 +7,9 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt"
 )
 
+// usualPropertyBytes is how much of a message's properties is gathered on the stack.
+const usualPropertyBytes = 256
+
 // Decoder reads one connection's packets.
 type Decoder struct {
 	// MaxSize is the largest packet accepted, with its fixed header.
@@ -17,7 +20,6 @@ type Decoder struct {
 	isBridge   bool
 	authMethod string
 	lastTopic  string // devices repeat their topic, which saves checking and copying it
-	forwarded  []byte
 }
 
 // Decode reads the first packet of data into p and returns its size. If size exceeds len(data),
@@ -162,7 +164,7 @@ func (d *Decoder) publish(r *reader, flags byte, p *Packet) {
 	if m.QoS > 0 {
 		p.ID = r.packetID()
 	}
-	d.forwarded = d.forwarded[:0]
+	forwarded := make([]byte, 0, usualPropertyBytes)
 	if d.Version == V5 {
 		r.properties(publishProperties, func(found property) {
 			switch found.id {
@@ -171,28 +173,29 @@ func (d *Decoder) publish(r *reader, flags byte, p *Packet) {
 			case propSubscriptionID:
 				r.fail(ProtocolError, "a client cannot publish a subscription identifier") // [MQTT-3.3.4-6]
 			default:
-				d.messageProperty(m, found)
+				forwarded = m.takeProperty(forwarded, found)
 			}
 		})
 	}
 	if m.Topic == "" && p.Alias == 0 {
 		r.fail(ProtocolError, "a PUBLISH has neither topic nor alias")
 	}
-	d.keep(m, r.take(len(r.rest)))
+	m.keep(forwarded, r.take(len(r.rest)))
 }
 
-func (d *Decoder) messageProperty(m *Message, found property) {
+// takeProperty appends the property to forwarded, unless it is the expiry.
+func (m *Message) takeProperty(forwarded []byte, found property) []byte {
 	if found.id == propMessageExpiry {
 		m.Expires, m.Expiry = true, found.number
-	} else {
-		d.forwarded = append(d.forwarded, found.encoded...)
+		return forwarded
 	}
+	return append(forwarded, found.encoded...)
 }
 
 // keep copies the properties and the payload in one allocation.
-func (d *Decoder) keep(m *Message, payload []byte) {
-	n := len(d.forwarded)
-	both := append(append(make([]byte, 0, n+len(payload)), d.forwarded...), payload...)
+func (m *Message) keep(properties, payload []byte) {
+	n := len(properties)
+	both := append(append(make([]byte, 0, n+len(payload)), properties...), payload...)
 	m.Properties, m.Payload = both[:n:n], both[n:]
 }
 
