@@ -128,7 +128,7 @@ func (b *Broker) open() (err error) {
 	if err != nil {
 		return err
 	}
-	if err := commit.Round(b.hub, b.journal, true); err != nil {
+	if err := commit.NewPipeline(b.hub, b.journal, nil).CommitAndWait(true); err != nil {
 		return err
 	}
 	b.hub.NoteBackup(b.backups.latest().Marks)

@@ -13,13 +13,15 @@ import (
 const stopPatience = 500 * time.Millisecond
 
 // loop is the group commit: it gathers whatever has arrived into one round, with one sync. An idle
-// broker commits at once, and a busy one shares each sync among all that came during the last.
+// broker commits at once. A busy one fills the next round while the last one syncs.
 func (b *Broker) loop(ctx context.Context) error {
 	ticker := time.NewTicker(hub.TickInterval)
 	defer ticker.Stop()
 	atOnce := make(chan struct{})
 	close(atOnce)
-	rounds := rounds{Broker: b, pacer: gather.Pacer{Step: gatherStep, Longest: gatherTime}}
+	rounds := rounds{Broker: b, pipeline: commit.NewPipeline(b.hub, b.journal, b.ledger), pacer: gather.Pacer{Step: gatherStep, Longest: gatherTime}}
+	// The journal must not be closed under a sync. A failed tick can leave one running.
+	defer func() { _ = rounds.pipeline.Wait() }()
 	for {
 		var busy <-chan struct{}
 		if b.hub.Busy() {
@@ -49,6 +51,9 @@ func (r *rounds) finish() error {
 		if err := r.run(false); err != nil {
 			return err
 		}
+	}
+	if err := r.pipeline.Wait(); err != nil {
+		return err
 	}
 	return commit.Last(r.hub, r.journal)
 }

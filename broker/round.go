@@ -31,7 +31,8 @@ const (
 // rounds is the loop's state.
 type rounds struct {
 	*Broker
-	pacer gather.Pacer
+	pipeline *commit.Pipeline
+	pacer    gather.Pacer
 	// steady is judged by the events counted since countedFrom, once in each rateSpan.
 	steady      bool
 	counted     int
@@ -61,16 +62,27 @@ func (r *rounds) run(ticked bool) error {
 	if r.steady && !r.full() && !workLeftOver && !r.hub.Resumes() {
 		r.waitForMore()
 	}
+	// This round's sync cannot start before the last one has ended, so whatever comes until then may share it.
+	if r.pipeline.IsBusy() && !r.full() && !workLeftOver {
+		if err := r.pipeline.Wait(); err != nil {
+			return err
+		}
+		r.hub.Begin(time.Now())
+		r.takeQueued()
+	}
 	r.closed = time.Now()
 	r.measureRate()
-	if err := commit.RoundWithLedger(r.hub, r.journal, r.ledger, ticked || len(r.waiting) > 0); err != nil {
-		return err
-	}
-	r.metrics.rounds.Observe(time.Since(r.began).Seconds())
-	for _, committed := range r.waiting {
-		close(committed)
-	}
-	return nil
+	return r.commit(ticked)
+}
+
+func (r *rounds) commit(ticked bool) error {
+	began, waiting := r.began, r.waiting
+	return r.pipeline.Commit(ticked || len(waiting) > 0, func() {
+		r.metrics.rounds.Observe(time.Since(began).Seconds())
+		for _, committed := range waiting {
+			close(committed)
+		}
+	})
 }
 
 func (r *rounds) tick() error {

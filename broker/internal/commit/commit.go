@@ -3,6 +3,7 @@
 package commit
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/drops"
@@ -10,45 +11,103 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 )
 
-// Round is RoundWithLedger for a round that has handled no client's publish, such as the first and the last.
-func Round(h *hub.Hub, j *journal.Journal, sync bool) error { return RoundWithLedger(h, j, nil, sync) }
+// Pipeline syncs one round and sends its replies while the hub goes on with the next. It is for the hub's goroutine.
+// After an error nothing more is sent, and the broker has to stop.
+type Pipeline struct {
+	hub     *hub.Hub
+	journal *journal.Journal
+	ledger  *drops.Ledger
 
-// RoundWithLedger ends the hub's round, writes its changes and then sends its replies. It waits for the disk if
-// there is a reply, or if sync is set. Where a reply acknowledges a refused message, the ledger's changes go
-// into the same write. After an error nothing was sent, and the broker has to stop.
-func RoundWithLedger(h *hub.Hub, j *journal.Journal, ledger *drops.Ledger, sync bool) error {
-	round, err := h.End()
-	if err != nil {
+	// replies are those of the round that is under way, if isBusy. Its outcome comes through finished.
+	isBusy   bool
+	replies  []hub.AddressedReply
+	finished chan error
+}
+
+// NewPipeline takes a nil ledger if the rounds handle no client's publish.
+func NewPipeline(h *hub.Hub, j *journal.Journal, ledger *drops.Ledger) *Pipeline {
+	return &Pipeline{hub: h, journal: j, ledger: ledger, finished: make(chan error, 1)}
+}
+
+// Commit ends the hub's round, waits for the one before, and writes the changes. If there is a reply, or if sync is
+// set, another goroutine then waits for the disk, sends the replies, and calls then. Otherwise Commit calls it.
+func (p *Pipeline) Commit(sync bool, then func()) error {
+	round, err := p.hub.End()
+	// Pebble panics at a write that follows a failed one, so none may start before the last is known to be good.
+	if err := cmp.Or(p.Wait(), err); err != nil {
 		return err
 	}
-	switch {
-	case !round.NeedsLedger:
-		err = j.Write(round.Batch, sync || len(round.Replies) > 0)
-	case ledger == nil:
-		err = errors.New("a refusal cannot be acknowledged without the ledger")
-	default:
-		err = ledger.SaveWith(j, round.Batch)
-	}
+	needsSync := sync || len(round.Replies) > 0
+	awaitSync, err := p.write(round, needsSync)
 	if err != nil {
-		h.Fail(err)
+		p.hub.Fail(err)
 		return err
 	}
-	send(round.Replies)
-	h.Recycle(round.Replies)
+	if !needsSync {
+		p.hub.Recycle(round.Replies)
+		then()
+		return nil
+	}
+	p.isBusy, p.replies = true, round.Replies
+	go func() { p.finished <- finish(awaitSync, round.Replies, then) }()
 	return nil
 }
 
-// Last commits the hub's last round, and then closes every connection.
+// write puts the ledger's changes into the same batch where a reply acknowledges a refused message. That is rare, and
+// is synced at once.
+func (p *Pipeline) write(round hub.Round, needsSync bool) (awaitSync func() error, err error) {
+	nothing := func() error { return nil }
+	switch {
+	case round.NeedsLedger && p.ledger == nil:
+		return nil, errors.New("a refusal cannot be acknowledged without the ledger")
+	case round.NeedsLedger:
+		return nothing, p.ledger.SaveWith(p.journal, round.Batch)
+	case needsSync:
+		return p.journal.StartWrite(round.Batch)
+	default:
+		return nothing, p.journal.Write(round.Batch, false)
+	}
+}
+
+func finish(awaitSync func() error, replies []hub.AddressedReply, then func()) error {
+	if err := awaitSync(); err != nil {
+		return err
+	}
+	send(replies)
+	then()
+	return nil
+}
+
+// IsBusy reports whether Wait would have to.
+func (p *Pipeline) IsBusy() bool { return p.isBusy && len(p.finished) == 0 }
+
+// Wait returns once the replies of every round so far have been sent.
+func (p *Pipeline) Wait() error {
+	if !p.isBusy {
+		return nil
+	}
+	err := <-p.finished
+	p.hub.Recycle(p.replies)
+	p.isBusy, p.replies = false, nil
+	if err != nil {
+		p.hub.Fail(err)
+	}
+	return err
+}
+
+// CommitAndWait is for a round that no other is to overlap.
+func (p *Pipeline) CommitAndWait(sync bool) error {
+	if err := p.Commit(sync, func() {}); err != nil {
+		return err
+	}
+	return p.Wait()
+}
+
+// Last commits the hub's last round, and then closes every connection. No other pipeline may be busy.
 func Last(h *hub.Hub, j *journal.Journal) error {
-	if err := Round(h, j, true); err != nil {
+	if err := NewPipeline(h, j, nil).CommitAndWait(true); err != nil {
 		return err
 	}
 	send(h.Shutdown())
 	return nil
-}
-
-func send(replies []hub.AddressedReply) {
-	for _, r := range replies {
-		r.To.Send(r.Reply)
-	}
 }

@@ -3,6 +3,7 @@ package hub
 import (
 	"cmp"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/rights"
@@ -19,7 +20,7 @@ const (
 
 // Link is a connection's way out.
 type Link interface {
-	// Send queues the reply without blocking, and keeps none of its memory.
+	// Send writes or queues the reply without blocking, and keeps none of its memory.
 	Send(Reply)
 	// Backlog is how many bytes are queued and not yet written.
 	Backlog() int
@@ -55,6 +56,8 @@ type Conn struct {
 	holds int32
 	// wroteMuch says that its last reply took a large buffer, so the next probably will.
 	wroteMuch bool
+	// awaitingSync counts the bytes of earlier rounds' replies that the link has not been given yet.
+	awaitingSync atomic.Int64
 
 	// From the client.
 	receiveMaximum int // as its CONNACK said
@@ -98,7 +101,8 @@ func NewConn(link Link, identity rights.Identity, origin Origin) *Conn {
 	return &Conn{link: link, identity: identity, origin: origin}
 }
 
-func (c *Conn) backlog() int { return len(c.out) + c.link.Backlog() }
+// backlog reads the two counts in the order in which a reply passes them, so that it cannot miss one.
+func (c *Conn) backlog() int { return len(c.out) + int(c.awaitingSync.Load()) + c.link.Backlog() }
 
 // bufferBytes is what the connection has come to hold without asking.
 func (c *Conn) bufferBytes() int { return c.backlog() + c.inputBytes + c.aliasBytes }

@@ -13,7 +13,7 @@ const (
 	willBytes       = 150
 	// queuedRecordBytes is for each record of a queue that is in memory.
 	queuedRecordBytes = 150
-	// connectionBytes is for the goroutine, the TLS state and the buffers of a connection.
+	// connectionBytes is for the TLS state and the buffers of a connection, and for a goroutine while it has one.
 	connectionBytes = 24 << 10
 )
 

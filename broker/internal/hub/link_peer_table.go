@@ -184,7 +184,7 @@ func (t *peerTable) upkeep() {
 // appendReplies ends the round.
 func (t *peerTable) appendReplies(replies []AddressedReply) []AddressedReply {
 	for _, link := range t.closing {
-		replies = append(replies, AddressedReply{link, Reply{Close: true}})
+		replies = append(replies, AddressedReply{To: link, Reply: Reply{Close: true}})
 	}
 	t.closing = nil
 	for _, p := range t.all {
@@ -197,7 +197,7 @@ func (t *peerTable) appendReplies(replies []AddressedReply) []AddressedReply {
 			s.out = linkframe.Append(s.out, &linkframe.Frame{Ack: s.taken})
 		}
 		if len(s.out) > 0 {
-			replies = append(replies, AddressedReply{s.link, Reply{Data: s.out}})
+			replies = append(replies, AddressedReply{To: s.link, Reply: Reply{Data: s.out}})
 			s.out = nil
 		}
 	}

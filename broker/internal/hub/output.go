@@ -7,7 +7,15 @@ import (
 
 // pacedBytes is how much may wait for a socket before deliveries pause. A QoS 0 broadcast cannot
 // pause, so it may fill all of limits.client_buffer, and is dropped after that.
-const pacedBytes = 512 << 10
+// Ingest gets a copy of all that a round takes in. With no more than others, it would fall behind and be fed from disk.
+const (
+	pacedBytes       = 512 << 10
+	ingestPacedBytes = 2 << 20
+)
+
+// excusedBytes is how much of the last round's reply does not count as a client's own backlog. It is half
+// of the room that a connection has beyond limits.client_buffer.
+const excusedBytes = 1 << 20
 
 // largeWindow is the smallest Receive Maximum for which it pays to gather acknowledgements.
 const largeWindow = 128
@@ -25,6 +33,16 @@ type Reply struct {
 type AddressedReply struct {
 	To Link
 	Reply
+	// conn is nil for another broker.
+	conn *Conn
+}
+
+// Send gives the reply to its link. Any goroutine may call it, also while the hub is in a later round.
+func (r *AddressedReply) Send() {
+	r.To.Send(r.Reply)
+	if r.conn != nil {
+		r.conn.awaitingSync.Add(-int64(len(r.Data)))
+	}
 }
 
 // output gathers the round's replies, and paces each connection by its window and its socket.
@@ -39,7 +57,8 @@ type output struct {
 	// expectsRefill says that one of them has acknowledged something in this round.
 	expectsRefill bool
 	spares        spares
-	spareReplies  []AddressedReply
+	// spareReplies are empty lists. Two rounds use one each at a time.
+	spareReplies [][]AddressedReply
 }
 
 // buffer returns the connection's output for this round, to append to and pass to write.
@@ -68,18 +87,20 @@ func (o *output) ack(c *Conn, kind wire.Type, id uint16, reason wire.Reason, det
 }
 
 // takeReplies ends the round. The replies share no memory with later ones until they are recycled.
-func (o *output) takeReplies() []AddressedReply {
-	replies := o.spareReplies
-	o.spareReplies = nil
+func (o *output) takeReplies() (replies []AddressedReply) {
+	if last := len(o.spareReplies) - 1; last >= 0 {
+		replies, o.spareReplies = o.spareReplies[last], o.spareReplies[:last]
+	}
 	for _, c := range o.replying {
 		if c.holds > 0 && !c.closed {
 			c.replying = false
 			continue
 		}
-		replies = append(replies, AddressedReply{c.link, Reply{Data: c.out, Wake: c.wantsWake, Close: c.closed}})
+		replies = append(replies, AddressedReply{To: c.link, Reply: Reply{Data: c.out, Wake: c.wantsWake, Close: c.closed}, conn: c})
 		if c.session != nil {
 			o.footprints.update(c.session)
 		}
+		c.awaitingSync.Add(int64(len(c.out)))
 		c.wroteMuch = cap(c.out) > smallSpareBytes
 		c.out, c.replying, c.wantsWake, c.unsentAcks = nil, false, false, 0
 	}
@@ -95,7 +116,7 @@ func (o *output) recycle(replies []AddressedReply) {
 		o.spares.put(replies[i].Data)
 	}
 	clear(replies)
-	o.spareReplies = replies[:0]
+	o.spareReplies = append(o.spareReplies, replies[:0])
 }
 
 // hasRoom reports whether a new delivery at qos can go now. If not, the connection resumes later.
@@ -111,7 +132,7 @@ func (o *output) hasRoom(c *Conn, qos byte) bool {
 func (o *output) canWrite(c *Conn, qos byte) bool {
 	switch {
 	case qos > 0 && c.isWindowFull():
-	case c.backlog() >= min(pacedBytes, int(o.env.Limits.ClientBuffer)), c.isBufferCut(0):
+	case c.backlog() >= o.paceOf(c), c.isBufferCut(0):
 		c.wantsWake = true
 		o.write(c, c.out)
 	default:
@@ -119,6 +140,19 @@ func (o *output) canWrite(c *Conn, qos byte) bool {
 	}
 	c.stalled = true
 	return false
+}
+
+func (o *output) paceOf(c *Conn) int {
+	if c.worker != nil {
+		return min(ingestPacedBytes, int(o.env.Limits.ClientBuffer))
+	}
+	return min(pacedBytes, int(o.env.Limits.ClientBuffer))
+}
+
+// isBehindBy leaves out what waits for a sync, which the client has had no chance to read.
+func (c *Conn) isBehindBy(bytes int) bool {
+	excused := min(int(c.awaitingSync.Load()), excusedBytes)
+	return c.backlog()-excused >= bytes
 }
 
 // isWindowFull reports whether the client has all the unacknowledged deliveries that it may have [MQTT-3.3.4-9].

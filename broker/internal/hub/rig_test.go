@@ -142,7 +142,7 @@ func (r *rig) noteDrop(d ledger.Entry) {
 }
 
 func (r *rig) commit(sync bool) error {
-	return commit.RoundWithLedger(r.hub, r.journal, r.ledger, sync)
+	return commit.NewPipeline(r.hub, r.journal, r.ledger).CommitAndWait(sync)
 }
 
 func (r *rig) rules() hub.Rules {

@@ -24,7 +24,7 @@ func TestEndingARoundNeitherWritesNorSends(t *testing.T) {
 	second, err := r.hub.End()
 	must(t, err)
 	for _, reply := range slices.Concat(first.Replies, second.Replies) {
-		reply.To.Send(reply.Reply)
+		reply.Send()
 	}
 	if len(p.got) != 2 || p.got[0].kind != wire.TypeConnack || p.got[1].kind != wire.TypePingresp {
 		t.Errorf("two rounds that were sent late gave %v", p.got)

@@ -148,7 +148,7 @@ func (t *router) offer(s *session, r *journal.Record, m match) {
 	switch {
 	case s.conn == nil:
 		t.drops.forSubscriber(s, &r.Message, lostAway)
-	case s.conn.backlog() >= int(t.env.Limits.ClientBuffer):
+	case s.conn.isBehindBy(int(t.env.Limits.ClientBuffer)):
 		t.drops.forSubscriber(s, &r.Message, lostToBuffer)
 	default:
 		if fits := t.delivery.transmit(s.conn, r, m, nil, 0, false); !fits {

@@ -4,7 +4,7 @@ import "slices"
 
 const (
 	smallSpareBytes, maxSmallSpares = 64 << 10, 1024
-	largeSpareBytes, maxLargeSpares = 2 * pacedBytes, 4
+	largeSpareBytes, maxLargeSpares = ingestPacedBytes * 3 / 2, 4
 )
 
 // spares are output buffers that no connection uses. The large ones are kept apart for the few

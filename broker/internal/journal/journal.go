@@ -21,6 +21,8 @@ type Journal struct {
 	readOnly bool
 	batch    Batch
 	unsynced bool
+	// syncing is what the last StartWrite has applied. Pebble needs it until its sync has ended.
+	syncing *pebble.Batch
 
 	unwrittenPurges []PurgeState
 }
@@ -40,36 +42,6 @@ func (j *Journal) checkVersion() error {
 			j.dir, value[0], FormatVersion)
 	}
 	return j.migrate(value[0], migrations[:])
-}
-
-// NewBatch returns an empty batch for Write.
-func (j *Journal) NewBatch() *Batch { return &Batch{pebble: j.db.NewBatch()} }
-
-// Write applies a batch and leaves it empty, ready for more changes. With sync, it returns once this batch and
-// all earlier ones are on disk. After an error nothing may be acknowledged, and the journal must be closed.
-// A read-only journal drops the changes, except that it keeps the purges for WritePurges.
-func (j *Journal) Write(b *Batch, sync bool) (err error) {
-	defer recoverFatal(&err)
-	if j.readOnly {
-		j.unwrittenPurges = append(j.unwrittenPurges, b.purges...)
-		b.pebble.Reset()
-	}
-	b.purges = nil
-	if b.pebble.Empty() && sync && j.unsynced {
-		b.note(b.pebble.LogData(nil, nil)) // Pebble does not sync for an empty batch
-	}
-	if b.pebble.Empty() || b.err != nil {
-		return b.err
-	}
-	b.err = errors.New("an earlier write to the journal failed") // stays if Pebble panics
-	b.err = j.db.Apply(b.pebble, &pebble.WriteOptions{Sync: sync})
-	if b.err != nil {
-		return b.err
-	}
-	j.unsynced = !sync
-	b.err = b.pebble.Close()
-	b.pebble = j.db.NewBatch()
-	return b.err
 }
 
 // Batch returns the journal's own batch, which it fills when it migrates, imports or salvages.
