@@ -9,7 +9,7 @@ TEST = go test -count=1
 BENCH = CGO_ENABLED=0 $(TEST) -tags long -run '^$$' -timeout 1h -p 1
 LONG_PACKAGES = $(shell go list -tags long ./... | grep -v -e /test/failover -e /test/outside -e /holdfasttest/container -e /test/sharded)
 
-.PHONY: build test test-race test-all test-long test-docker test-root lint vuln bench bench-speed bench-others fuzz demo dist
+.PHONY: build test test-race test-all test-long test-docker test-root lint vuln bench bench-fleet bench-speed bench-others fuzz demo dist
 
 build:
 	go build ./cmd/holdfast
@@ -26,6 +26,7 @@ test-all: test-long test-docker
 test-long:
 	$(TEST) -tags long -run '^TestLong[A-Z]' -timeout 20m $(LONG_PACKAGES)
 	$(TEST) -tags long -timeout 10m ./test/sharded # alone, or its chunks would hardly move
+	$(TEST) -tags long,nopoll -timeout 10m ./broker # as on systems without epoll
 
 # WITH_DOCKER may have no network, so the first two lines fetch what the tests need.
 test-docker:
@@ -41,6 +42,7 @@ test-root:
 # none of the exclusions, so each checkout has a cache of its own.
 lint:
 	go vet -tags long ./...
+	go vet -tags long,nopoll ./broker/...
 	GOLANGCI_LINT_CACHE="$(CURDIR)/.cache/lint" $(GOLANGCI_LINT) run
 	$(ACTIONLINT) .github/workflows/*.yml
 
@@ -49,7 +51,10 @@ vuln:
 	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 $(VULNFLAGS) ./...
 
 bench:
-	$(MAKE) --keep-going bench-speed bench-others
+	$(MAKE) --keep-going bench-fleet bench-speed bench-others
+
+bench-fleet:
+	$(BENCH) -benchtime 1x -bench Fleet ./test/bench
 
 bench-speed:
 	$(BENCH) -benchtime 1x -bench 'Speed|Cost|IdleAcknowledgement' ./test/bench
@@ -57,7 +62,7 @@ bench-speed:
 bench-others:
 	status=0; \
 	$(BENCH) -bench Million ./broker/internal/topic ./broker/internal/hub || status=1; \
-	$(BENCH) -benchtime 1x -bench . -skip 'Speed|Cost|IdleAcknowledgement' ./test/bench ./test/recovery || status=1; \
+	$(BENCH) -benchtime 1x -bench . -skip 'Fleet|Speed|Cost|IdleAcknowledgement' ./test/bench ./test/recovery || status=1; \
 	$(BENCH) -benchtime 1x -bench 'LedgerViews|Verify' ./internal/console ./internal/ops/audit || status=1; \
 	exit $$status
 

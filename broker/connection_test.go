@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"crypto/tls"
 	"fmt"
+	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -143,6 +145,33 @@ func TestKeepAlive(t *testing.T) {
 	}
 	_ = c.conn.Close()
 	expect[*packets.Publish](watcher)
+}
+
+// dribbling gives the broker time to read each few bytes by themselves.
+type dribbling struct{ net.Conn }
+
+func (d dribbling) Write(data []byte) (int, error) {
+	for piece := range slices.Chunk(data, 3) {
+		if _, err := d.Conn.Write(piece); err != nil {
+			return 0, err
+		}
+		time.Sleep(100 * time.Microsecond)
+	}
+	return len(data), nil
+}
+
+func TestTLSRecordsMayComeInPieces(t *testing.T) {
+	s := start(t, nil)
+	socket, err := net.Dial("tcp", s.Addr())
+	must(t, err)
+	settings := s.authority.Client(t, "7", "a", "application")
+	settings.ServerName = "localhost"
+	c := over(t, tls.Client(dribbling{socket}, settings)).connect(connectPacket("a"))
+	for range 3 {
+		if reason := c.publish("7/a/telemetry", "m"); reason != 0 {
+			t.Errorf("got 0x%02X", reason)
+		}
+	}
 }
 
 func TestADisconnectReachesAClientThatIsStillWriting(t *testing.T) {

@@ -25,8 +25,8 @@ func (l handshakeLimiter) awaitEarlier() {
 
 // Handshake runs the server's side of a TLS handshake, within the share of the processors that handshakes have.
 // It also returns the client's hello, if one came and the settings are from KeepingHellos.
-func (p *Pending) Handshake(socket net.Conn, settings *tls.Config) (*tls.Conn, *tls.ClientHelloInfo, error) {
-	limited := &limitedConn{Conn: socket, limiter: p.handshakes, settings: settings}
+func (p *Pending) Handshake(limited *LimitedConn, settings *tls.Config) (*tls.Conn, *tls.ClientHelloInfo, error) {
+	limited.limiter, limited.settings = p.handshakes, settings
 	secure := tls.Server(limited, settings)
 	err := secure.Handshake()
 	limited.release()
@@ -44,7 +44,7 @@ func KeepingHellos(settings *tls.Config) *tls.Config {
 		if ownChoice != nil {
 			chosen, err = ownChoice(hello)
 		}
-		limited, ok := hello.Conn.(*limitedConn)
+		limited, ok := hello.Conn.(*LimitedConn)
 		if !ok {
 			return chosen, err
 		}
@@ -65,9 +65,9 @@ func AsksForSmallRecords(hello *tls.ClientHelloInfo) bool {
 	return hello != nil && slices.Contains(hello.Extensions, maxFragmentLength)
 }
 
-// limitedConn takes a token after each read, and gives it back before the next read or write. So a
-// handshake holds one only while it computes, and never while it waits for a slow client.
-type limitedConn struct {
+// LimitedConn takes a token after each read, and gives it back before the next read or write. So a
+// handshake holds one only while it computes, and never while it waits for a slow client. The caller of Handshake sets Conn.
+type LimitedConn struct {
 	net.Conn
 	limiter  handshakeLimiter // nil after the handshake
 	holding  bool
@@ -75,7 +75,7 @@ type limitedConn struct {
 	settings *tls.Config          // the same
 }
 
-func (c *limitedConn) Read(buffer []byte) (int, error) {
+func (c *LimitedConn) Read(buffer []byte) (int, error) {
 	c.release()
 	n, err := c.Conn.Read(buffer)
 	if c.limiter != nil && n > 0 {
@@ -85,12 +85,12 @@ func (c *limitedConn) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func (c *limitedConn) Write(data []byte) (int, error) {
+func (c *LimitedConn) Write(data []byte) (int, error) {
 	c.release()
 	return c.Conn.Write(data)
 }
 
-func (c *limitedConn) release() {
+func (c *LimitedConn) release() {
 	if c.holding {
 		c.holding = false
 		<-c.limiter

@@ -19,35 +19,36 @@ func connectTimeout(on config.Listener) time.Duration {
 	return cmp.Or(on.ConnectTimeout, config.DefaultConnectTimeout)
 }
 
-// handshake returns the stream that carries MQTT, and the TLS connection in it, which may be nil.
-func (p *pendingClient) handshake(socket net.Conn) (stream net.Conn, secure *recordStream, err error) {
+// handshake returns the stream that carries MQTT. It fills secure in if the listener has TLS.
+func (p *pendingClient) handshake(socket net.Conn, secure *recordStream) (stream net.Conn, err error) {
 	defer context.AfterFunc(p.server.stopped, func() { _ = socket.Close() })()
 	stream, on := socket, p.request.Listener
 	if on.TLS != config.TLSNone {
-		secure, err = p.startTLS(socket)
-		if err != nil {
-			return nil, nil, fmt.Errorf("TLS handshake: %w", err)
+		if err := p.startTLS(socket, secure); err != nil {
+			return nil, fmt.Errorf("TLS handshake: %w", err)
 		}
 		stream = secure
 	}
 	if on.Protocol == config.ProtocolWebSocket {
 		stream, err = upgrade(stream, on.Origins)
 	}
-	return stream, secure, err
+	return stream, err
 }
 
 // startTLS leaves the handshake's own records whole. Mbed TLS 2 cannot join a message that is split
 // between records, and BearSSL needs no room for one that is not encrypted.
-func (p *pendingClient) startTLS(socket net.Conn) (*recordStream, error) {
-	batching := &batchingSocket{Conn: socket}
-	secure, hello, err := p.server.Pending.Handshake(batching, p.server.Settings().Providers.TLSFor(p.request.Listener))
+func (p *pendingClient) startTLS(socket net.Conn, stream *recordStream) error {
+	stream.socket.Conn = socket
+	stream.limited.Conn = &stream.socket
+	secure, hello, err := p.server.Pending.Handshake(&stream.limited, p.server.Settings().Providers.TLSFor(p.request.Listener))
 	if refused, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		p.method = config.AuthX509
-		return nil, fmt.Errorf("%s is refused: %w", login.Describe(refused.UnverifiedCertificates[0]), refused.Err)
+		return fmt.Errorf("%s is refused: %w", login.Describe(refused.UnverifiedCertificates[0]), refused.Err)
 	}
 	if err != nil {
-		return nil, explainMismatch(err, hello)
+		return explainMismatch(err, hello)
 	}
 	p.request.TLS = new(secure.ConnectionState())
-	return &recordStream{Conn: secure, socket: batching, askedForSmall: admission.AsksForSmallRecords(hello)}, nil
+	stream.Conn, stream.askedForSmall = secure, admission.AsksForSmallRecords(hello)
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 	"time"
+	"unique"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/events"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
@@ -25,7 +26,9 @@ type openLogin struct {
 	sender    *events.Sender
 	listener  string
 	mechanism string
-	// exchange is a re-authentication under way. Only the connection's goroutine touches it.
+	// tenant has all of a tenant's connections share one copy of its name, which is looked up for each packet.
+	tenant unique.Handle[string]
+	// exchange is a re-authentication under way. Only the connection's reader touches it.
 	exchange *login.Exchange
 
 	// mu is held from a check until its result is scheduled, so that an older result cannot replace a newer one.

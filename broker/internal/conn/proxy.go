@@ -62,4 +62,4 @@ func (p *proxied) Read(buffer []byte) (int, error) {
 	return n, nil
 }
 
-func (p *proxied) CloseWrite() error { return p.Conn.(*net.TCPConn).CloseWrite() }
+func (p *proxied) CloseWrite() error { return p.Conn.(halfCloser).CloseWrite() }

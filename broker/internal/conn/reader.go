@@ -2,6 +2,7 @@ package conn
 
 import (
 	"net"
+	"sync"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/events"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
@@ -18,6 +19,9 @@ const (
 	packetsPerBatch = 256
 )
 
+// idleBuffers are lent to a connection from its first byte until it is parked.
+var idleBuffers = sync.Pool{New: func() any { return new([idleReadBytes]byte) }}
+
 // reader turns a stream into batches of packets.
 type reader struct {
 	stream  net.Conn
@@ -31,6 +35,8 @@ type reader struct {
 	// buffer[start:end] has been read, and not yet decoded.
 	buffer     []byte
 	start, end int
+	// skimmed is a packet whose payload is being passed over.
+	skimmed *skimmedPacket
 	// charged is the size of the buffer as far as the hub knows.
 	charged int
 	// aliasBytes is the length of each alias's topic.
@@ -40,25 +46,22 @@ type reader struct {
 }
 
 // next waits for at least one whole packet, and returns all that have come. A violation ends the
-// stream, after any packets that are returned with it.
+// stream, after any packets that are returned with it. After poll.ErrNoInput, the next call goes on where this one stopped.
 func (r *reader) next() (batch *events.Batch, violation *wire.Error, err error) {
+	if r.skimmed != nil {
+		return r.finishSkim()
+	}
 	var packet wire.Packet
 	for batch == nil || len(batch.Packets) < packetsPerBatch {
 		unread := r.buffer[r.start:r.end]
 		size, violation := r.decoder.Decode(unread, &packet)
 		switch {
-		case violation != nil && batch != nil && r.decoder.Version != wire.V5:
+		case violation != nil && batch != nil && r.maySkim(violation):
 			return batch, nil, nil // these must not wait for a skim
+		case violation != nil && r.maySkim(violation):
+			return r.skim(violation)
 		case violation != nil:
-			skimmed, err := r.skim(&packet, violation)
-			switch {
-			case err != nil:
-				return nil, nil, err
-			case !skimmed:
-				return batch, violation, nil
-			}
-			batch = events.NewBatch(nil)
-			batch.Add(&packet)
+			return batch, violation, nil
 		case size <= len(unread):
 			r.weigh(&packet, size)
 			if batch == nil {
@@ -112,7 +115,9 @@ func (r *reader) fill() error {
 	case len(unread) == 0 && size > busyReadBytes:
 		size = busyReadBytes
 	}
-	if size != len(r.buffer) {
+	if r.buffer == nil {
+		r.buffer = idleBuffers.Get().(*[idleReadBytes]byte)[:]
+	} else if size != len(r.buffer) {
 		r.buffer = make([]byte, size)
 	}
 	r.charge()
@@ -123,6 +128,14 @@ func (r *reader) fill() error {
 		return nil // an error comes again with the next read
 	}
 	return err
+}
+
+// releaseBuffer gives an empty buffer back, unless the connection's traffic has made it grow.
+func (r *reader) releaseBuffer() {
+	if len(r.buffer) == idleReadBytes && r.start == r.end {
+		idleBuffers.Put((*[idleReadBytes]byte)(r.buffer))
+		r.buffer, r.start, r.end = nil, 0, 0
+	}
 }
 
 // charge tells the hub of a large buffer. It cannot wait for the next packet, which may never be finished.

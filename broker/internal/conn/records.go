@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+
+	"github.com/holdfast-mqtt/holdfast/broker/internal/admission"
 )
 
 // smallRecordBytes is the least that a TLS stack can ask for (RFC 6066, 4), and so what every one takes.
@@ -14,7 +16,9 @@ const smallRecordBytes = 512
 // has to hold a whole record to decrypt it, and many devices have no room for the 16 KiB that TLS allows.
 type recordStream struct {
 	*tls.Conn
-	socket *batchingSocket
+	// limited and socket are beneath Conn, in that order.
+	limited admission.LimitedConn
+	socket  batchingSocket
 	// askedForSmall is set if the client's hello has a limit, which crypto/tls ignores.
 	askedForSmall bool
 	sendsLarge    atomic.Bool

@@ -42,8 +42,8 @@ func TestSmallRecordsShareOneWrite(t *testing.T) {
 		received <- data
 	}()
 	socket := &recordedSocket{Conn: near}
-	batching := &batchingSocket{Conn: socket}
-	stream := &recordStream{Conn: tls.Server(batching, must(pki.ServerConfig(files))), socket: batching}
+	stream := &recordStream{socket: batchingSocket{Conn: socket}}
+	stream.Conn = tls.Server(&stream.socket, must(pki.ServerConfig(files)))
 	if err := stream.Handshake(); err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,7 @@
 // Package conn serves MQTT connections. It accepts them, runs their handshakes, signs them in, and
 // then carries packets between each socket and the broker's loop. Whatever may have to wait happens
-// here, on a connection's own goroutine, so that it never holds up the loop.
+// here, on a goroutine of the connection's own, so that it never holds up the loop. On Linux, a connection
+// has such a goroutine only while it needs one, and is otherwise read by an event loop.
 package conn
 
 import (
@@ -49,22 +50,31 @@ type Server struct {
 	Options
 	stopped    context.Context
 	logins     logins
+	writers    writers
 	meters     ratelimit.Meters
+	loops      eventLoops
 	goroutines sync.WaitGroup
 }
 
 // NewServer returns a server whose connections end when stopped does.
 func NewServer(stopped context.Context, options Options) *Server {
-	return &Server{Options: options, stopped: stopped, logins: logins{open: map[*openLogin]time.Time{}}}
+	return &Server{
+		Options: options, stopped: stopped,
+		logins: logins{open: map[*openLogin]time.Time{}}, writers: writers{open: map[*writer]struct{}{}},
+	}
 }
 
 // Run accepts connections on the listeners, which go by their names, once ready is closed. It returns
 // after the listeners are closed, stopped has ended, and every connection is gone.
 func (s *Server) Run(listeners map[string]net.Listener, ready <-chan struct{}) {
+	s.loops = startEventLoops(s.Logger)
+	defer s.loops.stop()
 	s.watchLogins()
 	<-ready
 	for name, listener := range listeners {
 		s.goroutines.Go(func() { s.accept(listener, name) })
 	}
+	<-s.stopped.Done()
+	s.writers.stop()
 	s.goroutines.Wait()
 }

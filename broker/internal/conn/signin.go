@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"time"
+	"unique"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/events"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
@@ -74,9 +75,11 @@ func (p *pendingClient) authenticate(connect *wire.Connect) (_ *openLogin, err e
 		// Sub saturates, so a certificate until the year 9999 ends as late as the number can say.
 		origin.CertificateExpires = int64(certificate.NotAfter.Sub(time.Unix(0, 0)))
 	}
+	tenant := unique.Make(grant.Identity.Tenant)
+	grant.Identity.Tenant = tenant.Value()
 	conn := hub.NewConn(p.out, grant.Identity, origin)
 	p.out.sender = s.Queue.NewSender(conn, grant.Identity)
-	open := &openLogin{server: s, sender: p.out.sender, listener: request.ListenerName, mechanism: connect.AuthMethod, grant: grant}
+	open := &openLogin{server: s, sender: p.out.sender, listener: request.ListenerName, mechanism: connect.AuthMethod, grant: grant, tenant: tenant}
 	return open, s.logins.track(open)
 }
 

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/holdfast-mqtt/holdfast/broker/internal/poll"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
 
@@ -22,6 +23,20 @@ type input struct {
 }
 
 func (in input) Read(into []byte) (int, error) { return in.from.Read(into) }
+
+// stuttering has no input before each byte, as a socket in an event loop may.
+type stuttering struct {
+	from    io.Reader
+	isEmpty bool
+}
+
+func (s *stuttering) Read(into []byte) (int, error) {
+	s.isEmpty = !s.isEmpty
+	if s.isEmpty {
+		return 0, poll.ErrNoInput
+	}
+	return s.from.Read(into[:1])
+}
 
 func publish311(qos byte, id uint16, topic string, payloadBytes int) []byte {
 	body := append(binary.BigEndian.AppendUint16(nil, uint16(len(topic))), topic...)
@@ -46,6 +61,9 @@ func readAll(from io.Reader, records bool) (seen []string, largestBuffer int) {
 		if violation != nil {
 			return append(seen, violation.Reason.String()), largestBuffer
 		}
+		if errors.Is(err, poll.ErrNoInput) {
+			r.releaseBuffer()
+		}
 		if errors.Is(err, io.EOF) {
 			return append(seen, "end"), largestBuffer
 		}
@@ -61,7 +79,7 @@ func TestTheStreamGoesOnBehindASkimmedPacket(t *testing.T) {
 		true:  {"1 a 3 refused=false", "0 b 0 refused=true", "2 ccccc 0 refused=true", "3 d/+ 0 refused=true", "4 e 3 refused=false", "end"},
 		false: {"1 a 3 refused=false", "0 b 0 refused=true", "0x95"},
 	} {
-		for _, from := range []io.Reader{bytes.NewReader(stream), iotest.OneByteReader(bytes.NewReader(stream))} {
+		for _, from := range []io.Reader{bytes.NewReader(stream), iotest.OneByteReader(bytes.NewReader(stream)), &stuttering{from: bytes.NewReader(stream)}} {
 			if got, _ := readAll(from, records); !slices.Equal(got, want) {
 				t.Errorf("records: %t, got %q", records, got)
 			}

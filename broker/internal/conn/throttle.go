@@ -33,13 +33,21 @@ func (c *client) limits(s *Settings) []ratelimit.Limit {
 	}, func(l ratelimit.Limit) bool { return l.Rate == none })
 }
 
+func (c *client) hasLimits() bool {
+	settings := c.server.Settings()
+	if settings != c.unlimitedUnder && c.limits(settings) == nil {
+		c.unlimitedUnder = settings
+	}
+	return settings != c.unlimitedUnder
+}
+
 // throttle posts a batch as fast as the client's limits allow. Its socket is not read meanwhile,
 // which slows the sender. Publishes that would wait longer than limits.rate.patience are refused.
 func (c *client) throttle(batch *events.Batch) {
 	settings := c.server.Settings()
 	limits := c.limits(settings)
 	if limits == nil {
-		c.login.sender.PostPackets(batch)
+		c.sender.PostPackets(batch)
 		return
 	}
 	defer batch.Recycle()
@@ -47,7 +55,7 @@ func (c *client) throttle(batch *events.Batch) {
 	if exceeded != nil {
 		rest := events.NewBatch(batch.Packets[passed:])
 		rest.OverRate = describeLimit(exceeded)
-		c.login.sender.PostPackets(rest)
+		c.sender.PostPackets(rest)
 	}
 }
 
@@ -55,7 +63,7 @@ func (c *client) throttle(batch *events.Batch) {
 // beyond latest, pass stops there and returns the limit that held it back.
 func (c *client) pass(limits []ratelimit.Limit, packets []wire.Packet, latest time.Time) (passed int, exceeded *ratelimit.Limit) {
 	if len(limits) == 0 {
-		c.login.sender.PostPackets(events.NewBatch(packets))
+		c.sender.PostPackets(events.NewBatch(packets))
 		return len(packets), nil
 	}
 	for passed < len(packets) && exceeded == nil {

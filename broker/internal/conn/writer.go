@@ -18,7 +18,7 @@ const (
 	linger = 2 * time.Second
 	// replyBytes is room beyond the deliveries, for a client that asks and does not read the answers.
 	replyBytes      = 2 << 20
-	pooledBytes     = 2 << 20
+	pooledBytes     = 3 << 20
 	smallWriteBytes = 16 << 10
 )
 
@@ -42,25 +42,35 @@ func recycleWriteBuffer(buffer *[]byte) {
 	}
 }
 
-// writer is a connection's hub.Link. It has a goroutine only while there is something to write.
+// halfCloser is a stream that can end its writing and go on reading.
+type halfCloser interface{ CloseWrite() error }
+
+// writer is a connection's hub.Link. It has a goroutine only while there is something to write that may have to wait.
 type writer struct {
 	server  *Server
 	socket  net.Conn
+	polled  polledSocket // nil without an event loop
 	stream  net.Conn
 	sender  *events.Sender // nil until the client has signed in
 	backlog atomic.Int64
-	done    chan struct{}
+	// closed is done once a closing reply has been written.
+	closed sync.WaitGroup
 
 	mu      sync.Mutex
 	allowed int64
 	pending *[]byte
-	writing bool
-	wake    bool
-	closing *time.Timer
+	// neverWaits is set if the stream's Write never blocks.
+	neverWaits bool
+	writing    bool
+	wake       bool
+	closing    *time.Timer
 }
 
-func newWriter(s *Server, socket, stream net.Conn) *writer {
-	return &writer{server: s, socket: socket, stream: stream, done: make(chan struct{})}
+// writeAtOnce lets Send write small replies itself.
+func (w *writer) writeAtOnce() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.neverWaits = true
 }
 
 func (w *writer) Backlog() int { return int(w.backlog.Load()) }
@@ -77,6 +87,12 @@ func (w *writer) Send(reply hub.Reply) {
 	defer w.mu.Unlock()
 	if w.closing != nil {
 		return
+	}
+	if w.mayWriteAtOnce(reply) {
+		if _, err := w.stream.Write(reply.Data); err == nil {
+			return
+		}
+		reply = hub.Reply{Close: true}
 	}
 	if w.backlog.Load() > w.bound() {
 		reply = hub.Reply{Close: true}
@@ -98,6 +114,12 @@ func (w *writer) Send(reply hub.Reply) {
 	}
 }
 
+// mayWriteAtOnce spares most replies a goroutine. The socket may keep one of them, which the backlog leaves out.
+func (w *writer) mayWriteAtOnce(reply hub.Reply) bool {
+	isPlain := len(reply.Data) <= smallWriteBytes && !reply.Wake && !reply.Close
+	return isPlain && w.neverWaits && !w.writing && !w.polled.HasUnsent()
+}
+
 func (w *writer) drain() {
 	for {
 		w.mu.Lock()
@@ -112,10 +134,8 @@ func (w *writer) drain() {
 			w.write(data)
 			continue
 		case closing:
-			if stream, ok := w.stream.(interface{ CloseWrite() error }); ok {
-				_ = stream.CloseWrite()
-			}
-			close(w.done)
+			w.closeStream()
+			w.closed.Done()
 		case wake:
 			w.sender.Post(func(h *hub.Hub) { h.Writable(w.sender.Conn()) })
 		}
@@ -128,7 +148,7 @@ func (w *writer) write(buffer *[]byte) {
 		_ = w.socket.SetWriteDeadline(time.Now().Add(writeTimeout))
 		n, err := w.stream.Write(data[:min(len(data), writeChunk)])
 		data = data[n:]
-		if err != nil {
+		if err != nil || w.flush() != nil {
 			w.Send(hub.Reply{Close: true}) // the reader may still have packets that came before
 			break
 		}
@@ -138,8 +158,25 @@ func (w *writer) write(buffer *[]byte) {
 	recycleWriteBuffer(buffer)
 }
 
+// flush waits for the client where Write has not.
+func (w *writer) flush() error {
+	if w.polled == nil {
+		return nil
+	}
+	return w.polled.Flush(writeTimeout)
+}
+
+// closeStream ignores errors, since the socket is closed after linger in any case.
+func (w *writer) closeStream() {
+	_ = w.flush()
+	if stream, ok := w.stream.(halfCloser); ok {
+		_ = stream.CloseWrite()
+	}
+	_ = w.flush()
+}
+
 // wait returns once a closing reply has been written.
 func (w *writer) wait() {
-	<-w.done
+	w.closed.Wait()
 	w.closing.Stop()
 }

@@ -12,15 +12,15 @@ type Sender struct {
 	lane  *turns.Queue[Event]
 	owner turns.Owner
 	conn  *hub.Conn
-	// room wakes the connection when one of its batches is done.
-	room chan struct{}
-	// batches counts those that it has queued. The queue's mutex guards it.
+	// The queue's mutex guards these. batches counts those that it has queued. room is there while the
+	// connection waits, and is closed when one of its batches is done.
 	batches int
+	room    chan struct{}
 }
 
 // NewSender gives ingest the urgent lane. Among many tenants, it would otherwise get too few turns to keep up with them.
 func (q *Queue) NewSender(conn *hub.Conn, id rights.Identity) *Sender {
-	s := &Sender{queue: q, lane: &q.normal, owner: turns.Owner{Tenant: id.Tenant, Name: id.Name}, conn: conn, room: make(chan struct{}, 1)}
+	s := &Sender{queue: q, lane: &q.normal, owner: turns.Owner{Tenant: id.Tenant, Name: id.Name}, conn: conn}
 	if id.IsIngest() {
 		s.lane = &q.urgent
 	}
@@ -47,36 +47,47 @@ func (s *Sender) post(e Event) {
 
 // PostPackets waits until the connection may queue another batch, and takes it over.
 func (s *Sender) PostPackets(batch *Batch) {
-	e := Event{From: s, Packets: batch}
-	for !s.postIfRoom(e) {
+	for {
+		room := s.postOrAskForRoom(batch)
+		if room == nil {
+			return
+		}
 		select {
-		case <-s.room:
+		case <-room:
 		case <-s.queue.stopped.Done():
-			s.queue.drop(e)
+			s.queue.drop(Event{From: s, Packets: batch})
 			return
 		}
 	}
 }
 
-func (s *Sender) postIfRoom(e Event) (posted bool) {
+// PostIfRoom is PostPackets that never waits. If it returns false, the batch is still the caller's.
+func (s *Sender) PostIfRoom(batch *Batch) (posted bool) { return s.postOrAskForRoom(batch) == nil }
+
+// postOrAskForRoom returns nil if it has queued the batch.
+func (s *Sender) postOrAskForRoom(batch *Batch) (room <-chan struct{}) {
 	q := s.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	isCrowded := q.batches >= batchesInAll && s.lane == &q.normal
 	if s.batches >= batchesPerSender || s.batches > 0 && isCrowded {
-		return false
+		if s.room == nil {
+			s.room = make(chan struct{})
+		}
+		return s.room
 	}
 	s.batches++
 	q.batches++
-	q.push(e)
-	return true
+	q.push(Event{From: s, Packets: batch})
+	return nil
 }
 
 // batchDone makes room for another batch. The caller holds the queue's mutex.
 func (s *Sender) batchDone() {
 	s.batches--
 	s.queue.batches--
-	if len(s.room) == 0 {
-		s.room <- struct{}{}
+	if s.room != nil {
+		close(s.room)
+		s.room = nil
 	}
 }
