@@ -20,7 +20,7 @@ type serveFlags struct {
 }
 
 func newServeFlags(cmd *cobra.Command, role node.Role) *serveFlags {
-	f := &serveFlags{Options: node.Options{Role: role, SetMemoryLimit: debug.SetMemoryLimit}}
+	f := &serveFlags{Options: node.Options{Role: role, SetMemoryLimit: debug.SetMemoryLimit, TendsHeap: true}}
 	parsedFlag(cmd, &f.Metrics, "metrics", checked(config.CheckAddress), "serve /metrics, /healthz and /readyz on this `host:port`")
 	cmd.Flags().StringVar(&f.profiles, "profiles", "", "write Go's profiles of the whole run into this `folder` at the end")
 	if role == node.All || role == node.Heartbeat {

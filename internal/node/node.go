@@ -57,6 +57,8 @@ type Options struct {
 	// SetMemoryLimit, if set, is given Go's soft limit whenever the brokers' budgets change. That limit
 	// is the whole process's, so only a program that runs nothing else passes debug.SetMemoryLimit.
 	SetMemoryLimit func(bytes int64) (previous int64)
+	// TendsHeap has a node with a broker collect garbage sooner than Go would. That too affects the whole process.
+	TendsHeap bool
 }
 
 // Addresses are where a node listens, each as host:port. What it does not run has none.
@@ -117,6 +119,9 @@ func (n *Node) Run(ctx context.Context, onReady func(Addresses)) error {
 	defer stop()
 	if n.options.SetMemoryLimit != nil && len(n.budgets) > 0 {
 		limiting.Go(func() { n.limitMemory(ctx) })
+	}
+	if n.options.TendsHeap && len(n.budgets) > 0 {
+		limiting.Go(func() { tendHeap(ctx) })
 	}
 	n.process.OnReady = func(monitor string) {
 		addresses := n.bound
