@@ -15,11 +15,14 @@ const (
 	slowWrite  = 20 * time.Millisecond
 	maxGather  = 500 * time.Millisecond
 
-	// After a batch of at least steadyBatch messages, it waits up to steadyGather. It stops at the first
-	// gatherStep in which nothing arrives.
-	steadyBatch  = 4
-	steadyGather = 50 * time.Millisecond
-	gatherStep   = 10 * time.Millisecond
+	// After a batch of at least steadyBatch messages, it waits for more. It stops at the first step in which nothing arrives.
+	steadyBatch = 4
+	gatherSteps = 5
+	// That wait is shortestGather while the flow is light and the database has time for small batches. It grows with
+	// the flow, and is longestGather from heavyFlow messages a second on.
+	shortestGather, longestGather = 20 * time.Millisecond, 50 * time.Millisecond
+	heavyFlow                     = 5000
+	shortestStep                  = 5 * time.Millisecond
 )
 
 // gathering is what the last write says about the next batch. Only the writer uses it.
@@ -32,6 +35,9 @@ type gathering struct {
 }
 
 func (g *gathering) after(b *batch) {
+	flow := float64(len(b.messages)) / max(b.takenAt.Sub(g.takenAt), time.Millisecond).Seconds()
+	g.pacer.Longest = max(time.Duration(min(flow/heavyFlow, 1)*float64(longestGather)), shortestGather)
+	g.pacer.Step = max(g.pacer.Longest/gatherSteps, shortestStep)
 	g.takenAt = b.takenAt
 	g.steady = len(b.messages) >= steadyBatch
 	g.slowFor = 0

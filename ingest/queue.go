@@ -7,7 +7,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/holdfast-mqtt/holdfast/internal/base/gather"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/frame"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
@@ -66,7 +65,7 @@ type queue struct {
 
 func newQueue(gauge prometheus.Gauge) *queue {
 	return &queue{
-		gauge: gauge, gathering: gathering{pacer: gather.Pacer{Step: gatherStep, Longest: steadyGather}},
+		gauge: gauge,
 		work: make(chan struct{}, 1), room: make(chan struct{}, 1), empty: make(chan struct{}, 1),
 	}
 }

@@ -51,11 +51,14 @@ func TestOnlyASlowSmallWriteLetsTheNextBatchGrow(t *testing.T) {
 func TestASteadyFlowLetsTheNextBatchGrow(t *testing.T) {
 	for name, c := range map[string]struct {
 		written, later int
-		want           time.Duration
+		// apart is the time between the last two batches.
+		apart, want time.Duration
 	}{
-		"steady":                  {written: steadyBatch, later: 100, want: steadyGather},
+		"heavy":                   {written: 500, apart: 50 * time.Millisecond, later: 100, want: 50 * time.Millisecond},
+		"half as heavy":           {written: 125, apart: 50 * time.Millisecond, later: 100, want: 25 * time.Millisecond},
+		"light":                   {written: steadyBatch, apart: 10 * time.Millisecond, later: 100, want: 20 * time.Millisecond},
 		"after a lone message":    {written: 1, later: 100},
-		"waiting for its answers": {written: steadyBatch, want: gatherStep},
+		"waiting for its answers": {written: 500, apart: 50 * time.Millisecond, want: 10 * time.Millisecond},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			q := newQueue(prometheus.NewGauge(prometheus.GaugeOpts{Name: "held"}))
@@ -66,6 +69,9 @@ func TestASteadyFlowLetsTheNextBatchGrow(t *testing.T) {
 					q.put(t.Context(), nil, &delivery{})
 				}
 			}
+			put(1, 0)
+			q.release(q.take(t.Context()))
+			time.Sleep(c.apart)
 			put(c.written, 0)
 			q.release(q.take(t.Context()))
 			put(1, 0)
