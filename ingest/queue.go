@@ -14,6 +14,10 @@ import (
 // messageOverhead is roughly the memory that a held message takes beyond its Size.
 const messageOverhead = 256
 
+// batchBytes is well below what the store allows. Each batch is copied several times on its way, here and in
+// dedupe, and a larger one is stored no faster.
+const batchBytes = store.MaxBatchBytes / 4
+
 // A batch is one write to the inbox.
 type batch struct {
 	// link delivered the messages. Their packet IDs mean nothing on any other.
@@ -32,7 +36,7 @@ type receipt struct {
 }
 
 func (b *batch) full() bool {
-	return len(b.messages) >= store.MaxBatchMessages || b.size >= store.MaxBatchBytes
+	return len(b.messages) >= store.MaxBatchMessages || b.size-len(b.messages)*messageOverhead >= batchBytes
 }
 
 func (b *batch) acknowledge() {
@@ -65,8 +69,7 @@ type queue struct {
 
 func newQueue(gauge prometheus.Gauge) *queue {
 	return &queue{
-		gauge: gauge,
-		work: make(chan struct{}, 1), room: make(chan struct{}, 1), empty: make(chan struct{}, 1),
+		gauge: gauge, work: make(chan struct{}, 1), room: make(chan struct{}, 1), empty: make(chan struct{}, 1),
 	}
 }
 

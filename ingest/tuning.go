@@ -36,7 +36,7 @@ type tuning struct {
 
 func defaultTuning() tuning {
 	return tuning{
-		heldBytes:  32 << 20,
+		heldBytes:  16 << 20,
 		ping:       2 * time.Second,
 		silence:    7 * time.Second,
 		patience:   4 * time.Second,
