@@ -24,13 +24,16 @@ type sharedLoad struct {
 	sharedUntil time.Duration
 }
 
-func (l *sharedLoad) noteClaim(found bool, now time.Duration) {
+// noteClaim reports whether this claim and the one before have both found a batch.
+func (l *sharedLoad) noteClaim(found bool, now time.Duration) (isInARow bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.busy {
 		l.busySince = now
 	}
+	isInARow = l.busy && found
 	l.busy = found
+	return isInARow
 }
 
 func (l *sharedLoad) noteTenant(tenant string, now time.Duration) {

@@ -219,7 +219,7 @@ func (w *Worker) processNext(ctx context.Context) bool {
 	asked, began := time.Now(), w.awake.read()
 	lease, err := w.store.Claim(ctx, w.name, w.leaseTerm())
 	w.claims.Add(-1)
-	w.load.noteClaim(lease != nil, w.clock())
+	isInARow := w.load.noteClaim(lease != nil, w.clock())
 	if err == nil {
 		w.pace.Note(w.awake.read() - began)
 	}
@@ -237,7 +237,10 @@ func (w *Worker) processNext(ctx context.Context) bool {
 	w.held.Add(size)
 	defer w.held.Add(-size)
 	w.lastBatch.set(asked)
-	signal(w.wake)
+	// After a lone batch, another runner would most likely ask in vain.
+	if isInARow {
+		signal(w.wake)
+	}
 	_ = w.process(ctx, lease, asked) // it has dealt with its error
 	return true
 }
