@@ -81,7 +81,7 @@ func secureHoldfast(b *testing.B) secureBroker {
 func secureMosquitto(b *testing.B) secureBroker {
 	s := site.NewWithoutDatabase(b, "")
 	files := s.ServerCertificate("mosquitto")
-	address, server := runMosquitto(b, fmt.Sprintf("cafile %s\ncertfile %s\nkeyfile %s\nrequire_certificate true\n", files.CA, files.Cert, files.Key))
+	address, server := runMosquitto(b, *mosquittoWindow, fmt.Sprintf("cafile %s\ncertfile %s\nkeyfile %s\nrequire_certificate true\n", files.CA, files.Cert, files.Key))
 	return secureBroker{server, s, address}
 }
 

@@ -23,7 +23,8 @@ import (
 )
 
 // runMosquitto starts it with no persistence, no access rules and no limit on its queues. settings are further lines of its file.
-func runMosquitto(b *testing.B, settings string) (address string, server *process.Process) {
+// window bounds what a client of MQTT 5 sends, and what one of MQTT 3 receives.
+func runMosquitto(b *testing.B, window int, settings string) (address string, server *process.Process) {
 	port := testenv.FreePort(b)
 	account, err := user.Current()
 	must(b, err)
@@ -37,13 +38,13 @@ max_queued_messages 0
 max_inflight_messages %d
 set_tcp_nodelay %t
 connection_messages false
-%s`, port, account.Username, inFlight, *noDelay, settings), 0o600))
+%s`, port, account.Username, window, *noDelay, settings), 0o600))
 	return fmt.Sprint("127.0.0.1:", port), process.Start(b, exec.Command(testenv.Program(b, "mosquitto"), "-c", file)).Awaits("running")
 }
 
 // startMosquitto starts it without TLS.
 func startMosquitto(b *testing.B) dialer {
-	address, _ := runMosquitto(b, "")
+	address, _ := runMosquitto(b, inFlight, "")
 	return func(name, _ string) *load.Conn {
 		conn, err := load.Dial(b.Context(), load.Client{Address: address, ID: name, ReceiveMaximum: uint16(*mosquittoWindow)})
 		must(b, err)
