@@ -32,6 +32,8 @@ func (b *Broker) loop(ctx context.Context) error {
 		case <-ctx.Done():
 			b.ports.close()
 			return rounds.finish()
+		case <-rounds.pipeline.Failed():
+			return rounds.pipeline.Wait()
 		case <-b.queue.Ready():
 		case <-ticker.C:
 			ticked = true

@@ -22,16 +22,17 @@ type Pipeline struct {
 	isBusy   bool
 	replies  []hub.AddressedReply
 	finished chan error
+	failed   chan struct{}
 }
 
 // NewPipeline takes a nil ledger if the rounds handle no client's publish.
 func NewPipeline(h *hub.Hub, j *journal.Journal, ledger *drops.Ledger) *Pipeline {
-	return &Pipeline{hub: h, journal: j, ledger: ledger, finished: make(chan error, 1)}
+	return &Pipeline{hub: h, journal: j, ledger: ledger, finished: make(chan error, 1), failed: make(chan struct{})}
 }
 
 // Commit ends the hub's round, waits for the one before, and writes the changes. If there is a reply, or if sync is
-// set, another goroutine then waits for the disk, sends the replies, and calls then. Otherwise Commit calls it.
-func (p *Pipeline) Commit(sync bool, then func()) error {
+// set, another goroutine then waits for the disk, sends the replies, and calls onCommitted. Any other round calls it at once.
+func (p *Pipeline) Commit(sync bool, onCommitted func()) error {
 	round, err := p.hub.End()
 	// Pebble panics at a write that follows a failed one, so none may start before the last is known to be good.
 	if err := cmp.Or(p.Wait(), err); err != nil {
@@ -45,11 +46,11 @@ func (p *Pipeline) Commit(sync bool, then func()) error {
 	}
 	if !needsSync {
 		p.hub.Recycle(round.Replies)
-		then()
+		onCommitted()
 		return nil
 	}
 	p.isBusy, p.replies = true, round.Replies
-	go func() { p.finished <- finish(awaitSync, round.Replies, then) }()
+	go func() { p.finished <- p.finish(awaitSync, round.Replies, onCommitted) }()
 	return nil
 }
 
@@ -69,14 +70,18 @@ func (p *Pipeline) write(round hub.Round, needsSync bool) (awaitSync func() erro
 	}
 }
 
-func finish(awaitSync func() error, replies []hub.AddressedReply, then func()) error {
+func (p *Pipeline) finish(awaitSync func() error, replies []hub.AddressedReply, onCommitted func()) error {
 	if err := awaitSync(); err != nil {
+		close(p.failed)
 		return err
 	}
 	send(replies)
-	then()
+	onCommitted()
 	return nil
 }
+
+// Failed is closed once a sync has failed. Wait then returns the cause.
+func (p *Pipeline) Failed() <-chan struct{} { return p.failed }
 
 // IsBusy reports whether Wait would have to.
 func (p *Pipeline) IsBusy() bool { return p.isBusy && len(p.finished) == 0 }

@@ -70,15 +70,15 @@ func TestARoundIsFilledWhileTheLastSyncsAndNoReplyOvertakesItsSync(t *testing.T)
 			wantReplies("during the first sync", 0)
 			disk.isHeld.Store(outcome == nil)
 			disk.outcome <- outcome
-			err := pipeline.Commit(false, func() {})
 			if outcome != nil {
-				if err == nil || pipeline.CommitAndWait(true) == nil {
+				<-pipeline.Failed()
+				if pipeline.Commit(false, func() {}) == nil || pipeline.CommitAndWait(true) == nil {
 					t.Error("the pipeline goes on after a failed sync")
 				}
 				wantReplies("after a failed sync", 0)
 				return
 			}
-			must(t, err)
+			must(t, pipeline.Commit(false, func() {}))
 			<-disk.reached
 			wantReplies("during the second sync", 1)
 			disk.isHeld.Store(false)
@@ -89,7 +89,7 @@ func TestARoundIsFilledWhileTheLastSyncsAndNoReplyOvertakesItsSync(t *testing.T)
 	}
 }
 
-func TestAFailedWriteOfALargeRoundIsAnError(t *testing.T) {
+func TestAFailedWriteOfSeveralBlocksIsAnError(t *testing.T) {
 	r := newRig(t, loadConfig(t))
 	failing := &errorfs.Toggle{Injector: errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if op.Kind == errorfs.OpFileWrite && strings.HasSuffix(op.Path, ".log") {
