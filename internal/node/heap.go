@@ -18,7 +18,7 @@ const (
 	// A process is quiet if it allocates less than quietBytes between two polls.
 	quietBytes = 2 << 20
 	// A collection takes time in proportion to the live heap. So one that Go has not asked for waits until
-	// one part in garbageShare of that has been allocated, and at least leastGarbage.
+	// bursts have allocated one part in garbageShare of that, and at least leastGarbage.
 	garbageShare = 4
 	leastGarbage = 32 << 20
 )
@@ -49,16 +49,25 @@ func tendHeap(ctx context.Context) {
 	}
 }
 
-// burstWatch has the bytes that had been allocated in all, at the last poll and at the end of the last burst.
-type burstWatch struct{ atPoll, atEnd uint64 }
+// burstWatch follows how much the process allocates.
+type burstWatch struct {
+	// allocated is the total at the last poll.
+	allocated uint64
+	// inBursts leaves out the quiet polls, so that a steady trickle never adds up to a burst.
+	inBursts uint64
+}
 
-// hasEnded is for each poll. It reports the end of a burst once. A trickle that adds up to as much counts as one too.
+// hasEnded is for each poll. It reports the end of a burst once.
 func (w *burstWatch) hasEnded(allocated, live uint64) bool {
-	isQuiet := allocated-w.atPoll < quietBytes
-	w.atPoll = allocated
-	if !isQuiet || allocated-w.atEnd < max(live/garbageShare, leastGarbage) {
+	added := allocated - w.allocated
+	w.allocated = allocated
+	if added >= quietBytes {
+		w.inBursts += added
 		return false
 	}
-	w.atEnd = allocated
+	if w.inBursts < max(live/garbageShare, leastGarbage) {
+		return false
+	}
+	w.inBursts = 0
 	return true
 }

@@ -24,4 +24,10 @@ func TestMemoryIsReturnedOnceAfterEachBurst(t *testing.T) {
 			t.Errorf("poll %d: got %t", i, got)
 		}
 	}
+	for range 1000 {
+		allocated += mib
+		if bursts.hasEnded(allocated, 50*mib) {
+			t.Fatal("a trickle counts as a burst")
+		}
+	}
 }

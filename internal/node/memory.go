@@ -17,7 +17,7 @@ const (
 	// journalMemory is one journal's cache and memtables, which Pebble keeps outside Go's heap if it has cgo.
 	journalMemory config.Size = 64 << 20
 	// workerMemory is set aside for the workers and the console where they share the brokers' process.
-	// Ingest may hold subscriptionMemory more for each route of each broker.
+	// Ingest may take subscriptionMemory more for each route of each broker, with the copies that a write makes.
 	workerMemory       config.Size = 256 << 20
 	subscriptionMemory config.Size = 32 << 20
 	// In a small container they get one part in mostForWorkers, or the brokers would refuse an ordinary fleet.
