@@ -18,7 +18,7 @@ const (
 	// After a batch of at least steadyBatch messages, it waits for more. It stops at the first step in which nothing arrives.
 	steadyBatch = 4
 	gatherSteps = 5
-	// That wait is shortestGather while the flow is light and the database has time for small batches. It grows with
+	// That wait is shortestGather while the flow is light, since the database then has time for small batches. It grows with
 	// the flow, and is longestGather from heavyFlow messages a second on.
 	shortestGather, longestGather = 20 * time.Millisecond, 50 * time.Millisecond
 	heavyFlow                     = 5000
@@ -41,7 +41,7 @@ func (g *gathering) after(b *batch) {
 	g.takenAt = b.takenAt
 	g.steady = len(b.messages) >= steadyBatch
 	g.slowFor = 0
-	if len(b.messages) < smallBatch {
+	if len(b.messages) < smallBatch && !b.full() {
 		g.slowFor = min(2*(time.Since(b.takenAt)-slowWrite), maxGather)
 	}
 }

@@ -15,12 +15,14 @@ func TestOnlyASlowSmallWriteLetsTheNextBatchGrow(t *testing.T) {
 	for name, c := range map[string]struct {
 		written, waiting int
 		took, want       time.Duration
+		payloadBytes     int
 		closed           bool
 	}{
 		"quick":              {written: 1, waiting: 1, took: slowWrite},
 		"slow":               {written: 1, waiting: 1, took: 50 * time.Millisecond, want: 60 * time.Millisecond},
 		"after an outage":    {written: 1, waiting: 1, took: time.Minute, want: maxGather},
 		"slow and large":     {written: smallBatch, waiting: 1, took: time.Second},
+		"few but full":       {written: 1, waiting: 1, payloadBytes: batchBytes, took: time.Second},
 		"a full batch waits": {written: 1, waiting: store.MaxBatchMessages + 1, took: time.Second},
 		"stopping":           {written: 1, waiting: 1, took: time.Second, closed: true},
 	} {
@@ -29,7 +31,7 @@ func TestOnlyASlowSmallWriteLetsTheNextBatchGrow(t *testing.T) {
 			q.limit = defaultTuning().heldBytes
 			put := func(count int) {
 				for range count {
-					q.put(t.Context(), nil, &delivery{})
+					q.put(t.Context(), nil, &delivery{Raw: store.Raw{Payload: make([]byte, c.payloadBytes)}})
 				}
 			}
 			put(c.written)
