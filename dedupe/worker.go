@@ -214,7 +214,7 @@ func (w *Worker) processNext(ctx context.Context) bool {
 	}
 	if w.claims.Add(1) > maxClaims {
 		w.claims.Add(-1)
-		return false // a claim that succeeds wakes the next runner
+		return false // the next poll wakes a runner again, and so do two batches in a row
 	}
 	asked, began := time.Now(), w.awake.read()
 	lease, err := w.store.Claim(ctx, w.name, w.leaseTerm())

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/eclipse/paho.golang/paho"
+
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
 )
 

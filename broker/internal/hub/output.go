@@ -7,7 +7,8 @@ import (
 
 // pacedBytes is how much may wait for a socket before deliveries pause. A QoS 0 broadcast cannot
 // pause, so it may fill all of limits.client_buffer, and is dropped after that.
-// Ingest gets a copy of all that a round takes in. With no more than others, it would fall behind and be fed from disk.
+//
+// Ingest receives every message of a round. At the pace of other clients, it would fall behind and be fed from disk.
 const (
 	pacedBytes       = 512 << 10
 	ingestPacedBytes = 2 << 20
@@ -149,7 +150,7 @@ func (o *output) paceOf(c *Conn) int {
 	return min(pacedBytes, int(o.env.Limits.ClientBuffer))
 }
 
-// isBehindBy leaves out what waits for a sync, which the client has had no chance to read.
+// isBehindBy leaves out up to excusedBytes that wait for a sync, which the client has had no chance to read.
 func (c *Conn) isBehindBy(bytes int) bool {
 	excused := min(int(c.awaitingSync.Load()), excusedBytes)
 	return c.backlog()-excused >= bytes

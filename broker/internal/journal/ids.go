@@ -9,9 +9,9 @@ import (
 // IDs holds the packet IDs that a session has in use. They are grouped in the same pages as in the
 // journal, so consecutive IDs share one map look-up, and so does saving a page. The zero value is empty.
 type IDs[T Held | Flow] struct {
-	// pages is nil until two are in use at once, which for most devices is never.
+	// pages is nil until two pages are in use at once, which for most devices is never.
 	pages map[uint16]*idPage[T]
-	// recent is the page that was used last. Only it may be empty, and is then not in pages.
+	// recent is the page that was used last. Only it may be empty. It is in pages unless it is empty, or that is nil.
 	recent *idPage[T]
 	count  int
 }

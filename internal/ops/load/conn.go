@@ -41,7 +41,8 @@ type Client struct {
 	// Will, if set, is published at QoS 1 once the connection has been lost for its Delay.
 	Will *Will
 	// MQTT311 is for a broker without MQTT 5, and leaves out the three settings above. Such a client can subscribe,
-	// consume, and publish a stream with Text IDs. Each payload then starts with a zero, which to MQTT 5 is the length of no properties.
+	// consume, and publish a stream with Text IDs. Those packets are encoded for MQTT 5, so their empty list of properties
+	// arrives as a zero at the start of the payload.
 	MQTT311 bool
 }
 
