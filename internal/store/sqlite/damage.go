@@ -65,24 +65,6 @@ func (s *Store) CheckFiles(ctx context.Context) error {
 	return nil
 }
 
-// checkColumns finds a changed name in the schema's text, which stops the workers and is no fault to SQLite.
-func (f *dbFile) checkColumns(ctx context.Context, messageTables []string) error {
-	columns := map[string]string{
-		"failed":   failureColumns + `, seq`,
-		"inbox":    `_id, route, broker, external, receivedAt, oldest, count, attempts, origin, first, waitsFor, content, leased, dueAt, token, worker, cause`,
-		"counters": `stored, pruned, pruned_failed, duplicates`,
-	}
-	for _, table := range messageTables {
-		columns[table] = messageColumns + `, seq`
-	}
-	for table, names := range columns {
-		if err := f.query(ctx, `SELECT `+names+` FROM `+quoted(table)+` LIMIT 0`, nil, into()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (f *dbFile) damaged(cause error) error {
 	return store.Permanent(fmt.Errorf("%s is damaged; restore it from a backup or move it away, and seek the routes back: %w", f.path, cause))
 }

@@ -53,6 +53,9 @@ func TestCheckFilesFindsWhatHidesAMessage(t *testing.T) {
 		`UPDATE counters SET stored = 1`,
 		`UPDATE messages SET sourceOffset = -1`,
 		`ALTER TABLE failed RENAME reason TO reasom`,
+		`ALTER TABLE "holdfast:dismissed" RENAME dismissedBy TO dismissedBx`,
+		`ALTER TABLE inboxContent RENAME packed TO packee`,
+		`ALTER TABLE "holdfast:rules" RENAME list TO lisu`,
 		`UPDATE inbox SET leased = 2`,
 		`UPDATE inbox SET dueAt = 1 << 50`,
 		// The index no longer has the table's values.
