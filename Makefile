@@ -56,8 +56,9 @@ bench:
 bench-fleet:
 	$(BENCH) -benchtime 1x -bench Fleet ./test/bench
 
+# CHART=docs/performance.svg also draws the manual's chart.
 bench-speed:
-	$(BENCH) -benchtime 1x -bench 'Speed|Cost|IdleAcknowledgement' ./test/bench
+	$(BENCH) -benchtime 1x -bench 'Speed|Cost|IdleAcknowledgement' ./test/bench $(if $(CHART),-chart "$(abspath $(CHART))")
 
 bench-others:
 	status=0; \
