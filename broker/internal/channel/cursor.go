@@ -27,7 +27,9 @@ type Cursor struct {
 }
 
 type openRecord struct {
-	offset   uint64
+	offset uint64
+	// before is the record's Before, or zero if the cursor has not seen the record.
+	before   int64
 	attempts uint32
 	state    openState
 }
@@ -52,7 +54,7 @@ func RestoreCursor(log *Log, state *journal.CursorState) *Cursor {
 	c := &Cursor{Log: log, next: state.Next, parked: state.Parked}
 	for _, span := range state.Open {
 		for i := range span.Count {
-			c.open = append(c.open, openRecord{span.First + i, span.Attempts, returned})
+			c.open = append(c.open, openRecord{offset: span.First + i, attempts: span.Attempts, state: returned})
 		}
 	}
 	c.returned = len(c.open)
@@ -146,6 +148,26 @@ func (c *Cursor) Take(offset uint64) {
 	} else if i, found := c.search(offset); found {
 		c.set(i, inFlight)
 	}
+}
+
+// TakeRecord is Take for a caller that has the record, which spares TrimLog a read.
+func (c *Cursor) TakeRecord(record *journal.Record) {
+	if c.isUnread(record.Offset) {
+		c.open = append(c.open, openRecord{offset: record.Offset, before: record.Before})
+		c.advance(record.Offset + 1)
+		return
+	}
+	c.Take(record.Offset)
+}
+
+// TrimLog is Trim for a log that has no other cursor. Trim reads the record at floor, and a
+// message to a thousand queues would cost a thousand reads.
+func (c *Cursor) TrimLog(floor uint64) error {
+	if len(c.open) == 0 || c.open[0].offset != floor || c.open[0].before == 0 {
+		return c.Log.Trim(floor)
+	}
+	c.Log.moveFloor(floor, c.open[0].before)
+	return nil
 }
 
 // Finish marks an open or the next unread record as done.

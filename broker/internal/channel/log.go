@@ -177,9 +177,16 @@ func (l *Log) Trim(floor uint64) error {
 			return err
 		}
 	}
+	l.moveFloor(floor, floorBytes)
+	return nil
+}
+
+func (l *Log) moveFloor(floor uint64, floorBytes int64) {
+	if floor <= l.Floor {
+		return
+	}
 	l.Floor, l.FloorBytes = floor, floorBytes
 	l.dropTail(func(r *journal.Record) bool { return r.Offset < floor })
-	return nil
 }
 
 func (l *Log) dropTail(drop func(*journal.Record) bool) {

@@ -107,7 +107,7 @@ func (t *consumerTable) trimQueueTo(queue *consumer, floor uint64) {
 			queue.asClient().session.holder.RemoveCopy(r.Payload)
 		}
 	}
-	t.env.check(log.Trim(floor))
+	t.env.check(queue.cursor.TrimLog(floor))
 	freed := before - log.Bytes()
 	if log.Durable() {
 		t.disk.Release(freed)

@@ -202,7 +202,7 @@ func (d *delivery) deliver(to *Conn, c *consumer, r *journal.Record, m match) {
 		d.consumers.finish(c, r.Offset)
 		return
 	}
-	c.cursor.Take(r.Offset)
+	c.cursor.TakeRecord(r)
 	d.consumers.changed(c)
 	step := journal.AwaitPuback
 	if m.qos == 2 {
