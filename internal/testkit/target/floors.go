@@ -3,7 +3,7 @@ package target
 import "strings"
 
 // floors are for the targets that are missed, or met too narrowly for the noise of a shared machine. Any other
-// target is its own floor. Each is a little worse than the figures in docs/performance.md: tighten it when those improve.
+// target is its own floor. Each leaves room for that noise and no more: tighten it when the figures improve.
 //
 // An entry applies to every measure that ends in its text.
 var floors = []struct {
