@@ -214,7 +214,7 @@ func (f fixture) devicesForAViewer() {
 	f.keys("vera\tsystem\t\tv")
 	f.enter("[name=password]", "vera's password\r")
 	f.press("Done", "")
-	f.press("Log out", "")
+	f.logOutWhileThePageLoads()
 	f.enter("[name=userName]", "vera\tvera's password\r")
 	f.sees("vera · viewer")
 	for _, path := range []string{"/commands", devicePage("ghost")} {
@@ -223,4 +223,17 @@ func (f fixture) devicesForAViewer() {
 		f.sees("It waits for its device")
 		f.until(`![...document.querySelectorAll('button')].some((button) => button.textContent.endsWith('…'))`)
 	}
+}
+
+// logOutWhileThePageLoads refreshes the page once the session has ended, and before the page has heard of that.
+// A request from it would be refused, and the browser would complain.
+func (f fixture) logOutWhileThePageLoads() {
+	f.evaluate(`const ask = fetch; window.fetch = async (url, options) => {
+		const response = await ask(url, options);
+		if (url.endsWith('/logout')) await Promise.all([...document.querySelectorAll('.region')].map((region) => region.reload()));
+		return response;
+	}`)
+	f.press("Log out", "")
+	f.sees("No password?")
+	f.lacks("Your session has ended")
 }

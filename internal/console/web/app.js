@@ -43,7 +43,6 @@ function shell() {
     navigate(address('/trace', { id: new FormData(event.target).get('id').trim() }));
     event.target.reset();
   };
-  const logOut = () => post('logout').then(() => showLogin(), (error) => dialog('Still logged in', notice('bad', error.message)));
   return [
     button('Skip to the page', () => document.querySelector('h1').focus(), { class: 'skip' }),
     h('div.shell', null,
@@ -77,6 +76,18 @@ function enter(granted) {
   session = granted;
   fill(document.body, shell());
   showPage();
+}
+
+// The page is left first. Otherwise one of its requests could find the session ended, and report that as news.
+async function logOut() {
+  page.leave();
+  try {
+    await post('logout');
+    showLogin();
+  } catch (error) {
+    showPage();
+    dialog('Still logged in', notice('bad', error.message));
+  }
 }
 
 function showLogin(cause) {
