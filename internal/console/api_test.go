@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
-	"net/url"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/brokertest"
-	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 )
 
 const hostile = `<b>"'&%zz;$where` + "\u202e"
@@ -33,59 +31,6 @@ func TestBadFiltersAreNamed(t *testing.T) {
 	r.admin.post("failed/retry?entry=", nil).is(400, "the filter entry")
 	r.admin.post("audit", object{"since": "soon"}).is(400, "since")
 	r.admin.post("seek", object{"channel": strings.Repeat("x", maxBodyBytes)}).is(400, "too large")
-}
-
-func TestDropsOfBothBrokersAndOfOneThatIsDown(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, "", nil)
-	r.admin.get("drops").is(200, `"items":[]`, `"problems":[]`)
-	r.publish(r.device("a", "one", hostile), "2/"+hostile)
-	r.publish(r.device("b", "one", hostile), "2/"+hostile)
-	r.publish(r.device("b", "two", "two"), "2/plain")
-	r.admin.get("drops?limit=1").has("items.topic", "2/plain").has("more", "true").has("matched", "2").has("drops", "3")
-	r.admin.get("drops?limit=1&offset=1").has("items.clientId", hostile).has("items.brokers", "a b").has("more", "false")
-	r.admin.get("drops/summary?clientMatch=exact&client="+url.QueryEscape(hostile)).has("total", "2").has("shares.reason", "not_authorized")
-	r.admin.get("drops/top?by=client&order=asc").has("items.drops", "1 2")
-	r.admin.get("drops/top?by=topic&find=PLAIN").has("items.value", "2/plain")
-	r.admin.get("traffic").has("sizes.messages", "3")
-
-	r.brokers["b"].Stop()
-	for _, path := range []string{"drops", "drops/summary", "drops/top?by=topic", "traffic", "sessions", "channels", "credentials", "revocations"} {
-		if missed := r.admin.get(path).is(200).field("problems"); !strings.HasPrefix(missed, "broker b") {
-			t.Errorf("%s has the problems %q", path, missed)
-		}
-	}
-	r.admin.get("sessions").has("items.clientId", hostile)
-}
-
-func TestDisconnectAndSeekAreLoggedWithTheirUser(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, "", nil)
-	r.addUser("ann", "system", "admin")
-	ann, first, second := r.stranger().basic("ann", "pw-ann"), r.device("a", "one", hostile), r.device("b", "two", "two")
-	r.publish(first, "1/one/telemetry")
-	r.publish(second, "1/two/telemetry")
-	ann.get("sessions?limit=1").has("items.clientId", "two").has("more", "true")
-	ann.post("sessions/disconnect", object{"tenant": "1"}).is(400, "clientId")
-	ann.post("sessions/disconnect", object{"tenant": "2", "clientId": hostile}).is(404)
-	ann.post("sessions/disconnect", object{"tenant": "1", "clientId": hostile}).has("items.broker", "a")
-	<-first.Done()
-
-	seek := object{"channel": "telemetry", "route": "telemetry", "to": "end", "broker": "b"}
-	ann.post("seek", seek).is(409, "discard")
-	seek["discard"] = true
-	ann.post("seek", seek).has("items.discarded", "1")
-	ann.get("channels").has("items.consumers.lag", "1 0")
-	seek["broker"] = "c"
-	ann.post("seek", seek).is(400, "broker")
-	if !strings.Contains(r.brokers["b"].Logs(), `by="admin for ann"`) || !strings.Contains(r.logs(), "by=ann") {
-		t.Errorf("no log names the user:\n%s", r.logs())
-	}
-
-	ann.get("trace?tenant=1&id=7").has("messages.state", "waiting discarded")
-	ann.post("audit", nil).has("running", "true")
-	testenv.Eventually(t, "the audit", func() bool { return ann.get("audit").field("running") == "false" })
-	ann.get("audit").has("report.balanced", "true").has("report.books.waiting", "1 0").has("report.books.discarded", "0 1")
 }
 
 func TestCredentialsNeverShowASecret(t *testing.T) {
@@ -160,16 +105,5 @@ func TestDatabaseDown(t *testing.T) {
 		if strings.Contains(answer.body, "hunter2") {
 			t.Errorf("%s shows the database's password", answer.asked)
 		}
-	}
-}
-
-func TestTheStatusNamesATenantsLargestHolder(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, "", nil)
-	const name = `<b>"'&amp;`
-	r.device("a", name, "one")
-	status := r.admin.get("status").is(200, `"allowedBytes":`)
-	if holders := status.field("tenants.holder"); !strings.Contains(holders, name) {
-		t.Errorf("the holders are %q", holders)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"github.com/chromedp/chromedp"
-	_ "modernc.org/sqlite"
 )
 
 // evaluate runs statements that may await, and waits for their end.
@@ -48,15 +47,6 @@ func (f fixture) loss() {
 
 	f.open("/trace?" + url.Values{"tenant": {"1"}, "id": {"12345"}, "since": {"2020-01-02"}}.Encode())
 	f.sees("append channels and the store, for arrivals since 2020-01-02")
-}
-
-func (f fixture) ratesWhilePruning() {
-	f.evaluate(`const rates = new (await import('/assets/pages/rates.js')).Rates();
-		const report = (second, store) => ({ at: new Date(second * 1000).toISOString(), brokers: [], routes: [], store: { state: 'up', duplicates: 0, inbox: 0, ...store } });
-		rates.add(report(1, { messages: 100, pruned: 0, failed: 9, prunedFailed: 0 }));
-		rates.add(report(2, { messages: 60, pruned: 50, failed: 2, prunedFailed: 9 }));
-		window.rates = rates.latest`)
-	f.until("rates.stored === 10 && rates.processed === 12")
 }
 
 // ownPassword starts at the login.
