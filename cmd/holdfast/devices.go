@@ -3,10 +3,10 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/devices"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/installation"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
-	"github.com/holdfast-mqtt/holdfast/internal/ops/table"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -19,8 +19,7 @@ func devicesCommand(a *app) *cobra.Command {
 		Example: "  holdfast devices --tenant 1 --offline\n  holdfast devices --silent 1h --json --limit 0",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			filter.Limit = list.limit
-			return a.withDevices(func(service *devices.Service) error { return printDevices(cmd, service, filter, list.asJSON) })
+			return a.withDevices(func(service *devices.Service) error { return printDevices(cmd, service, filter, list) })
 		},
 	}
 	list.register(cmd)
@@ -36,23 +35,11 @@ func devicesCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// printDevices says when it has left some out, also beside JSON: a list of silent devices that is cut short misleads.
-func printDevices(cmd *cobra.Command, service *devices.Service, filter devices.DeviceFilter, asJSON bool) error {
-	var shown int64
-	err := streamRows(cmd, listFlags{asJSON: asJSON}, "devices", func(rows *table.List) error {
-		return service.Devices(cmd.Context(), filter, func(d devices.Device) error {
-			shown++
-			return rows.Add(listing.Device(d))
-		})
+func printDevices(cmd *cobra.Command, service *devices.Service, filter devices.DeviceFilter, list listFlags) error {
+	list.order = paging.Ascending
+	return streamPage(cmd, list, "devices", func(page paging.Request, add addRow) error {
+		return service.Devices(cmd.Context(), filter.On(page), func(d devices.Device) error { return add(listing.Device(d), d.Point()) })
 	})
-	if err != nil || filter.Limit == 0 || shown < int64(filter.Limit) {
-		return err
-	}
-	all, err := service.CountDevices(cmd.Context(), filter)
-	if all > shown {
-		tell(cmd.ErrOrStderr(), "these are the first %d of %d; --limit 0 shows all", shown, all)
-	}
-	return err
 }
 
 // withDevices is with for a command on devices and their commands.

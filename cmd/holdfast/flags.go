@@ -59,6 +59,33 @@ func notEmpty(text string) error {
 
 func parseTime(text string) (time.Time, error) { return listing.ParseTime(text, time.Now()) }
 
+// timeValue is a flag whose text may count back from now.
+type timeValue struct{ parsed[time.Time] }
+
+// countFrom reads the text again, as of another now.
+func (v *timeValue) countFrom(now time.Time) (err error) {
+	*v.target, err = listing.ParseTime(v.text, now)
+	return err
+}
+
+// timeFlag is for a bound of a list, which must stay where it is from page to page.
+func timeFlag(cmd *cobra.Command, target *time.Time, name, help string) {
+	cmd.Flags().Var(&timeValue{parsed[time.Time]{target: target, parse: parseTime}}, name, help)
+}
+
+// beforeRun adds a check of the flags as a whole. Its error counts as a wrong call.
+func beforeRun(cmd *cobra.Command, check func() error) {
+	earlier := cmd.PreRunE
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		if earlier != nil {
+			if err := earlier(cmd, args); err != nil {
+				return err
+			}
+		}
+		return check()
+	}
+}
+
 func parseTimeout(text string) (time.Duration, error) {
 	timeout, err := config.ParseDuration(text)
 	if err == nil && (timeout < 100*time.Millisecond || timeout > 24*time.Hour) {

@@ -5,21 +5,27 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-mqtt/holdfast/internal/mqtt/filter"
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/table"
-	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
 // listFlags are those of every command that prints a list.
 type listFlags struct {
 	asJSON bool
 	limit  int
+	order  paging.Order
+	cursor string
+	// walk is set before the command runs.
+	walk paging.Walk
 }
 
 func (l *listFlags) register(cmd *cobra.Command) {
 	l.limit = 50
 	jsonFlag(cmd, &l.asJSON)
 	parsedFlag(cmd, &l.limit, "limit", parseLimit, "show the latest `N`; 0 is all")
+	cmd.Flags().StringVar(&l.cursor, "cursor", "", "show the next page, by the `text` that the page before it ended with")
+	commandLineOnly(cmd, "cursor")
+	beforeRun(cmd, func() error { return l.resume(cmd) })
 }
 
 func jsonFlag(cmd *cobra.Command, asJSON *bool) {
@@ -55,22 +61,6 @@ func streamRows(cmd *cobra.Command, l listFlags, what string, fill func(*table.L
 		l.remark(cmd, list.Len(), what)
 	}
 	return nil
-}
-
-// queryFlags registers the filters that messages and failed share. When names the event that
-// --since and --until refer to.
-func queryFlags(cmd *cobra.Command, query *store.Query, when string) {
-	parsedFlag(cmd, &query.Tenant, "tenant", parseTenant, "only this `tenant`")
-	parsedFlag(cmd, &query.ID, "id", checked(notEmpty), "only this message `ID`")
-	parsedFlag(cmd, &query.Topic, "topic", checked(filter.Check), "only topics that match this MQTT `filter`")
-	parsedFlag(cmd, &query.Since, "since", parseTime, "only what "+when+" from this `time` on: RFC 3339, a date, or a duration ago")
-	parsedFlag(cmd, &query.Until, "until", parseTime, "only what "+when+" before this `time`")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if !query.Until.IsZero() && !query.Since.Before(query.Until) {
-			return errors.New("--since is not before --until, so nothing can match; a duration counts back from now")
-		}
-		return nil
-	}
 }
 
 // printAnswers prints what some brokers said, and then fails for those that said nothing.

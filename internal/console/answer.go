@@ -36,6 +36,8 @@ type list[T any] struct {
 	Items []T `json:"items"`
 	// More is set if the limit has left something out.
 	More bool `json:"more"`
+	// Next is the cursor of the following page, unless this is the last.
+	Next string `json:"next,omitempty"`
 	partial
 }
 

@@ -4,30 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"time"
+	"slices"
 
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
-	"github.com/holdfast-mqtt/holdfast/internal/ops/status"
 )
-
-// statusAnswer has the time, so that two of them give rates.
-type statusAnswer struct {
-	At time.Time `json:"at"`
-	status.Report
-}
-
-func (c *Console) status(ctx context.Context, f *filters) (statusAnswer, error) {
-	if err := f.check(); err != nil {
-		return statusAnswer{}, err
-	}
-	// Commands come and go without a restart. The status must answer while the configuration has a fault, too.
-	settings := *c.Config
-	if current, err := c.Reload(); err == nil {
-		settings.Commands, settings.Roles = current.Commands, current.Roles
-	}
-	return statusAnswer{time.Now().UTC(), status.Gather(ctx, status.Sources{Config: &settings, Fleet: c.Fleet, Store: c.Store})}, nil
-}
 
 func (c *Console) listSessions(ctx context.Context, f *filters) (list[fleet.Session], error) {
 	limit := f.limit()
@@ -36,6 +17,16 @@ func (c *Console) listSessions(ctx context.Context, f *filters) (list[fleet.Sess
 		return list[fleet.Session]{}, err
 	}
 	found, missed := c.Fleet.Sessions(ctx, query)
+	return latestOf(found, limit, missed), nil
+}
+
+func (a *devicesAPI) deviceSessions(ctx context.Context, f *filters) (none list[fleet.Session], _ error) {
+	id, limit := takeDevice(f), f.limit()
+	if err := f.check(); err != nil {
+		return none, err
+	}
+	found, missed := a.brokers.Sessions(ctx, model.SessionQuery{Tenant: id.Tenant, Name: id.Name, Limit: limit + 1})
+	found = slices.DeleteFunc(found, func(s fleet.Session) bool { return s.Name != id.Name }) // for a broker of an earlier release
 	return latestOf(found, limit, missed), nil
 }
 

@@ -2,19 +2,16 @@ package console
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
 	"reflect"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/command"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
-	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/devices"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
@@ -85,21 +82,6 @@ type devicesAnswer struct {
 	list[listing.Device]
 	// Matched is of all pages.
 	Matched int64 `json:"matched"`
-	// Next is the cursor of the following page, unless this is the last.
-	Next string `json:"next,omitempty"`
-}
-
-func cursorOf(last store.DeviceID) string {
-	return base64.RawURLEncoding.EncodeToString([]byte(last.String()))
-}
-
-func parseCursor(text string) (store.DeviceID, error) {
-	decoded, err := base64.RawURLEncoding.DecodeString(text)
-	tenant, name, isPair := strings.Cut(string(decoded), "/")
-	if err != nil || !isPair || !isPlain(string(decoded)) {
-		return store.DeviceID{}, errors.New(`it is not the "next" of a page; leave it out for the first page`)
-	}
-	return store.DeviceID{Tenant: tenant, Name: name}, nil
 }
 
 func deviceFilter(f *filters) devices.DeviceFilter {
@@ -123,26 +105,21 @@ func deviceFilter(f *filters) devices.DeviceFilter {
 }
 
 func (a *devicesAPI) listDevices(ctx context.Context, f *filters) (answer devicesAnswer, _ error) {
-	all, after, limit := deviceFilter(f), take(f, "cursor", parseCursor), f.limit()
+	filter, page := deviceFilter(f), f.page(paging.Ascending)
 	service, err := a.checkedDevices(f)
 	if err != nil {
 		return answer, err
 	}
-	page := all
-	page.After, page.Limit = after, limit+1
-	var found []listing.Device
-	err = service.Devices(ctx, page, func(d devices.Device) error {
-		found = append(found, listing.Device(d))
-		return nil
+	answer.list, err = readPage(page, func(request paging.Request, add func(listing.Device, paging.Point)) error {
+		return service.Devices(ctx, filter.On(request), func(d devices.Device) error {
+			add(listing.Device(d), d.Point())
+			return nil
+		})
 	})
 	if err != nil {
 		return answer, fromDevices(err)
 	}
-	answer.list = listOf(found[:min(len(found), limit)], nil)
-	if len(found) > limit {
-		answer.More, answer.Next = true, cursorOf(found[limit-1].DeviceID)
-	}
-	answer.Matched, err = service.CountDevices(ctx, all)
+	answer.Matched, err = service.CountDevices(ctx, filter)
 	return answer, fromDevices(err)
 }
 
@@ -192,14 +169,4 @@ func (a *devicesAPI) deviceMessages(ctx context.Context, f *filters) (none messa
 	query := store.Query{Tenant: id.Tenant, Topic: topicsOf(id, current.Roles[record.Role]), Limit: limit}
 	found, err := searchMessages(ctx, a.store, query, record.LastMessage)
 	return found, fromDatabase(err)
-}
-
-func (a *devicesAPI) deviceSessions(ctx context.Context, f *filters) (none list[fleet.Session], _ error) {
-	id, limit := takeDevice(f), f.limit()
-	if err := f.check(); err != nil {
-		return none, err
-	}
-	found, missed := a.brokers.Sessions(ctx, model.SessionQuery{Tenant: id.Tenant, Name: id.Name, Limit: limit + 1})
-	found = slices.DeleteFunc(found, func(s fleet.Session) bool { return s.Name != id.Name }) // for a broker of an earlier release
-	return latestOf(found, limit, missed), nil
 }

@@ -63,7 +63,7 @@ func (c *Console) drops(ctx context.Context, f *filters) (dropsAnswer, error) {
 		return dropsAnswer{}, err
 	}
 	found := v.List(v.query, page)
-	return dropsAnswer{list[*ledger.Entry]{found.Entries, found.Matched-page.Offset > page.Limit, v.partial}, found.Matched, found.Drops}, nil
+	return dropsAnswer{list[*ledger.Entry]{Items: found.Entries, More: found.Matched-page.Offset > page.Limit, partial: v.partial}, found.Matched, found.Drops}, nil
 }
 
 func (c *Console) dropSummary(ctx context.Context, f *filters) (summaryAnswer, error) {
@@ -87,5 +87,5 @@ func (c *Console) topDrops(ctx context.Context, f *filters) (topAnswer, error) {
 	if err != nil {
 		return topAnswer{}, badRequest(err)
 	}
-	return topAnswer{list[*ledger.Group]{ranked.Groups, ranked.Matched-ranking.Page.Offset > ranking.Page.Limit, v.partial}, ranked.Matched}, nil
+	return topAnswer{list[*ledger.Group]{Items: ranked.Groups, More: ranked.Matched-ranking.Page.Offset > ranking.Page.Limit, partial: v.partial}, ranked.Matched}, nil
 }

@@ -15,11 +15,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
 )
-
-const defaultLimit, maxLimit = 50, 500
 
 // filters reads a request's parameters, and keeps the first fault for check.
 type filters struct {
@@ -28,6 +27,8 @@ type filters struct {
 	fault  error
 	// lack is a fault that a misspelt parameter may be the cause of, and so comes after it.
 	lack error
+	// walk is that of the parameter cursor, or a new one.
+	walk paging.Walk
 }
 
 func filtersOf(r *http.Request) *filters {
@@ -35,8 +36,17 @@ func filtersOf(r *http.Request) *filters {
 	if err != nil {
 		err = fmt.Errorf("cannot read the filters: %.100s; percent-encode their values", err.Error())
 	}
-	return &filters{unread: values, fault: err}
+	f := &filters{unread: values, fault: err}
+	selecting := maps.Clone(values)
+	delete(selecting, "cursor")
+	delete(selecting, "limit")
+	f.walk, err = paging.Resume(r.URL.Path, selecting, strings.Join(values["cursor"], ","), time.Now())
+	f.blame("cursor", err)
+	return f
 }
+
+// now is what a time such as "2h" counts back from. It stays the same on all pages of a list.
+func (f *filters) now() time.Time { return f.walk.Began }
 
 // take returns the zero T for a parameter that is absent or empty.
 func take[T any](f *filters, name string, parse func(string) (T, error)) (value T) {
@@ -103,8 +113,7 @@ func (f *filters) limit() int {
 func (f *filters) offset() int { return take(f, "offset", between(0, math.MaxInt32)) }
 
 func (f *filters) period() (since, until time.Time) {
-	now := time.Now()
-	parse := func(text string) (time.Time, error) { return listing.ParseTime(text, now) }
+	parse := func(text string) (time.Time, error) { return listing.ParseTime(text, f.now()) }
 	since, until = take(f, "since", parse), take(f, "until", parse)
 	if !until.IsZero() && !since.Before(until) {
 		f.blame("since", errors.New("it is not before until, so nothing can match; a duration counts back from now"))

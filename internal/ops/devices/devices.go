@@ -3,8 +3,10 @@ package devices
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/command"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/usage"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -19,6 +21,9 @@ type Device struct {
 	// Silent says that it has sent nothing for longer than its role's expect, or than the filter's SilentFor.
 	Silent bool
 }
+
+// Point is where it stands in a list of devices.
+func (d Device) Point() paging.Point { return paging.Point{Key: d.DeviceID.String()} }
 
 // DeviceFilter selects devices, in a person's words. A zero field selects all.
 type DeviceFilter struct {
@@ -35,6 +40,15 @@ type DeviceFilter struct {
 	After store.DeviceID
 	// Limit keeps only the first so many.
 	Limit int
+}
+
+// On narrows the filter to one page. Devices come in ascending order only.
+func (f DeviceFilter) On(page paging.Request) DeviceFilter {
+	f.Limit = page.Limit
+	if page.After != nil {
+		f.After.Tenant, f.After.Name, _ = strings.Cut(page.After.Key, "/")
+	}
+	return f
 }
 
 func (s *Service) deviceQuery(f DeviceFilter, now time.Time) (store.DeviceQuery, error) {

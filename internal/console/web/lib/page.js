@@ -9,6 +9,9 @@ export function navigate(url) {
   dispatchEvent(new PopStateEvent('popstate'));
 }
 
+// A page with several lists has a parameter for each, such as revokedCursor.
+const isCursor = (name) => /cursor$/i.test(name);
+
 export class Page {
   #regions = [];
   #left = new AbortController();
@@ -32,9 +35,16 @@ export class Page {
     return Object.fromEntries(names.map((name) => [name, this.parameters.getAll(name)]));
   }
 
-  // set changes the URL, and reloads one region or all.
+  // filter returns the URL's parameters without those that choose a page of the list.
+  filter() {
+    return this.pick(...[...this.parameters.keys()].filter((name) => !isCursor(name) && name !== 'limit'));
+  }
+
+  // set changes the URL, and reloads one region or all. A cursor belongs to its filter, so a change of the filter drops it.
   set(changes, region = this) {
-    const url = address(location.pathname, { ...this.pick(...this.parameters.keys()), ...changes });
+    const isPaging = Object.keys(changes).every((name) => isCursor(name) || name === 'limit');
+    const kept = [...this.parameters.keys()].filter((name) => isPaging || region !== this || !isCursor(name));
+    const url = address(location.pathname, { ...this.pick(...kept), ...changes });
     if (url !== location.pathname + location.search) history.pushState(null, '', url);
     this.parameters = new URLSearchParams(location.search);
     region.reload();

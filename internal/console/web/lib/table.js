@@ -35,11 +35,20 @@ export function pager({ offset, limit, shown, total }, move) {
     step('Next', offset + limit, offset + shown >= total));
 }
 
-// more ends a list that has only the latest rows.
-export function more(page, answer) {
-  const most = 500;
-  if (!answer.more) return null;
-  return h('nav.pager', { 'aria-label': 'More rows' },
-    h('span', null, `These are the latest ${count(answer.items.length)}. Narrow the filter to see others.`),
-    answer.items.length < most && button(`Show ${most}`, () => page.set({ limit: most }), { 'data-key': 'more' }));
+// A cursor leads only forward, so the way back is remembered: for each cursor, the one before it and the rows before its page.
+const trail = new Map();
+
+// steps ends a list that goes by cursor. parameter is the cursor's name in the page's URL, and region is what it reloads.
+export function steps(page, answer, { parameter = 'cursor', region = page, shown = answer.items.length } = {}) {
+  const cursor = page.value(parameter);
+  if (!cursor && !answer.next) return null;
+  const { previous, before } = cursor ? trail.get(cursor) ?? {} : { before: 0 };
+  if (answer.next) trail.set(answer.next, { previous: cursor, before: before == null ? undefined : before + shown });
+  const step = (label, to, isEnd) => button(label, () => isEnd || page.set({ [parameter]: to }, region), { 'data-key': `${label} ${parameter}`, 'aria-disabled': String(isEnd) });
+  const rows = before == null || !shown ? `${count(shown)} on this page` : `${count(before + 1)}–${count(before + shown)}`;
+  return h('nav.pager', { 'aria-label': 'Pages' },
+    h('span', { role: 'status' }, rows, answer.matched != null && ` of ${count(answer.matched)}`),
+    step('First', '', !cursor),
+    step('Previous', previous, previous == null),
+    step('Next', answer.next, !answer.next));
 }

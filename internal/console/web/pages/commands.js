@@ -7,7 +7,7 @@ import { exactTime, sentence, size, words } from '../lib/format.js';
 import { field, filterForm, select, textFilter, timeFilters } from '../lib/forms.js';
 import { badge, button, card, command, empty, facts, heading, link, linkButton, name, notice, refresh, when } from '../lib/parts.js';
 import { payloadDetails, plainText, preview, source } from '../lib/payload.js';
-import { more, table } from '../lib/table.js';
+import { steps, table } from '../lib/table.js';
 import { sendButton } from './send.js';
 
 const commandStates = {
@@ -136,7 +136,7 @@ export default function commands(page) {
     const none = page.parameters.size
       ? empty('No command matches', 'Clear the filter to see all of them. A finished command stays for as long as commands.keep says.')
       : empty('No commands yet', 'A command waits here for its device, whichever broker that connects to.');
-    return card(null, answer.items.length ? commandTable(page, answer.items, { withDevice: true }) : none, more(page, answer));
+    return card(null, answer.items.length ? commandTable(page, answer.items, { withDevice: true }) : none, steps(page, answer));
   }));
   const states = [['', 'Any'], ...Object.keys(commandStates).map((state) => [state, words(state)])];
   return [

@@ -4,7 +4,7 @@ import { h } from '../lib/dom.js';
 import { time } from '../lib/format.js';
 import { field, filterForm, input, select, textFilter } from '../lib/forms.js';
 import { badge, button, card, command, heading, name, nothing, notice, problems, refresh, when } from '../lib/parts.js';
-import { more, table } from '../lib/table.js';
+import { steps, table } from '../lib/table.js';
 
 const kinds = [['basic', 'Basic'], ['scram-sha-256', 'SCRAM-SHA-256'], ['scram-sha-512', 'SCRAM-SHA-512']];
 const types = [['', "The role's"], ['device', 'Device'], ['application', 'Application']];
@@ -76,8 +76,8 @@ export default function credentials(page) {
       'A credential lets a client without a certificate sign in. One with the tenant ', command('system'), ' logs in to this console.');
     return [
       problems(answer),
-      card(null, answer.items.length ? table(columns, answer.items) : none, more(page, answer)),
-      revoked.items.length > 0 && card('Revoked certificates', table(revocationColumns, revoked.items), more(page, revoked)),
+      card(null, answer.items.length ? table(columns, answer.items) : none, steps(page, answer)),
+      revoked.items.length > 0 && card('Revoked certificates', table(revocationColumns, revoked.items), steps(page, revoked)),
     ];
   });
   const add = page.mayChange && button('Add…', () => edit(page, roles), { class: 'primary' });

@@ -1,10 +1,10 @@
 import { address } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { count, plural } from '../lib/format.js';
+import { plural } from '../lib/format.js';
 import { field, filterForm, select, textFilter } from '../lib/forms.js';
 import { navigate } from '../lib/page.js';
-import { badge, button, card, empty, heading, link, refresh, when } from '../lib/parts.js';
-import { table } from '../lib/table.js';
+import { badge, card, empty, heading, link, refresh, when } from '../lib/parts.js';
+import { steps, table } from '../lib/table.js';
 import { deviceLink, whileOn } from './commands.js';
 
 export const deviceState = ({ online, silent }) => h('span.badges', null, online ? badge('good', 'online') : badge('plain', 'offline'), silent && badge('warn', 'silent'));
@@ -21,15 +21,6 @@ const columns = [
 
 const states = [['', 'Any'], ['true', 'Online'], ['false', 'Offline']];
 const silences = [['', 'Any'], ['true', 'Longer than expected'], ['10m', 'For 10 minutes'], ['1h', 'For an hour'], ['1d', 'For a day'], ['7d', 'For a week']];
-
-function steps(page, answer) {
-  const cursor = page.value('cursor');
-  const step = (label, to, isEnd) => button(label, () => isEnd || page.set({ cursor: to }), { 'data-key': label, 'aria-disabled': String(isEnd) });
-  return (cursor || answer.next) && h('nav.pager', { 'aria-label': 'Pages' },
-    h('span', null, `${count(answer.items.length)} of ${count(answer.matched)} on this page`),
-    step('First', '', !cursor),
-    step('Next', answer.next, !answer.next));
-}
 
 function none(page) {
   const [tenant, search] = [page.value('tenant'), page.value('search')];
@@ -53,7 +44,7 @@ export default function devices(page) {
     filterForm(page, [
       search, textFilter(page, 'tenant', 'Tenant'), field('State', select('online', page.value('online'), states)),
       field('Silent', select('silent', page.value('silent'), silences)), textFilter(page, 'broker', 'Broker'), textFilter(page, 'role', 'Role'),
-    ], { resets: ['cursor'] }),
+    ]),
     list,
   ];
 }

@@ -5,7 +5,7 @@ import { count, exactTime, sentence, words } from '../lib/format.js';
 import { field, filterForm, select } from '../lib/forms.js';
 import { badge, button, card, empty, facts, heading, name, notice, refresh, when } from '../lib/parts.js';
 import { payloadDetails, source } from '../lib/payload.js';
-import { more, table } from '../lib/table.js';
+import { steps, table } from '../lib/table.js';
 import { storeFilters, traceButton } from './messages.js';
 
 function retry(page, what, filter) {
@@ -66,7 +66,7 @@ export default function failed(page) {
     const none = page.parameters.size
       ? empty('No failed message matches', 'Clear the filter to see all of them.')
       : empty('Nothing has failed', 'A message that breaks a rule is kept here whole, with the cause and the cure.');
-    return card(null, answer.items.length ? table(columns, answer.items, { open: (row) => details(page, row) }) : none, more(page, answer));
+    return card(null, answer.items.length ? table(columns, answer.items, { open: (row) => details(page, row) }) : none, steps(page, answer));
   });
   const forAll = (label, act) => page.mayChange && button(label, () =>
     act(page, 'every entry that matches the filter, also those beyond this list,', page.pick('tenant', 'id', 'topic', 'since', 'until', 'reason', 'entry')));

@@ -4,7 +4,7 @@ import { exactTime } from '../lib/format.js';
 import { filterForm, textFilter, timeFilters } from '../lib/forms.js';
 import { button, card, command, empty, facts, heading, link, linkButton, name, refresh, when } from '../lib/parts.js';
 import { payloadDetails, preview, source } from '../lib/payload.js';
-import { more, table } from '../lib/table.js';
+import { steps, table } from '../lib/table.js';
 
 export const storeFilters = (page) => [
   textFilter(page, 'tenant', 'Tenant'),
@@ -42,7 +42,7 @@ export default function messages(page) {
     const none = page.parameters.size
       ? empty('No stored message matches', 'One that was sent may be in ', link('Failed', '/failed'), ' or ', link('Drops', '/drops'), ', or still on its way: ', link('trace it', '/trace', page.pick('id', 'tenant')), '.')
       : empty('Nothing is stored yet', 'Send a message with ', command(`holdfast pub '{"temperature":21.5}'`));
-    return card(null, answer.items.length ? messageTable(answer.items) : none, more(page, answer));
+    return card(null, answer.items.length ? messageTable(answer.items) : none, steps(page, answer));
   });
   return [heading('Messages', 'What is stored, the latest first.', refresh(page)), filterForm(page, storeFilters(page)), list];
 }

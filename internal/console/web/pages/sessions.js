@@ -4,7 +4,7 @@ import { h } from '../lib/dom.js';
 import { count, exactTime, plural, span } from '../lib/format.js';
 import { filterForm, textFilter } from '../lib/forms.js';
 import { badge, button, card, facts, heading, linkButton, name, nothing, notice, problems, refresh, when } from '../lib/parts.js';
-import { more, table } from '../lib/table.js';
+import { steps, table } from '../lib/table.js';
 import { exactly } from './dropfilter.js';
 
 const forEver = 2 ** 32 - 1;
@@ -63,7 +63,7 @@ export default function sessions(page) {
     return [
       problems(answer),
       warned.length > 0 && notice('warn', `${plural(warned.length, 'session')} in this list: ${warned[0].warning}`),
-      card(null, answer.items.length ? sessionTable(page, answer.items) : none, more(page, answer)),
+      card(null, answer.items.length ? sessionTable(page, answer.items) : none, steps(page, answer)),
     ];
   });
   return [

@@ -1,7 +1,7 @@
 import { h } from '../lib/dom.js';
 import { count, plural, size } from '../lib/format.js';
 import { badge, card, facts, figure, heading, link, name, nothing, notice, problems, refresh, when } from '../lib/parts.js';
-import { more, table } from '../lib/table.js';
+import { steps, table } from '../lib/table.js';
 
 const columns = [
   { label: 'Last (UTC)', cell: (s) => when(s.last) },
@@ -28,7 +28,7 @@ export default function traffic(page) {
       card('Clients that stray from the conventions',
         answer.incomplete && notice('warn', 'More clients have strayed than the brokers remember.'),
         answer.items.length ? table(columns, answer.items) : nothing(answer, 'No client has strayed', 'One that sends no version, JSON in place of CBOR, or the like, is listed here. It is never refused for that.'),
-        more(page, answer)),
+        steps(page, answer)),
       answer.advice.length > 0 && card('What to do', facts(null, answer.advice.map(({ habit, advice }) => [habit, advice]))),
     ];
   });
