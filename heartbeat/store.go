@@ -11,6 +11,7 @@ import (
 type Store interface {
 	store.Checker
 	store.Liveness
+	store.Indexer
 
 	// For expired leases.
 	ClaimExpired(ctx context.Context, worker string, term time.Duration) (*store.Lease, error)

@@ -1,5 +1,5 @@
 // Package heartbeat looks after the store: it gives dead workers' batches to live ones, gives up on
-// a message that always fails, applies retention, forgets workers that are gone, and sends canaries.
+// a message that always fails, applies retention, builds indexes, forgets workers that are gone, and sends canaries.
 package heartbeat
 
 import (
@@ -35,6 +35,8 @@ type Options struct {
 	Brokers []Broker
 	Routes  []string
 	Devices Devices
+	// DeviceIndexes is store.device_indexes.
+	DeviceIndexes []config.MessageTime
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 	// Metrics may be nil.
@@ -111,6 +113,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	every(leaseInterval, func() { w.contact.Note(ctx, w.releaseExpiredLeases(ctx)) })
 	every(measureInterval, func() { w.measure(ctx) })
+	every(indexInterval, func() { w.keepIndexes(ctx) })
 	running.Go(func() { w.sendCanaries(ctx) })
 	running.Go(func() { w.countDevices(ctx) })
 	var waiting bool

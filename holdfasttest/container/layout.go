@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -62,7 +63,7 @@ func newLayout(overlays []string) (layout, error) {
 	if err != nil {
 		return l, fmt.Errorf("correct the YAML of WithConfig:\n%w", err)
 	}
-	l.setsStore = merged.Store != plain.Store
+	l.setsStore = !reflect.DeepEqual(merged.Store, plain.Store)
 
 	// A published port leads to the container's own address, and not to its loopback.
 	reachable := outline{Brokers: map[string]brokerOutline{}}

@@ -35,6 +35,7 @@ func (c checker) check() {
 	if err := CheckStoreURL(c.Store.URL); err != nil {
 		c.add("store.url", "%v", err)
 	}
+	c.checkDeviceIndexes()
 	c.checkLimits()
 	c.checkBrokers()
 	c.checkChannels()

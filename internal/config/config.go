@@ -26,6 +26,8 @@ type Store struct {
 	URL        string        `yaml:"url"`
 	Keep       time.Duration `yaml:"keep"`
 	KeepFailed time.Duration `yaml:"keep_failed"`
+	// DeviceIndexes are the times by which a device's messages are indexed. Nil leaves the indexes as they are.
+	DeviceIndexes []MessageTime `yaml:"device_indexes"`
 }
 
 // Broker says where one broker listens and how others reach it.

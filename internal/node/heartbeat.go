@@ -18,7 +18,7 @@ import (
 func (n *Node) newHeartbeat(name string, database store.Store, log *slog.Logger) (worker, error) {
 	options := heartbeat.Options{
 		Name: name, Store: database, Keep: n.in.Store.Keep, KeepFailed: n.in.Store.KeepFailed, Tenants: n.in.Tenants, Routes: routeNames(n.in.Routes),
-		Devices: countedDevices(n.in.Config), Logger: log, Metrics: n.metrics,
+		Devices: countedDevices(n.in.Config), DeviceIndexes: n.in.Store.DeviceIndexes, Logger: log, Metrics: n.metrics,
 	}
 	var lag *brokerLag
 	// Deleting messages is not safe without the brokers, and so without the admin certificate.

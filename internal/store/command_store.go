@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 )
 
 // The collections of commands and of devices, which users' programs may read and follow.
@@ -57,7 +59,7 @@ type CommandInserter interface {
 	// SwapCommands durably replaces the Progress and Arrived of each command that still has the given Revision, and sets the
 	// new one in commands. After an error, any of them may have been replaced.
 	SwapCommands(ctx context.Context, commands []Command) (swapped []bool, err error)
-	// Commands visits the selected commands by their Order, the oldest first.
+	// Commands visits the selected commands by their Order, the oldest first unless the query says otherwise.
 	Commands(ctx context.Context, query CommandQuery, visit func(Command) error) error
 	// CountPending leaves out the devices that have no pending command.
 	CountPending(ctx context.Context, devices []DeviceID) (map[DeviceID]int, error)
@@ -91,9 +93,19 @@ type CommandQuery struct {
 	Replacing []Replacement
 	// Since is inclusive and Until exclusive. They go by the arrival.
 	Since, Until time.Time
-	// Limit keeps only the latest so many.
+	// Order, After and Limit choose a page, as in a Query. A command's point is its Order.
+	Order paging.Order
+	After *paging.Point
 	Limit int
 }
+
+// Page returns the page that the query asks for.
+func (q CommandQuery) Page() paging.Request {
+	return paging.Request{Order: q.Order, After: q.After, Limit: q.Limit}
+}
+
+// Point is where a command stands in a list.
+func (c *Command) Point() paging.Point { return paging.Point{Rank: c.Arrived, Key: c.Key} }
 
 // Replacement is a device with the Replaces of some of its commands.
 type Replacement struct {

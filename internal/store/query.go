@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/filter"
 )
 
@@ -12,19 +14,42 @@ type Query struct {
 	// Tenant and ID are in their stored spellings. Together they are found through the key.
 	Tenant string
 	ID     string
+	// Device is the publisher's name.
+	Device string
 	// Topic is an MQTT topic filter.
 	Topic string
-	// Since is inclusive and Until exclusive. They go by storedAt, or by failedAt in failed.
+	// By is the time that orders messages, and that Since and Until go by; that of storing by default.
+	// Entries of failed always go by failedAt.
+	By config.MessageTime
+	// Since is inclusive and Until exclusive.
 	Since time.Time
 	Until time.Time
-	// Limit keeps only the latest so many.
+	// Order, After and Limit choose a page. Limit alone keeps the latest so many, and gives them oldest first.
+	Order paging.Order
+	After *paging.Point
 	Limit int
+}
+
+// Page returns the page that the query asks for.
+func (q Query) Page() paging.Request {
+	return paging.Request{Order: q.Order, After: q.After, Limit: q.Limit}
+}
+
+// On returns the query for another page.
+func (q Query) On(page paging.Request) Query {
+	q.Order, q.After, q.Limit = page.Order, page.After, page.Limit
+	return q
 }
 
 // Check says why the query cannot be run.
 func (q Query) Check() error {
 	if q.Limit < 0 {
 		return Permanent(fmt.Errorf("the limit is %d; give a positive number, or 0 for all", q.Limit))
+	}
+	if q.By != "" {
+		if _, err := config.ParseMessageTime(string(q.By)); err != nil {
+			return Permanent(err)
+		}
 	}
 	if q.Topic != "" {
 		if err := filter.Check(q.Topic); err != nil {
@@ -40,6 +65,12 @@ type FailedQuery struct {
 	Reason Reason
 	// Position selects one entry.
 	Position Position
+}
+
+// On returns the query for another page.
+func (q FailedQuery) On(page paging.Request) FailedQuery {
+	q.Query = q.Query.On(page)
+	return q
 }
 
 // Counts are the sizes of the three collections, in messages.

@@ -17,6 +17,8 @@ type Store interface {
 	Inbox
 	Writer
 	Reader
+	Finder
+	Indexer
 	Registry
 	RouteStore
 	RuleRecorder
@@ -101,7 +103,8 @@ type BodyAdder interface {
 type Reader interface {
 	Messages(ctx context.Context, query Query, visit func(Message) error) error
 	// Follow lists like Messages and goes on with each message stored later, leaving none out
-	// and repeating none. It waits out an outage, and returns nil when ctx ends.
+	// and repeating none. It waits out an outage, and returns nil when ctx ends. The query must
+	// have no By, Order or After.
 	Follow(ctx context.Context, query Query, visit func(Message) error) error
 	Failed(ctx context.Context, query FailedQuery, visit func(Failure) error) error
 	// Count is exact, and takes time in proportion to the store's size.

@@ -9,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -38,8 +39,14 @@ func (s commands) Commands(ctx context.Context, query store.CommandQuery, visit 
 		return s.visitFew(ctx, query, visit)
 	}
 	return s.calls.scan(ctx, func(ctx context.Context, db *database) error {
-		filter, o := commandFilter(query), options.Find().SetSort(inOrder(oldestFirst))
-		if query.Limit > 0 {
+		filter, o := commandFilter(query), options.Find().SetSort(inOrder(oldestFirst)).SetLimit(int64(query.Limit))
+		if query.After != nil {
+			filter = behind(filter, receivedNanos, directionOf(query.Order), query.After.Rank, query.After.Key)
+		}
+		if query.Order == paging.Descending {
+			o.SetSort(inOrder(newestFirst))
+		}
+		if query.Order == paging.Latest && query.Limit > 0 {
 			last := options.Find().SetSort(inOrder(newestFirst)).SetSkip(int64(query.Limit - 1)).SetLimit(1).SetProjection(ascending(receivedNanos))
 			first, err := findAll[commandDocument](ctx, db.at(commandsPlace), filter, last)
 			if err != nil {
@@ -49,7 +56,6 @@ func (s commands) Commands(ctx context.Context, query store.CommandQuery, visit 
 				notBefore := bson.D{field(receivedNanos, doc("$gte", d.Arrived)), field("$nor", []bson.D{{field(receivedNanos, d.Arrived), field("_id", doc("$lt", d.Key))}})}
 				filter = doc("$and", []bson.D{filter, notBefore})
 			}
-			o.SetLimit(int64(query.Limit))
 		}
 		return find(ctx, db.at(commandsPlace), filter, o.SetAllowDiskUse(true), visiting((*commandDocument).command, visit))
 	})
@@ -79,10 +85,7 @@ func (s commands) visitFew(ctx context.Context, query store.CommandQuery, visit 
 			return !slices.Contains(query.Replacing, store.Replacement{Device: c.Device, Key: c.Replaces})
 		})
 	}
-	slices.SortFunc(list, func(a, b store.Command) int { return a.Order().Compare(b.Order()) })
-	if query.Limit > 0 {
-		list = list[max(0, len(list)-query.Limit):]
-	}
+	list, _ = paging.Cut(list, func(c store.Command) paging.Point { return c.Point() }, query.Page())
 	for i := 0; i < len(list) && err == nil; i++ {
 		err = visit(list[i])
 	}

@@ -74,5 +74,5 @@ func (s *Store) LookupDismissals(ctx context.Context, positions []store.Position
 
 // Dismissals implements store.Dismisser.
 func (s *Store) Dismissals(ctx context.Context, query store.FailedQuery, visit func(store.Dismissal) error) error {
-	return s.listFailed(ctx, dismissalList, query, decoding((*record).dismissal, visit))
+	return s.FindDismissals(ctx, query, store.WithoutPoint(visit))
 }

@@ -15,7 +15,7 @@ func (l list) filter(q store.Query, prefix string) bson.D {
 	add := func(field string, condition bson.D) {
 		filter = append(filter, bson.E{Key: prefix + field, Value: condition})
 	}
-	if l.time == storedAt && q.Tenant != "" && q.ID != "" {
+	if l.hasMessages() && q.Tenant != "" && q.ID != "" {
 		if first, last := store.KeyRange(q.Tenant, q.ID); first == last {
 			add("_id", doc("$eq", []byte(first)))
 		} else {
@@ -27,6 +27,9 @@ func (l list) filter(q store.Query, prefix string) bson.D {
 	}
 	if q.ID != "" {
 		add("id", doc("$eq", q.ID))
+	}
+	if q.Device != "" {
+		add("client", doc("$eq", q.Device))
 	}
 	if strings.ContainsAny(q.Topic, "+#") {
 		add("topic", doc("$regex", topicPattern(q.Topic)))
@@ -42,6 +45,14 @@ func (l list) filter(q store.Query, prefix string) bson.D {
 	}
 	if span != nil {
 		add(l.time, span)
+	}
+	return filter
+}
+
+func (l list) failedFilter(q store.FailedQuery) bson.D {
+	filter := withKnown(l.filter(q.Query, ""), "reason", string(q.Reason))
+	if !q.Position.IsZero() {
+		filter = append(filter, field("_id", q.Position[:]))
 	}
 	return filter
 }

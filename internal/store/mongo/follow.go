@@ -152,7 +152,7 @@ func (f *follower) list(ctx context.Context, db *database) error {
 	if f.query.Limit > 0 {
 		return fetch(ctx, db, f.latest, visit)
 	}
-	return f.messages.each(ctx, db, f.messages.filter(f.rest, ""), 0, visit)
+	return f.messages.all(ctx, db, f.messages.filter(f.rest, ""), oldestFirst, visit)
 }
 
 // recentKeys remembers at least the last overlapKeys keys, and at most twice as many.

@@ -1,7 +1,9 @@
 package mongo
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -19,20 +21,18 @@ type reference struct {
 	at    time.Time
 }
 
-// each visits the latest limit documents, or all of them, oldest first.
-func (l list) each(ctx context.Context, db *database, filter bson.D, limit int, visit func(bson.Raw) error) error {
-	switch {
-	case limit > 0:
-		latest, err := l.latest(ctx, db, filter, limit)
-		if err != nil {
-			return err
-		}
-		return fetch(ctx, db, latest, visit)
-	case len(l.places) > 1 && mongo.SessionFromContext(ctx) == nil:
+// compare orders as MongoDB does, which takes the shorter of two binary values for the lesser.
+func (r reference) compare(other reference) int {
+	return cmp.Or(r.at.Compare(other.at), cmp.Compare(len(r.key), len(other.key)), cmp.Compare(r.key, other.key))
+}
+
+// all visits every document, by its time alone.
+func (l list) all(ctx context.Context, db *database, filter bson.D, direction int, visit func(bson.Raw) error) error {
+	if len(l.places) > 1 && mongo.SessionFromContext(ctx) == nil {
 		// The server keeps a cursor that waits for its turn as long as its session is in use.
-		return db.Client().UseSession(ctx, func(ctx context.Context) error { return l.merge(ctx, db, filter, visit) })
+		return db.Client().UseSession(ctx, func(ctx context.Context) error { return l.merge(ctx, db, filter, direction, visit) })
 	}
-	return l.merge(ctx, db, filter, visit)
+	return l.merge(ctx, db, filter, direction, visit)
 }
 
 // head is a cursor, and the time of the document that it stands on.
@@ -43,19 +43,19 @@ type head struct {
 }
 
 // merge reads all places side by side.
-func (l list) merge(ctx context.Context, db *database, filter bson.D, visit func(bson.Raw) error) error {
+func (l list) merge(ctx context.Context, db *database, filter bson.D, direction int, visit func(bson.Raw) error) error {
 	// Small batches keep a cursor from timing out behind a slow reader, and all of them together
 	// hold about as much as one would.
 	const leastBatch = 10
-	inOrder := options.Find().SetSort(doc(l.time, oldestFirst)).SetBatchSize(int32(max(leastBatch, maxCommandDocuments/len(l.places))))
-	var heads []head // the oldest is last
+	inOrder := options.Find().SetSort(doc(l.time, direction)).SetAllowDiskUse(true).SetBatchSize(int32(max(leastBatch, maxCommandDocuments/len(l.places))))
+	var heads []head // the next to visit is last
 	advance := func(h head) error {
 		if !h.Next(ctx) {
 			return failedAt(h.place, h.Err())
 		}
 		h.at, _ = h.Current.Lookup(l.time).DateTimeOK()
 		i := len(heads)
-		for i > 0 && heads[i-1].at < h.at {
+		for i > 0 && cmp.Compare(h.at, heads[i-1].at) == direction {
 			i--
 		}
 		heads = slices.Insert(heads, i, h)
@@ -79,12 +79,12 @@ func (l list) merge(ctx context.Context, db *database, filter bson.D, visit func
 		}
 	}
 	for len(heads) > 0 {
-		oldest := heads[len(heads)-1]
+		next := heads[len(heads)-1]
 		heads = heads[:len(heads)-1]
-		if err := visit(oldest.Current); err != nil {
+		if err := visit(next.Current); err != nil {
 			return err
 		}
-		if err := advance(oldest); err != nil {
+		if err := advance(next); err != nil {
 			return err
 		}
 	}
@@ -92,22 +92,45 @@ func (l list) merge(ctx context.Context, db *database, filter bson.D, visit func
 }
 
 // latest returns the newest limit documents of all places, oldest first.
-func (l list) latest(ctx context.Context, db *database, filter bson.D, limit int) (latest []reference, err error) {
+func (l list) latest(ctx context.Context, db *database, filter bson.D, limit int) ([]reference, error) {
+	latest, err := l.first(ctx, db, filter, newestFirst, limit)
+	slices.Reverse(latest)
+	return latest, err
+}
+
+// first returns the first limit documents of all places, by their time and then their _id.
+func (l list) first(ctx context.Context, db *database, filter bson.D, direction, limit int) (first []reference, _ error) {
 	for _, place := range l.places {
-		found, err := l.references(ctx, db, place, filter, newestFirst, limit)
+		found, err := l.candidates(ctx, db, place, filter, direction, limit)
 		if err != nil {
 			return nil, err
 		}
-		latest = append(latest, found...)
-		slices.SortStableFunc(latest, func(a, b reference) int { return b.at.Compare(a.at) })
-		latest = latest[:min(len(latest), limit)]
+		first = append(first, found...)
+		slices.SortStableFunc(first, func(a, b reference) int { return a.compare(b) * direction })
+		first = first[:min(len(first), limit)]
 	}
-	slices.Reverse(latest)
-	return latest, nil
+	return first, nil
 }
 
-func (l list) references(ctx context.Context, db *database, place store.Place, filter bson.D, order, limit int) (all []reference, err error) {
-	first := options.Find().SetSort(doc(l.time, order)).SetLimit(int64(limit)).SetProjection(doc(l.time, 1))
+// candidates include the first limit documents of one place. An index that has only the time cannot sort by _id
+// too, and the server would read all that match. So it sorts by the time alone, and then only the last millisecond by _id.
+func (l list) candidates(ctx context.Context, db *database, place store.Place, filter bson.D, direction, limit int) ([]reference, error) {
+	exactly := bson.D{field(l.time, direction), field("_id", direction)}
+	if !l.hasIndexedTime() {
+		return l.references(ctx, db, place, filter, exactly, limit)
+	}
+	found, err := l.references(ctx, db, place, filter, doc(l.time, direction), min(limit, math.MaxInt-1)+1)
+	if err != nil || len(found) <= limit || !found[limit].at.Equal(found[limit-1].at) {
+		return found, err
+	}
+	last := found[limit].at
+	found = slices.DeleteFunc(found, func(r reference) bool { return r.at.Equal(last) })
+	tied, err := l.references(ctx, db, place, doc("$and", []bson.D{filter, doc(l.time, last)}), exactly, limit-len(found))
+	return append(found, tied...), err
+}
+
+func (l list) references(ctx context.Context, db *database, place store.Place, filter, order bson.D, limit int) (all []reference, err error) {
+	first := options.Find().SetSort(order).SetLimit(int64(limit)).SetProjection(doc(l.time, 1)).SetAllowDiskUse(true)
 	err = find(ctx, db.at(place), filter, first, func(document bson.Raw) error {
 		at, _ := document.Lookup(l.time).TimeOK()
 		all = append(all, reference{place, keyOf(document), at})

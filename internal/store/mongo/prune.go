@@ -40,7 +40,7 @@ func (p pruner) oldest(ctx context.Context, e store.Expiry, limit int) (oldest [
 		defer cancel()
 	}
 	err = p.conn.read(ctx, func(ctx context.Context, db *database) (err error) {
-		oldest, err = l.references(ctx, db, l.places[0], expired, oldestFirst, limit)
+		oldest, err = l.references(ctx, db, l.places[0], expired, doc(l.time, oldestFirst), limit)
 		return unlessHidden(e.Place, err)
 	})
 	return oldest, err

@@ -10,7 +10,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// list is some collections that are read as one, and the indexed date that orders them.
+// list is some collections that are read as one, and the date that orders them.
 type list struct {
 	places []store.Place
 	time   string
@@ -18,16 +18,16 @@ type list struct {
 
 const storedAt = "storedAt"
 
+// hasMessages is false for failed and the dismissals.
+func (l list) hasMessages() bool { return l.time != failureList.time && l.time != dismissalList.time }
+
+// hasIndexedTime is false for the times of messages that only store.device_indexes can index.
+func (l list) hasIndexedTime() bool { return l.time == storedAt || !l.hasMessages() }
+
 var (
 	failedPlace = store.Place{Collection: "failed"}
 	failureList = list{[]store.Place{failedPlace}, "failedAt"}
 )
-
-// messageList returns the places that may hold a tenant's messages, or all if it is empty.
-func (s *Store) messageList(ctx context.Context, tenant string) (list, error) {
-	places, err := s.CurrentPlaces(ctx)
-	return list{places.For(tenant), storedAt}, err
-}
 
 const (
 	oldestFirst = 1
@@ -38,37 +38,12 @@ const (
 
 // Messages implements store.Reader.
 func (s *Store) Messages(ctx context.Context, query store.Query, visit func(store.Message) error) error {
-	if err := query.Check(); err != nil {
-		return err
-	}
-	messages, err := s.messageList(ctx, query.Tenant)
-	if err != nil {
-		return err
-	}
-	return s.conn.scan(ctx, func(ctx context.Context, db *database) error {
-		return messages.each(ctx, db, messages.filter(query, ""), query.Limit, decoding((*record).message, visit))
-	})
+	return s.FindMessages(ctx, query, store.WithoutPoint(visit))
 }
 
 // Failed implements store.Reader.
 func (s *Store) Failed(ctx context.Context, query store.FailedQuery, visit func(store.Failure) error) error {
-	return s.listFailed(ctx, failureList, query, decoding((*record).failure, visit))
-}
-
-func (s *Store) listFailed(ctx context.Context, l list, query store.FailedQuery, visit func(bson.Raw) error) error {
-	if err := query.Check(); err != nil {
-		return err
-	}
-	filter := l.filter(query.Query, "")
-	if query.Reason != "" {
-		filter = append(filter, doc("reason", query.Reason)...)
-	}
-	if !query.Position.IsZero() {
-		filter = append(filter, doc("_id", query.Position[:])...)
-	}
-	return s.conn.scan(ctx, func(ctx context.Context, db *database) error {
-		return l.each(ctx, db, filter, query.Limit, visit)
-	})
+	return s.FindFailed(ctx, query, store.WithoutPoint(visit))
 }
 
 func decoding[T any](convert func(*record) T, visit func(T) error) func(bson.Raw) error {

@@ -12,6 +12,8 @@ type Store struct {
 	pruner
 	commands
 	devices
+	finder
+	indexer
 	conn    *connection
 	backend backend
 	claimer claimer
@@ -33,6 +35,7 @@ func Open(url string) (*Store, error) {
 	calls := &commandCalls{caller: conn}
 	s.commands, s.devices = commands{calls, new(clock)}, devices{calls}
 	s.Router = store.NewRouter(s.backend, address.database)
+	s.finder, s.indexer = finder{conn, s.Router}, indexer{conn, s.Router}
 	s.PurgeRecord = store.NewPurgeRecord(s.backend)
 	s.RuleRecord = store.NewRuleRecord(s.backend)
 	return s, nil

@@ -1,12 +1,14 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"math"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -34,24 +36,37 @@ func (s commands) read(ctx context.Context, statement string, args arguments) (f
 // Commands implements store.CommandInserter.
 func (s commands) Commands(ctx context.Context, query store.CommandQuery, visit func(store.Command) error) error {
 	rows := commandSelection(query)
-	after := store.Order{Arrived: math.MinInt64}
+	// The commands that are left lie between low and high.
+	low, high := paging.Point{Rank: math.MinInt64}, paging.Point{Rank: math.MaxInt64}
 	if !query.Since.IsZero() {
-		after.Arrived = store.Nanos(query.Since)
+		low.Rank = store.Nanos(query.Since)
 	}
-	rest := func() selection { return rows.and(`(receivedNanos, _id) > (?, ?)`, after.Arrived, after.Key) }
-	left := math.MaxInt
-	if query.Limit > 0 {
-		left = query.Limit
-		lastLeftOut, args := rest().statement(`receivedNanos, _id`, fmt.Sprintf(`ORDER BY receivedNanos DESC, _id DESC LIMIT 1 OFFSET %d`, query.Limit))
-		if err := s.file.query(ctx, lastLeftOut, args, into(&after.Arrived, &after.Key)); err != nil {
+	switch {
+	case query.After == nil:
+	case query.Order != paging.Ascending:
+		high = *query.After
+	case query.After.Compare(low) > 0:
+		low = *query.After
+	}
+	rest := func() selection {
+		return rows.and(`(receivedNanos, _id) > (?, ?) AND (receivedNanos, _id) < (?, ?)`, low.Rank, low.Key, high.Rank, high.Key)
+	}
+	const oldestFirst, newestFirst = `ORDER BY receivedNanos, _id`, `ORDER BY receivedNanos DESC, _id DESC`
+	if query.Order == paging.Latest && query.Limit > 0 {
+		lastLeftOut, args := rest().statement(`receivedNanos, _id`, fmt.Sprintf(`%s LIMIT 1 OFFSET %d`, newestFirst, query.Limit))
+		if err := s.file.query(ctx, lastLeftOut, args, into(&low.Rank, &low.Key)); err != nil {
 			return unlessAbsent(err)
 		}
 	}
-	for ; left > 0; left -= pageSize {
-		statement, args := rest().statement(commandColumns, fmt.Sprintf(`ORDER BY receivedNanos, _id LIMIT %d`, min(left, pageSize)))
+	order, passed := oldestFirst, &low
+	if query.Order == paging.Descending {
+		order, passed = newestFirst, &high
+	}
+	for left := cmp.Or(query.Limit, math.MaxInt); left > 0; left -= pageSize {
+		statement, args := rest().statement(commandColumns, fmt.Sprintf(`%s LIMIT %d`, order, min(left, pageSize)))
 		page, err := s.read(ctx, statement, args)
 		for i := 0; i < len(page) && err == nil; i++ {
-			after, err = page[i].Order(), visit(page[i])
+			*passed, err = page[i].Point(), visit(page[i])
 		}
 		if err != nil || len(page) < pageSize {
 			return err
@@ -60,7 +75,7 @@ func (s commands) Commands(ctx context.Context, query store.CommandQuery, visit 
 	return nil
 }
 
-// commandSelection leaves out Since and Limit. The later an index is chosen here, the fewer rows it has to offer.
+// commandSelection leaves out Since and the page. The later an index is chosen here, the fewer rows it has to offer.
 func commandSelection(q store.CommandQuery) selection {
 	s := selection{names: []string{"holdfast:commands"}, where: "1", index: `INDEXED BY "{}_order"`}
 	if q.Tenant != "" {

@@ -32,13 +32,12 @@ func (s *Store) LookupDismissals(ctx context.Context, positions []store.Position
 
 // Dismissals implements store.Dismisser.
 func (s *Store) Dismissals(ctx context.Context, query store.FailedQuery, visit func(store.Dismissal) error) error {
-	return listFailed(ctx, s.file, dismissalTable.selection(query.Query, store.Dismissed().Collection), query, scanDismissal, visit)
+	return s.FindDismissals(ctx, query, store.WithoutPoint(visit))
 }
 
 func scanDismissal(rows *sql.Rows) (r row[store.Dismissal], err error) {
 	d := &r.value
 	err = rows.Scan(fixed(d.Position[:]), orZero(&d.Tenant), orZero(&d.ID), &d.Topic, orZero(&d.Client), &d.Reason,
-		millis{&d.ReceivedAt}, &d.By, millis{&d.At}, &r.cursor.seq)
-	r.cursor.time = d.At.UnixMilli()
+		millis{&d.ReceivedAt}, &d.By, millis{&d.At}, &r.seq)
 	return r, err
 }

@@ -47,8 +47,10 @@ type dbFile struct {
 	path string
 	// writer has one connection, for which this process's writes queue.
 	writer, reader *sql.DB
-	ready          atomic.Bool
-	fit            fitTables
+	// searcher is for reads that can take long, which must leave the workers their connections.
+	searcher *sql.DB
+	ready    atomic.Bool
+	fit      fitTables
 }
 
 func openFile(path string) (*dbFile, error) {
@@ -65,6 +67,10 @@ func openFile(path string) (*dbFile, error) {
 	if err != nil {
 		return nil, errors.Join(err, f.writer.Close())
 	}
+	f.searcher, err = sql.Open("sqlite", fileURL(path, readerSettings))
+	if err != nil {
+		return nil, errors.Join(err, f.reader.Close(), f.writer.Close())
+	}
 	f.writer.SetMaxOpenConns(1)
 	f.reader.SetMaxOpenConns(maxReaders)
 	f.reader.SetMaxIdleConns(maxReaders)
@@ -76,7 +82,9 @@ func fileURL(path, settings string) string {
 	return file.String()
 }
 
-func (f *dbFile) close() error { return errors.Join(f.reader.Close(), f.writer.Close()) }
+func (f *dbFile) close() error {
+	return errors.Join(f.searcher.Close(), f.reader.Close(), f.writer.Close())
+}
 
 // write runs change in a transaction, which ctx does not interrupt once it has begun. change may
 // run more than once.
@@ -124,10 +132,19 @@ func (f *dbFile) whenUnlocked(ctx context.Context, try func() error) error {
 
 // query gives each row to scan, which must be quick: an open read keeps the log from being reused.
 func (f *dbFile) query(ctx context.Context, statement string, args arguments, scan func(*sql.Rows) error) error {
+	return f.queryOn(ctx, f.reader, statement, args, scan)
+}
+
+// search is query for a statement that may read a whole table.
+func (f *dbFile) search(ctx context.Context, statement string, args arguments, scan func(*sql.Rows) error) error {
+	return f.queryOn(ctx, f.searcher, statement, args, scan)
+}
+
+func (f *dbFile) queryOn(ctx context.Context, connections *sql.DB, statement string, args arguments, scan func(*sql.Rows) error) error {
 	if err := f.setUp(ctx); err != nil {
 		return err
 	}
-	rows, err := f.reader.QueryContext(ctx, statement, args...)
+	rows, err := connections.QueryContext(ctx, statement, args...)
 	if err != nil {
 		return f.explain(err)
 	}

@@ -19,9 +19,9 @@ const ourTables = `SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM pr
 
 func quoted(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
-// jsonList lets one placeholder hold any number of texts.
-func jsonList(texts ...string) string {
-	list, _ := json.Marshal(texts) // strings always can be
+// jsonList lets one placeholder hold any number of values.
+func jsonList[T string | int64](values ...T) string {
+	list, _ := json.Marshal(values) // these always can be
 	return string(list)
 }
 
@@ -87,15 +87,6 @@ func (b backend) Holds(ctx context.Context, place store.Place, tenant string) (h
 		}
 	}
 	return false, nil
-}
-
-// tablesOf returns the tables that may hold a tenant's messages, or all if it is empty.
-func (s *Store) tablesOf(ctx context.Context, tenant string) ([]string, error) {
-	places, err := s.CurrentPlaces(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s.file.existing(ctx, places.For(tenant)...)
 }
 
 // existing leaves out the tables that are not there: a tenant's is made for its first message.

@@ -12,26 +12,7 @@ const followInterval = 100 * time.Millisecond
 
 // Messages implements store.Reader.
 func (s *Store) Messages(ctx context.Context, query store.Query, visit func(store.Message) error) error {
-	_, err := s.listMessages(ctx, query, visit)
-	return err
-}
-
-func (s *Store) listMessages(ctx context.Context, query store.Query, visit func(store.Message) error) (head int64, err error) {
-	rows, head, err := s.messagesNow(ctx, query)
-	if err != nil {
-		return 0, err
-	}
-	return head, list(ctx, s.file, rows, head, query, scanMessage, visit)
-}
-
-// messagesNow returns the selection and the last seq. It reads the seq first, so that the record of places
-// then names every table with a row up to it.
-func (s *Store) messagesNow(ctx context.Context, query store.Query) (rows selection, head int64, err error) {
-	if err := s.file.query(ctx, `SELECT stored FROM counters`, nil, into(&head)); err != nil {
-		return rows, 0, err
-	}
-	tables, err := s.tablesOf(ctx, query.Tenant)
-	return messageTable.selection(query, tables...), head, err
+	return s.FindMessages(ctx, query, store.WithoutPoint(visit))
 }
 
 // Follow implements store.Reader. SQLite has one writer at a time, so seq is the order of commits.
@@ -41,7 +22,7 @@ func (s *Store) Follow(ctx context.Context, query store.Query, visit func(store.
 		stopped = visit(m)
 		return stopped
 	}
-	seen, err := s.listMessages(ctx, query, watched)
+	seen, err := s.listMessages(ctx, query, store.WithoutPoint(watched))
 	for err == nil && store.Sleep(ctx, followInterval) {
 		seen, err = s.catchUp(ctx, query, seen, watched)
 		if stopped == nil && !store.IsPermanent(err) {
@@ -63,13 +44,13 @@ func (s *Store) catchUp(ctx context.Context, query store.Query, seen int64, visi
 	rows = rows.after(startOf(query))
 	rows.index = "NOT INDEXED"
 	for seen < head {
-		last, full, err := visitPage(ctx, s.file, rows.and("seq > ? AND seq <= ?", seen, head), "seq", scanMessage, visit)
+		last, full, err := visitPage(ctx, s.file, rows.and("seq > ? AND seq <= ?", seen, head), scanMessage, visit)
 		if err != nil {
 			return seen, err
 		}
 		seen = head
 		if full {
-			seen = last.seq
+			seen = last
 		}
 	}
 	return seen, nil
@@ -77,21 +58,7 @@ func (s *Store) catchUp(ctx context.Context, query store.Query, seen int64, visi
 
 // Failed implements store.Reader.
 func (s *Store) Failed(ctx context.Context, query store.FailedQuery, visit func(store.Failure) error) error {
-	return listFailed(ctx, s.file, failureTable.selection(query.Query, "failed"), query, scanFailure, visit)
-}
-
-func listFailed[T any](ctx context.Context, file *dbFile, rows selection, query store.FailedQuery, scan func(*sql.Rows) (row[T], error), visit func(T) error) error {
-	if query.Reason != "" {
-		rows = rows.and("reason = ?", string(query.Reason))
-	}
-	if !query.Position.IsZero() {
-		rows = rows.and("_id = ?", query.Position[:])
-	}
-	var head int64
-	if err := file.query(ctx, `SELECT max(seq) FROM `+quoted(rows.names[0]), nil, into(orZero(&head))); err != nil {
-		return err
-	}
-	return list(ctx, file, rows, head, query.Query, scan, visit)
+	return s.FindFailed(ctx, query, store.WithoutPoint(visit))
 }
 
 func scanMessage(rows *sql.Rows) (r row[store.Message], err error) {
@@ -100,8 +67,8 @@ func scanMessage(rows *sql.Rows) (r row[store.Message], err error) {
 	err = rows.Scan((*string)(&m.Key), orZero(&m.Tenant), orZero(&m.ID), &m.Topic, &m.Payload, millis{&m.ReceivedAt},
 		orZero(&m.ContentType), orZero(&m.Client), pairs{&m.Properties}, orZero(&m.ResponseTopic), &m.CorrelationData,
 		orZero(&m.PayloadFormat), orZero(&m.Source.Broker), orZero(&m.Source.Log), orZero(&m.Source.Offset),
-		&created, orZero(&m.Version), orZero(&m.Encoding), (*[]byte)(&m.Body), orZero(&m.BodyOmitted), millis{&m.StoredAt}, &r.cursor.seq)
-	m.CreatedNanos, m.HasCreated, r.cursor.time = created.Int64, created.Valid, m.StoredAt.UnixMilli()
+		&created, orZero(&m.Version), orZero(&m.Encoding), (*[]byte)(&m.Body), orZero(&m.BodyOmitted), millis{&m.StoredAt}, &r.seq)
+	m.CreatedNanos, m.HasCreated = created.Int64, created.Valid
 	return r, err
 }
 
@@ -110,8 +77,7 @@ func scanFailure(rows *sql.Rows) (r row[store.Failure], err error) {
 	err = rows.Scan(fixed(f.Position[:]), orZero(&f.Tenant), orZero(&f.ID), &f.Topic, &f.Payload, millis{&f.ReceivedAt},
 		orZero(&f.ContentType), orZero(&f.Client), pairs{&f.Properties}, orZero(&f.ResponseTopic), &f.CorrelationData,
 		orZero(&f.PayloadFormat), orZero(&f.Source.Broker), orZero(&f.Source.Log), orZero(&f.Source.Offset),
-		orZero(&f.Route), orZero(&f.OriginalSize), &f.Reason, &f.Detail, &f.Attempts, millis{&f.FailedAt}, &r.cursor.seq)
-	r.cursor.time = f.FailedAt.UnixMilli()
+		orZero(&f.Route), orZero(&f.OriginalSize), &f.Reason, &f.Detail, &f.Attempts, millis{&f.FailedAt}, &r.seq)
 	return r, err
 }
 

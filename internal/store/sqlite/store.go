@@ -12,6 +12,8 @@ type Store struct {
 	pruner
 	commands
 	devices
+	finder
+	indexer
 	file *dbFile
 }
 
@@ -24,8 +26,10 @@ func Open(path string) (*Store, error) {
 		return nil, err
 	}
 	b := backend{file}
+	router := store.NewRouter(b, "")
 	return &Store{
-		Router: store.NewRouter(b, ""), PurgeRecord: store.NewPurgeRecord(b), RuleRecord: store.NewRuleRecord(b),
+		finder: finder{file, router}, indexer: indexer{finder{file, router}},
+		Router: router, PurgeRecord: store.NewPurgeRecord(b), RuleRecord: store.NewRuleRecord(b),
 		processors: processors{file}, pruner: pruner{file}, commands: commands{file}, devices: devices{file}, file: file,
 	}, nil
 }

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -15,7 +14,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// table is a kind of table, with the indexed time that orders it.
+// table is a kind of table, with the time that orders it.
 type table struct{ time, columns string }
 
 var (
@@ -61,16 +60,22 @@ func (s selection) statement(columns, rest string) (string, arguments) {
 
 func (t table) selection(q store.Query, names ...string) selection {
 	s := selection{table: t, names: names, where: "1"}
-	if t == messageTable && q.Tenant != "" && q.ID != "" {
+	if t.columns == messageColumns && q.Tenant != "" && q.ID != "" {
 		first, last := store.KeyRange(q.Tenant, q.ID)
 		s = s.and("_id BETWEEN ? AND ?", []byte(first), []byte(last))
 		s.index = `INDEXED BY "sqlite_autoindex_{}_1"`
 	}
-	if q.Tenant != "" {
+	switch {
+	case q.Tenant != "" && q.ID != "":
+		s = s.and("+tenant = ?", q.Tenant) // the plus has the planner take the ID's index, and not the tenant's
+	case q.Tenant != "":
 		s = s.and("tenant = ?", q.Tenant)
 	}
 	if q.ID != "" {
 		s = s.and("id = ?", q.ID)
+	}
+	if q.Device != "" {
+		s = s.and("client = ?", q.Device)
 	}
 	if q.Topic != "" {
 		s = s.and("mqtt_match(?, topic)", q.Topic)
@@ -81,58 +86,34 @@ func (t table) selection(q store.Query, names ...string) selection {
 	return s
 }
 
-// cursor is a point in the order of a list.
-type cursor struct{ time, seq int64 }
-
-// startOf returns the cursor before the first row that Since allows.
-func startOf(q store.Query) cursor {
-	if q.Since.IsZero() {
-		return cursor{time: math.MinInt64}
+func (t table) failedSelection(q store.FailedQuery, name string) selection {
+	s := t.selection(q.Query, name)
+	if q.Reason != "" {
+		s = s.and("reason = ?", string(q.Reason))
 	}
-	return cursor{time: q.Since.UnixMilli()}
+	if !q.Position.IsZero() {
+		s = s.and("_id = ?", q.Position[:])
+	}
+	return s
 }
 
-// after is the only lower bound of the time in a statement, so that the index is entered there.
-func (s selection) after(p cursor) selection {
-	return s.and("("+s.time+", seq) > (?, ?)", p.time, p.seq)
-}
-
-// row is a message or a failure, and its cursor.
+// row is a message, a failure or a dismissal.
 type row[T any] struct {
-	value  T
-	cursor cursor
+	value T
+	seq   int64
 }
 
-// list visits the rows of the selection up to the seq head.
-func list[T any](ctx context.Context, file *dbFile, rows selection, head int64, q store.Query, scan func(*sql.Rows) (row[T], error), visit func(T) error) (err error) {
-	if err := q.Check(); err != nil {
-		return err
-	}
-	rows = rows.and("+seq <= ?", head) // the plus keeps the planner from ordering by seq
-	from := startOf(q)
-	if q.Limit > 0 {
-		lastLeftOut, args := rows.after(from).statement(rows.time+", seq", fmt.Sprintf("ORDER BY %s DESC, seq DESC LIMIT 1 OFFSET %d", rows.time, q.Limit))
-		if err := file.query(ctx, lastLeftOut, args, into(&from.time, &from.seq)); err != nil {
-			return err
-		}
-	}
-	for more := true; more && err == nil; {
-		from, more, err = visitPage(ctx, file, rows.after(from), rows.time+", seq", scan, visit)
-	}
-	return err
-}
-
-// visitPage returns the cursor of the last row, and whether the page was full.
-func visitPage[T any](ctx context.Context, file *dbFile, rows selection, order string, scan func(*sql.Rows) (row[T], error), visit func(T) error) (last cursor, full bool, err error) {
+// visitPage visits the first rows in the order of their commits. It returns the last one's seq, and whether the page was full.
+func visitPage[T any](ctx context.Context, file *dbFile, rows selection, scan func(*sql.Rows) (row[T], error), visit func(T) error) (last int64, full bool, err error) {
 	var page []row[T]
-	statement, args := rows.statement(rows.columns+", seq", fmt.Sprintf("ORDER BY %s LIMIT %d", order, pageSize))
+	statement, args := rows.statement(rows.columns+", seq", fmt.Sprintf("ORDER BY seq LIMIT %d", pageSize))
 	err = file.query(ctx, statement, args, func(rows *sql.Rows) error {
 		r, err := scan(rows)
 		page = append(page, r)
 		return err
 	})
 	for i := 0; i < len(page) && err == nil; i++ {
-		last, err = page[i].cursor, visit(page[i].value)
+		last, err = page[i].seq, visit(page[i].value)
 	}
 	return last, len(page) == pageSize, err
 }

@@ -1,0 +1,112 @@
+// Package fields takes a stored payload apart into named values, for the columns of an export and the lines of a chart.
+// It reads the payload itself, so it does not matter whether the route has decode.
+package fields
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/document"
+	"github.com/holdfast-mqtt/holdfast/internal/document/raw"
+)
+
+// A map or an array beyond one of these bounds is not taken apart, and is one field of the kind Nested.
+const (
+	// MaxNameBytes bounds a field's name.
+	MaxNameBytes = 256
+	maxElements  = 16
+	maxFields    = 1000
+)
+
+// Kind says how to read a field's Value.
+type Kind int
+
+// The kinds of value.
+const (
+	Null Kind = iota
+	// Bool is true or false, and Number is in JSON's notation, with all its digits.
+	Bool
+	Number
+	// Text is also what bytes, UUIDs and times become.
+	Text
+	// Nested is a map or an array, as JSON.
+	Nested
+)
+
+// Field is one value of a payload.
+type Field struct {
+	// Name is a JSON Pointer, as in a read rule. It is empty for a whole payload that was not taken apart.
+	Name  string
+	Kind  Kind
+	Value string
+}
+
+// Of returns a payload's fields, in their order. A payload that is no map has the one field /value.
+func Of(payload []byte) ([]Field, error) {
+	body, err := envelope.Unpack(payload)
+	if err == nil {
+		body, err = document.AsMap(body)
+	}
+	if err == nil {
+		body, err = document.ToJSON(body)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if string(body) == "{}" {
+		return nil, nil
+	}
+	return appendValue(nil, "", body), nil
+}
+
+func appendValue(found []Field, name string, value raw.JSON) []Field {
+	switch value.Peek() {
+	case '{', '[':
+		if all, fits := appendMembers(found, name, value); fits {
+			return all
+		}
+		return append(found, Field{name, Nested, string(value)})
+	case '"':
+		return append(found, Field{name, Text, string(value.Text())})
+	case 'n':
+		return append(found, Field{name, Null, ""})
+	case 't', 'f':
+		return append(found, Field{name, Bool, string(value)})
+	default:
+		return append(found, Field{name, Number, string(value)})
+	}
+}
+
+var escaper = strings.NewReplacer("~", "~0", "/", "~1") // RFC 6901
+
+// appendMembers does not fit a map or an array that is empty, or beyond a bound.
+func appendMembers(found []Field, name string, container raw.JSON) (_ []Field, fits bool) {
+	isMap := container.Peek() == '{'
+	container.Enter()
+	var members int
+	for ; container.More(); members++ {
+		key := strconv.Itoa(members)
+		if isMap {
+			key = escaper.Replace(string(container.Text()))
+		}
+		if len(found) >= maxFields || len(name)+1+len(key) > MaxNameBytes || !isMap && members == maxElements {
+			return nil, false
+		}
+		found = appendValue(found, name+"/"+key, container.Item())
+	}
+	return found, members > 0
+}
+
+var pointerPattern = regexp.MustCompile(`^(/([^~/]|~[01])*)+$`)
+
+// CheckName says why no payload can have a field of this name.
+func CheckName(name string) error {
+	if len(name) > MaxNameBytes || !utf8.ValidString(name) || !pointerPattern.MatchString(name) {
+		return fmt.Errorf("%.40q is no field; name one by a JSON Pointer of %d bytes at most, such as /temperature or /power/0", name, MaxNameBytes)
+	}
+	return nil
+}
