@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/installation"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
-	"github.com/holdfast-mqtt/holdfast/internal/ops/table"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -21,20 +21,21 @@ func failedCommand(a *app) *cobra.Command {
 		Short: "List the messages that could not be stored, each with its cause and cure",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			query.Limit = list.limit
 			return a.withQuery(cmd, &query.Query, func(_ *installation.Installation, database store.Store) error {
 				if dismissed {
-					return streamRows(cmd, list, "dismissed messages", func(rows *table.List) error {
-						return database.Dismissals(cmd.Context(), query, func(d store.Dismissal) error { return rows.Add(listing.Dismissal(d)) })
+					return streamPage(cmd, list, "dismissed messages", func(page paging.Request, add addRow) error {
+						return database.FindDismissals(cmd.Context(), query.On(page), func(d store.Dismissal, at paging.Point) error { return add(listing.Dismissal(d), at) })
 					})
 				}
-				return streamRows(cmd, list, "failed messages", func(rows *table.List) error {
-					return database.Failed(cmd.Context(), query, func(f store.Failure) error { return rows.Add(listing.Failure(f)) })
+				list.hints = listing.Hints(query.Query)
+				return streamPage(cmd, list, "failed messages", func(page paging.Request, add addRow) error {
+					return database.FindFailed(cmd.Context(), query.On(page), func(f store.Failure, at paging.Point) error { return add(listing.Failure(f), at) })
 				})
 			})
 		},
 	}
 	list.register(cmd)
+	list.orderFlag(cmd)
 	failedQueryFlags(cmd, &query)
 	cmd.Flags().BoolVar(&dismissed, "dismissed", false, "list what has been dismissed instead, and by whom; times go by the dismissal")
 	cmd.AddCommand(failedRetryCommand(a), failedDismissCommand(a))

@@ -17,6 +17,8 @@ type listFlags struct {
 	cursor string
 	// walk is set before the command runs.
 	walk paging.Walk
+	// hints are shown if the list is empty.
+	hints []string
 }
 
 func (l *listFlags) register(cmd *cobra.Command) {
@@ -48,18 +50,6 @@ func printRows[R table.Row](cmd *cobra.Command, l listFlags, what string, rows [
 		return err
 	}
 	l.remark(cmd, len(rows), what)
-	return nil
-}
-
-// streamRows prints what fill adds, without holding the whole list.
-func streamRows(cmd *cobra.Command, l listFlags, what string, fill func(*table.List) error) error {
-	list := table.New(cmd.OutOrStdout(), l.asJSON)
-	if err := errors.Join(fill(list), list.Flush()); err != nil {
-		return err
-	}
-	if cmd.Context().Err() == nil {
-		l.remark(cmd, list.Len(), what)
-	}
 	return nil
 }
 

@@ -20,6 +20,7 @@ var formFlags = []string{"cursor", "limit", "json", "csv", "fields", "history"}
 // orderFlag is for a list in the order of a time.
 func (l *listFlags) orderFlag(cmd *cobra.Command) {
 	parsedFlag(cmd, &l.order, "order", paging.ParseOrder, "`asc` starts with the oldest, and desc with the newest; by default, the latest are shown, oldest first")
+	commandLineOnly(cmd, "order")
 }
 
 // resume reads --cursor, which must come with the filter of its first page.
@@ -56,6 +57,9 @@ func (l listFlags) endPage(cmd *cobra.Command, what string, rows int, end *pagin
 		tell(cmd.ErrOrStderr(), "there are more than these %d; --limit 0 shows all, and the next page is --cursor %s", rows, l.walk.Next(end))
 	case rows == 0 && !l.asJSON:
 		tell(cmd.ErrOrStderr(), "no %s", what)
+		for _, hint := range l.hints {
+			tell(cmd.ErrOrStderr(), "%s", hint)
+		}
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 // --since and --until refer to.
 func queryFlags(cmd *cobra.Command, query *store.Query, when string) {
 	parsedFlag(cmd, &query.Tenant, "tenant", parseTenant, "only this `tenant`")
+	parsedFlag(cmd, &query.Device, "device", checked(notEmpty), "only what was published under this `name`")
+	commandLineOnly(cmd, "device") // HOLDFAST_DEVICE may be set for another command
 	parsedFlag(cmd, &query.ID, "id", checked(notEmpty), "only this message `ID`")
 	parsedFlag(cmd, &query.Topic, "topic", checked(filter.Check), "only topics that match this MQTT `filter`")
 	timeFlag(cmd, &query.Since, "since", "only what "+when+" from this `time` on: RFC 3339, a date, or a duration ago")

@@ -68,7 +68,12 @@ func (c Credential) Canonical() (Credential, error) {
 	if c.Removed {
 		return Credential{UserName: c.UserName, ChangedAt: c.ChangedAt, Removed: true}, nil
 	}
-	id, err := c.Identity().Canonical()
+	id := c.Identity()
+	if c.Role == config.RoleViewer && c.Tenant != config.SystemTenant {
+		// This is a login to the console for one tenant. No identity can have that role there, so no broker lets it in.
+		id.Role = config.RoleAnonymous
+	}
+	id, err := id.Canonical()
 	if err != nil {
 		return Credential{}, err
 	}

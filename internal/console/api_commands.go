@@ -9,8 +9,10 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/command"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/devices"
@@ -37,26 +39,31 @@ func showCommand(c store.Command) shown[listing.Command] {
 }
 
 func (a *devicesAPI) commands(ctx context.Context, f *filters) (none list[shown[listing.Command]], _ error) {
-	limit := f.limit()
+	page := f.pageByTime()
 	filter := devices.CommandFilter{
 		Tenant: take(f, "tenant", parseTenant), Device: f.plainText("device"), ID: f.plainText("id"),
-		State: string(take(f, "state", oneOf(store.CommandStates()...))), Limit: limit + 1,
+		State: string(take(f, "state", oneOf(store.CommandStates()...))),
 	}
 	filter.Since, filter.Until = f.period()
 	service, err := a.checkedDevices(f)
 	if err != nil {
 		return none, err
 	}
-	var found []shown[listing.Command]
-	err = service.Commands(ctx, filter, func(one store.Command) error {
-		found = append(found, showCommand(one))
-		return nil
+	answer, err := readPage(page, func(request paging.Request, add func(shown[listing.Command], paging.Point)) error {
+		filter.Page = request
+		return service.Commands(ctx, filter, func(one store.Command) error {
+			add(showCommand(one), one.Point())
+			return nil
+		})
 	})
-	return latestOf(found, limit, nil), fromDevices(err)
+	if err != nil && ranOut(ctx, time.Second) {
+		return none, fromSearch(ctx, err, narrowByTime)
+	}
+	return answer, fromDevices(err)
 }
 
 func (a *devicesAPI) command(ctx context.Context, f *filters) (none shown[listing.Command], _ error) {
-	entry := take(f, "entry", parseEntry)
+	entry, tenant := take(f, "entry", parseEntry), take(f, "tenant", parseTenant)
 	if entry == "" {
 		f.require("entry", errors.New("give the command's _id"))
 	}
@@ -65,6 +72,9 @@ func (a *devicesAPI) command(ctx context.Context, f *filters) (none shown[listin
 		return none, err
 	}
 	found, err := service.Command(ctx, entry)
+	if err == nil && tenant != "" && found.Device.Tenant != tenant {
+		return none, fromDevices(devices.ErrNoCommand)
+	}
 	return showCommand(found), fromDevices(err)
 }
 

@@ -143,30 +143,3 @@ func (a *devicesAPI) device(ctx context.Context, f *filters) (listing.Device, er
 	found, err := service.Device(ctx, id.Tenant, id.Name)
 	return listing.Device(found), fromDevices(err)
 }
-
-// recordOf is empty for a name that has never connected.
-func (a *devicesAPI) recordOf(ctx context.Context, id store.DeviceID) (record store.Device, _ error) {
-	err := a.store.Devices(ctx, store.DeviceQuery{IDs: []store.DeviceID{id}}, func(d store.Device) error {
-		record = d
-		return nil
-	})
-	return record, fromDevices(err)
-}
-
-func (a *devicesAPI) deviceMessages(ctx context.Context, f *filters) (none messageSearch, _ error) {
-	id, limit := takeDevice(f), f.limit()
-	if err := f.check(); err != nil {
-		return none, err
-	}
-	current, err := a.currentConfig()
-	if err != nil {
-		return none, err
-	}
-	record, err := a.recordOf(ctx, id)
-	if err != nil {
-		return none, err
-	}
-	query := store.Query{Tenant: id.Tenant, Topic: topicsOf(id, current.Roles[record.Role]), Limit: limit}
-	found, err := searchMessages(ctx, a.store, query, record.LastMessage)
-	return found, fromDatabase(err)
-}

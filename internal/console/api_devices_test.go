@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/model/presence"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
@@ -54,14 +54,6 @@ func TestDevicesAreFilteredAndPaged(t *testing.T) {
 	r.admin.get("device/messages?tenant=1&name=pump").has("topic", "1/pump/#").has("items", "")
 }
 
-func TestADevicesTopicsFollowItsRole(t *testing.T) {
-	for want, rules := range map[string][]string{"1/pump/#": nil, "sites/1/+/pump/#": {"public/#", "sites/{tenant}/+/{name}/up"}} {
-		if got := topicsOf(store.DeviceID{Tenant: "1", Name: "pump"}, config.Role{Publish: rules}); got != want {
-			t.Errorf("%v gives %s, want %s", rules, got, want)
-		}
-	}
-}
-
 // slowMessages has one device's messages among so many others that it takes a second to search an hour.
 type slowMessages struct {
 	storedAt []time.Time
@@ -69,7 +61,10 @@ type slowMessages struct {
 	failure  error
 }
 
-func (s slowMessages) Messages(ctx context.Context, query store.Query, visit func(store.Message) error) error {
+func (s slowMessages) FindMessages(ctx context.Context, query store.Query, visit func(store.Message, paging.Point) error) error {
+	if query.After != nil {
+		query.Until = time.UnixMilli(query.After.Rank)
+	}
 	if query.Until.IsZero() {
 		query.Until = time.Now()
 	}
@@ -77,13 +72,14 @@ func (s slowMessages) Messages(ctx context.Context, query store.Query, visit fun
 		return ctx.Err()
 	}
 	found := slices.DeleteFunc(slices.Clone(s.storedAt), func(at time.Time) bool { return at.Before(query.Since) || !at.Before(query.Until) })
-	for _, at := range found[max(0, len(found)-query.Limit):] {
-		_ = visit(store.Message{StoredAt: at})
+	for _, at := range slices.Backward(found[max(0, len(found)-query.Limit):]) {
+		_ = visit(store.Message{StoredAt: at}, paging.Point{Rank: at.UnixMilli()})
 	}
 	return s.failure
 }
 
 func TestTheSearchForADevicesMessagesIsBounded(t *testing.T) {
+	two := pageRequest{Request: paging.Request{Order: paging.Descending, Limit: 2}}
 	const day = 24 * time.Hour
 	for name, test := range map[string]struct {
 		// These are ages.
@@ -103,18 +99,18 @@ func TestTheSearchForADevicesMessagesIsBounded(t *testing.T) {
 			for _, age := range test.stored {
 				from.storedAt = append(from.storedAt, start.Add(-age))
 			}
-			found := must(searchMessages(t.Context(), from, store.Query{Limit: 2}, start.Add(-test.lastMessage)))
+			found := must(searchMessages(t.Context(), from, store.Query{}, two, start.Add(-test.lastMessage)))
 			var ages []time.Duration
 			for _, m := range found.Items {
 				ages = append(ages, start.Sub(m.Document.StoredAt))
 			}
-			if !slices.Equal(ages, test.want) || found.Since.IsZero() != test.isWhole || found.More != test.more || time.Since(start) > 2*searchBudget {
+			if !slices.Equal(ages, test.want) || found.Since.IsZero() != test.isWhole || found.More == test.isWhole || (len(found.Problems) == 0) != (test.isWhole || test.more) || time.Since(start) > 2*searchBudget {
 				t.Errorf("%s: found %v since %v, more %t, in %v", name, ages, found.Since, found.More, time.Since(start))
 			}
 		})
 	}
 	down := errors.New("down")
-	if _, err := searchMessages(t.Context(), slowMessages{failure: down}, store.Query{Limit: 2}, time.Time{}); !errors.Is(err, down) {
+	if _, err := searchMessages(t.Context(), slowMessages{failure: down}, store.Query{}, two, time.Time{}); !errors.Is(err, down) {
 		t.Errorf("a failure of the store gave %v", err)
 	}
 }

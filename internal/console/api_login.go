@@ -21,6 +21,7 @@ type loginRequest struct {
 type sessionAnswer struct {
 	UserName       string               `json:"userName,omitempty"`
 	Role           string               `json:"role,omitempty"`
+	Tenant         string               `json:"tenant,omitempty"`
 	Expires        time.Time            `json:"expires,omitzero"`
 	Token          string               `json:"token,omitempty"`
 	Key            string               `json:"key,omitempty"`
@@ -29,33 +30,34 @@ type sessionAnswer struct {
 }
 
 func describe(s session) sessionAnswer {
-	return sessionAnswer{UserName: s.name, Role: s.role, Expires: s.expires.UTC(), DropReasons: ledger.Reasons, FailureReasons: store.Reasons()}
+	return sessionAnswer{UserName: s.name, Role: s.role, Tenant: s.tenant, Expires: s.expires.UTC(), DropReasons: ledger.Reasons, FailureReasons: store.Reasons()}
 }
 
-func (c *Console) routeLogin(routes *http.ServeMux) {
-	routes.HandleFunc("GET "+pathLink, c.followLink)
-	routes.HandleFunc("GET "+apiPrefix+"session", func(w http.ResponseWriter, r *http.Request) {
+func (c *Console) routeLogin(a api) {
+	a = a.alsoForTenants()
+	a.mux.HandleFunc("GET "+pathLink, c.followLink)
+	a.handle(http.MethodGet, "session", func(w http.ResponseWriter, r *http.Request) {
 		if found, err := c.identify(r); errors.Is(err, errLoggedOut) {
 			respond(w, sessionAnswer{}, nil)
 		} else {
 			respond(w, describe(found), err)
 		}
 	})
-	routes.HandleFunc("POST "+apiPrefix+"login", func(w http.ResponseWriter, r *http.Request) {
+	a.handle(http.MethodPost, "login", func(w http.ResponseWriter, r *http.Request) {
 		if who, err := c.logIn(r); err != nil {
 			fail(w, err)
 		} else {
 			respond(w, c.startBrowserSession(w, r, who), nil)
 		}
 	})
-	routes.HandleFunc("POST "+apiPrefix+"token", func(w http.ResponseWriter, r *http.Request) {
+	a.handle(http.MethodPost, "token", func(w http.ResponseWriter, r *http.Request) {
 		if who, err := c.logIn(r); err != nil {
 			fail(w, err)
 		} else {
 			respond(w, c.startTokenSession(who), nil)
 		}
 	})
-	routes.HandleFunc("POST "+apiPrefix+"logout", func(w http.ResponseWriter, r *http.Request) {
+	a.handle(http.MethodPost, "logout", func(w http.ResponseWriter, r *http.Request) {
 		c.sessions.end(secretOf(r))
 		c.setCookie(w, r, "")
 		respond(w, sessionAnswer{}, nil)

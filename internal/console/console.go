@@ -45,6 +45,9 @@ type Store interface {
 	devices.Store
 	dedupe.RetryStore
 	dedupe.DismissStore
+	store.Finder
+	Places(ctx context.Context) (store.Places, error)
+	Follow(ctx context.Context, query store.Query, visit func(store.Message) error) error
 	Messages(ctx context.Context, query store.Query, visit func(store.Message) error) error
 	Failed(ctx context.Context, query store.FailedQuery, visit func(store.Failure) error) error
 }
@@ -125,7 +128,7 @@ func (c *Console) Run(ctx context.Context) error {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	server := &http.Server{
-		Handler: c.guard(c.routes()), BaseContext: func(net.Listener) context.Context { return ctx },
+		Handler: c.guard(c.routes().mux), BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: transferTimeout, WriteTimeout: transferTimeout, IdleTimeout: transferTimeout,
 		MaxHeaderBytes: 64 << 10, ErrorLog: slog.NewLogLogger(c.Logger.Handler(), slog.LevelDebug),
 	}
@@ -184,10 +187,12 @@ func (c *Console) warmLedger(ctx context.Context) {
 	}
 }
 
+var errConfigFault = refuse(http.StatusConflict, "the configuration has a fault now")
+
 func (c *Console) currentConfig() (*config.Config, error) {
 	current, err := c.Reload()
 	if err != nil {
-		return nil, refuse(http.StatusConflict, `the configuration has a fault now; correct it with the help of "holdfast config check": %v`, err)
+		return nil, fmt.Errorf(`%w; correct it with the help of "holdfast config check": %w`, errConfigFault, err)
 	}
 	return current, nil
 }

@@ -29,6 +29,9 @@ type filters struct {
 	lack error
 	// walk is that of the parameter cursor, or a new one.
 	walk paging.Walk
+	// who asks, and key is their browser's.
+	who user
+	key string
 }
 
 func filtersOf(r *http.Request) *filters {

@@ -25,13 +25,7 @@ var (
 // identify finds the session of a request that has a cookie and its key, a bearer token or a user name and password.
 func (c *Console) identify(r *http.Request) (session, error) {
 	now, secret := time.Now(), secretOf(r)
-	found, ok := c.sessions.find(secret, now)
-	if ok && found.hasCredential() {
-		// Any change ends the session: that of the role or the password, and a removal.
-		credential, _ := c.access.Credential(found.name)
-		ok = credential.ChangedAt.Equal(found.changedAt) && !credential.Expired(now)
-	}
-	if ok {
+	if found, lasts := c.liveSession(secret, now); lasts {
 		return found, nil
 	}
 	name, password, isBasic := r.BasicAuth()
@@ -44,6 +38,16 @@ func (c *Console) identify(r *http.Request) (session, error) {
 	}
 	// The session spares a script the slow hash on each request.
 	return c.sessions.start(secret, who, now), nil
+}
+
+func (c *Console) liveSession(secret string, now time.Time) (session, bool) {
+	found, lasts := c.sessions.find(secret, now)
+	if lasts && found.hasCredential() {
+		// Any change ends the session: that of the role or the password, and a removal.
+		credential, _ := c.access.Credential(found.name)
+		lasts = credential.ChangedAt.Equal(found.changedAt) && !credential.Expired(now)
+	}
+	return found, lasts
 }
 
 // secretOf returns what identifies a request's session. Each kind has its own prefix. Otherwise a password
@@ -77,7 +81,7 @@ func (c *Console) checkPassword(r *http.Request, name, password string) (who use
 			c.Logger.Warn("refused a login", "user", credential.UserName, "address", r.RemoteAddr, "cause", cause)
 			return errBadLogin
 		}
-		c.Logger.Info("logged in", "user", name, "role", credential.Role, "address", r.RemoteAddr)
+		c.Logger.Info("logged in", "user", name, "role", credential.Role, "tenant", credential.Tenant, "address", r.RemoteAddr)
 		who = userOf(credential)
 		return nil
 	})
@@ -92,8 +96,8 @@ func admit(credential access.Credential, password string) error {
 		return errors.New("the password is wrong")
 	case credential.Expired(time.Now()):
 		return errors.New("the credential has expired")
-	case credential.Tenant != config.SystemTenant || credential.Role != config.RoleAdmin && credential.Role != config.RoleViewer:
-		return fmt.Errorf("the console needs the tenant %s and the role admin or viewer", config.SystemTenant)
+	case credential.Role != config.RoleViewer && (credential.Tenant != config.SystemTenant || credential.Role != config.RoleAdmin):
+		return fmt.Errorf("the console needs the role viewer, or the tenant %s and the role admin", config.SystemTenant)
 	}
 	return nil
 }
@@ -109,7 +113,7 @@ func (c *Console) checkLink(r *http.Request, token string) (user, error) {
 func (c *Console) startTokenSession(who user) sessionAnswer {
 	token := rand.Text()
 	started := c.sessions.start(tokenSecret(token), who, time.Now())
-	return sessionAnswer{UserName: started.name, Role: started.role, Expires: started.expires.UTC(), Token: token}
+	return sessionAnswer{UserName: started.name, Role: started.role, Tenant: started.tenant, Expires: started.expires.UTC(), Token: token}
 }
 
 func (c *Console) startBrowserSession(w http.ResponseWriter, r *http.Request, who user) sessionAnswer {

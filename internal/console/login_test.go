@@ -69,8 +69,9 @@ func TestEveryRouteChecksTheRole(t *testing.T) {
 	r.addUser("vera", "system", "viewer")
 	viewer := r.stranger().basic("vera", "pw-vera")
 	documented := regexp.MustCompile("(?m)^\\| `(GET|POST) ([a-z/]+)` \\| (viewer|admin) ").FindAllStringSubmatch(string(must(os.ReadFile("../../docs/console.md"))), -1)
-	if served := regexp.MustCompile(`\t(view|action)\(a, `).FindAll(must(os.ReadFile("routes.go")), -1); len(served) != len(documented) || len(served) == 0 {
-		t.Errorf("%d routes are served, and %d documented", len(served), len(documented))
+	const logins = 4
+	if served := len(r.routes().served) - logins; served != len(documented) {
+		t.Errorf("%d routes are served, and %d documented", served, len(documented))
 	}
 	for _, route := range documented {
 		send := func(c caller) reply { return c.send(route[1], apiPrefix+route[2]+"?nonsense=1", `{"nonsense":1}`) }

@@ -22,6 +22,8 @@ const (
 // user is who has logged in.
 type user struct {
 	name, role string
+	// tenant is the only one that the user may see. It is empty for an operator, who sees all.
+	tenant string
 	// changedAt tells the credential that was checked from a later one. It is zero for a link.
 	changedAt time.Time
 }
@@ -29,7 +31,11 @@ type user struct {
 var linkUser = user{name: "(link)", role: config.RoleAdmin}
 
 func userOf(credential access.Credential) user {
-	return user{credential.UserName, credential.Role, credential.ChangedAt}
+	who := user{name: credential.UserName, role: credential.Role, changedAt: credential.ChangedAt}
+	if credential.Tenant != config.SystemTenant {
+		who.tenant = credential.Tenant
+	}
+	return who
 }
 
 func (u user) hasCredential() bool { return !u.changedAt.IsZero() }

@@ -3,6 +3,8 @@ package store
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
 
 // MaxDocumentBytes bounds the sum of a message's Size and its EncodedBody.
@@ -46,6 +48,18 @@ func (m *Message) CreatedAt() time.Time {
 		return time.Time{}
 	}
 	return time.Unix(0, m.CreatedNanos).UTC()
+}
+
+// Time returns one of the message's times; that of storing by default.
+func (m *Message) Time(by config.MessageTime) time.Time {
+	switch by {
+	case config.TimeCreated:
+		return m.CreatedAt()
+	case config.TimeReceived:
+		return m.ReceivedAt
+	default:
+		return m.StoredAt
+	}
 }
 
 // Outcome is what Insert did with one message. The zero Outcome means that it was stored.

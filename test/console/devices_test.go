@@ -151,7 +151,7 @@ func (f fixture) commandForAnAbsentDevice() {
 	f.inspect("commands-sent")
 	f.press("Done", "")
 	f.press("ghost", "")
-	f.sees("This name has never connected", "No broker has a session", "No stored message is under 1/ghost/#", "2 B, not readable")
+	f.sees("This name has never connected", "No broker has a session", "No stored message is from this device", "2 B, not readable")
 
 	// The page follows a command that comes by another way.
 	billing := f.connect("b", "billing", "application", "billing")

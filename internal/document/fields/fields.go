@@ -45,15 +45,21 @@ type Field struct {
 	Value string
 }
 
-// Of returns a payload's fields, in their order. A payload that is no map has the one field /value.
-func Of(payload []byte) ([]Field, error) {
+// Body returns a payload as a JSON object. One that is no map is the object's member "value".
+func Body(payload []byte) ([]byte, error) {
 	body, err := envelope.Unpack(payload)
 	if err == nil {
 		body, err = document.AsMap(body)
 	}
-	if err == nil {
-		body, err = document.ToJSON(body)
+	if err != nil {
+		return nil, err
 	}
+	return document.ToJSON(body)
+}
+
+// Of returns the fields of a payload's Body, in their order.
+func Of(payload []byte) ([]Field, error) {
+	body, err := Body(payload)
 	if err != nil {
 		return nil, err
 	}

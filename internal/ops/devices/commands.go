@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/usage"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
@@ -22,14 +23,14 @@ type CommandFilter struct {
 	State          string
 	// Since is inclusive and Until exclusive. They go by the arrival.
 	Since, Until time.Time
-	// Limit keeps only the latest so many.
-	Limit int
+	Page         paging.Request
 }
 
 func (f CommandFilter) query() (store.CommandQuery, error) {
 	tenant, err := storedTenant(f.Tenant)
 	query := store.CommandQuery{
-		Tenant: tenant, Device: f.Device, ID: StoredID(f.ID), State: store.CommandState(f.State), Since: f.Since, Until: f.Until, Limit: f.Limit,
+		Tenant: tenant, Device: f.Device, ID: StoredID(f.ID), State: store.CommandState(f.State), Since: f.Since, Until: f.Until,
+		Order: f.Page.Order, After: f.Page.After, Limit: f.Page.Limit,
 	}
 	switch {
 	case err != nil:
@@ -52,7 +53,7 @@ func StoredID(given string) string {
 	return given
 }
 
-// Commands visits the selected commands, the oldest first.
+// Commands visits one page of the selected commands.
 func (s *Service) Commands(ctx context.Context, filter CommandFilter, visit func(store.Command) error) error {
 	query, err := filter.query()
 	if err != nil {

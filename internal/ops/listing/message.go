@@ -1,13 +1,16 @@
 package listing
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/document"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/table"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -57,6 +60,25 @@ func (m Message) MarshalJSON() ([]byte, error) {
 		m.Version, m.Encoding, m.ContentType, m.Client, propertiesOf(m.Properties),
 		m.ResponseTopic, m.CorrelationData, m.PayloadFormat, sourceOf(m.Source), m.Body, m.BodyOmitted,
 	})
+}
+
+// TimedMessage is a Message whose row starts with the time that its list goes by.
+type TimedMessage struct {
+	Message
+	by config.MessageTime
+}
+
+// MessageBy returns a message's row in a list by one of its times.
+func MessageBy(m store.Message, by config.MessageTime) TimedMessage {
+	return TimedMessage{Message(m), cmp.Or(by, config.TimeStored)}
+}
+
+func (m TimedMessage) Header() []string {
+	return append([]string{strings.ToUpper(string(m.by))}, m.Message.Header()[1:]...)
+}
+
+func (m TimedMessage) Cells() []string {
+	return append([]string{table.Time((*store.Message)(&m.Message).Time(m.by))}, m.Message.Cells()[1:]...)
 }
 
 type property [2]string

@@ -60,10 +60,6 @@ func reading(n int) store.Message {
 	return Keyed(m)
 }
 
-func timeOf(m store.Message, by config.MessageTime) time.Time {
-	return map[config.MessageTime]time.Time{config.TimeStored: m.StoredAt, config.TimeReceived: m.ReceivedAt, config.TimeCreated: m.CreatedAt()}[by]
-}
-
 func (d *Database) keepIndexes(byDevice []config.MessageTime) (done []string) {
 	changes, err := d.IndexChanges(d.t.Context(), byDevice)
 	Must(d.t, err)
@@ -96,12 +92,8 @@ func TestPagesOfMessagesSkipAndRepeatNothing(t *testing.T) {
 			if i == 4 {
 				db.keepIndexes([]config.MessageTime{config.TimeCreated})
 			}
-			by := query.By
-			if by == "" {
-				by = config.TimeStored
-			}
 			matches := func(m store.Message) bool {
-				at := timeOf(m, by)
+				at := m.Time(query.By)
 				inSpan := !at.IsZero() && !at.Before(query.Since) && (query.Until.IsZero() || at.Before(query.Until))
 				return inSpan && (query.Device == "" || m.Client == query.Device) && (query.Tenant == "" || m.Tenant == query.Tenant)
 			}
@@ -128,7 +120,7 @@ func TestPagesOfMessagesSkipAndRepeatNothing(t *testing.T) {
 						t.Errorf("%+v, %q: %s is skipped", query, order, m.ID)
 					}
 				}
-				if pages < 2 || !slices.IsSortedFunc(found, func(a, b store.Message) int { return timeOf(a, by).Compare(timeOf(b, by)) }) {
+				if pages < 2 || !slices.IsSortedFunc(found, func(a, b store.Message) int { return a.Time(query.By).Compare(b.Time(query.By)) }) {
 					t.Errorf("%+v, %q: %d pages with %v", query, order, pages, ids(found))
 				}
 			}

@@ -6,7 +6,7 @@ import { badge, card, empty, facts, heading, link, name, problems, refresh } fro
 import { commandTable, whileOn, whileOnOnly } from './commands.js';
 import { deviceState } from './devices.js';
 import { dropTable } from './drops.js';
-import { messageTable } from './messages.js';
+import { advice, messageTable } from './messages.js';
 import { sendButton } from './send.js';
 import { sessionTable } from './sessions.js';
 
@@ -37,16 +37,15 @@ function searched({ since, until }) {
   return since ? `stored since ${time(since)} UTC` : until && `stored before ${time(until)} UTC`;
 }
 
-function messages(answer, tenant) {
-  const [period, topic] = [searched(answer), name(answer.topic)];
-  const all = (label) => link(label, '/messages', { tenant, topic: answer.topic });
-  // A search that stopped because it had enough has missed nothing, unless it began in the past.
-  const ranOut = answer.until || (answer.since && !answer.more);
+function messages(answer, its) {
+  const all = (label) => link(label, '/messages', its);
+  const ranOut = answer.problems.length > 0;
   return card('Latest messages',
     answer.items.length > 0 && messageTable(answer.items),
     ranOut
-      ? note('There was time to search only the messages ', period, `, and ${answer.items.length ? 'these' : 'none of those'} are under `, topic, '. There may be others: ', all('search for longer'), '.')
-      : note(answer.items.length ? 'These are under ' : 'No stored message is under ', topic, '. ', answer.more && all('Show more')));
+      ? note('There was time to search only the messages ', searched(answer), '. There may be others: ', all('search for longer'), '.')
+      : note(answer.items.length ? all('Find and export its messages') : 'No stored message is from this device.'),
+    advice(answer));
 }
 
 export default function device(page) {
@@ -79,7 +78,7 @@ export default function device(page) {
       answer.items.length ? sessionTable(page, answer.items) : note(isWhole ? 'No broker has a session of this name.' : 'None was found.'),
       answer.more && note("These are only the latest."));
   });
-  const latest = page.region(async (get) => messages(await get('device/messages', { ...who, limit }), who.tenant));
+  const latest = page.region(async (get) => messages(await get('device/messages', { ...who, limit }), its));
   const drops = page.region(async (get) => {
     const answer = await get('drops', { ...who, limit });
     return card('Drops', problems(answer),

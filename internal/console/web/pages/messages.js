@@ -2,7 +2,7 @@ import { dialog } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
 import { exactTime } from '../lib/format.js';
 import { filterForm, textFilter, timeFilters } from '../lib/forms.js';
-import { button, card, command, empty, facts, heading, link, linkButton, name, refresh, when } from '../lib/parts.js';
+import { button, card, command, empty, facts, heading, link, linkButton, name, notice, refresh, when } from '../lib/parts.js';
 import { payloadDetails, preview, source } from '../lib/payload.js';
 import { steps, table } from '../lib/table.js';
 
@@ -12,6 +12,8 @@ export const storeFilters = (page) => [
   textFilter(page, 'topic', 'Topic filter', '1/+/telemetry/#'),
   timeFilters(page),
 ];
+
+export const advice = (answer) => answer.advice?.map((text) => notice('plain', text));
 
 export const traceButton = ({ id, tenant }) => id && tenant && linkButton('Trace', '/trace', { id, tenant });
 

@@ -1,0 +1,5 @@
+package console
+
+const pathOpenAPI = "openapi.json"
+
+func routeOpenAPI(api) {}
