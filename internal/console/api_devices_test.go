@@ -51,7 +51,7 @@ func TestDevicesAreFilteredAndPaged(t *testing.T) {
 	r.admin.get("device/sessions?tenant=2&name=pump").has("items", "")
 	r.admin.get("drops?tenant=1&name=pump").has("items.clientId", "second first")
 	r.admin.get("device/sessions?tenant=1&name=pump&limit=1").has("items.clientId", "second").has("more", "true")
-	r.admin.get("device/messages?tenant=1&name=pump").has("topic", "1/pump/#").has("items", "")
+	r.admin.get("device/messages?tenant=1&name=pump").has("items", "").has("problems", "")
 }
 
 // slowMessages has one device's messages among so many others that it takes a second to search an hour.

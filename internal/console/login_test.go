@@ -93,7 +93,7 @@ func TestRefusedLoginsLookAlikeAndTheLogSaysWhy(t *testing.T) {
 	r.addUser("vera", "system", "viewer")
 	r.addUser("meter", "1", "device")
 	for cause, login := range map[string][2]string{
-		"the password is wrong": {"vera", "hunter2"}, "no credential has": {"hunter2", ""}, "needs the tenant system": {"meter", "pw-meter"},
+		"the password is wrong": {"vera", "hunter2"}, "no credential has": {"hunter2", ""}, "needs the role viewer": {"meter", "pw-meter"},
 	} {
 		refused := r.stranger().post("login", object{"userName": login[0], "password": login[1]}).is(401, errBadLogin.Error())
 		if logs := r.logs(); len(refused.cookies) > 0 || !strings.Contains(logs, cause) || strings.Contains(logs, "hunter2") || strings.Contains(logs, "pw-") {

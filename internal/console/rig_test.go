@@ -42,6 +42,10 @@ func must[T any](value T, err error) T {
 }
 
 func newRig(t testing.TB, overlay string, adjust func(*rig, *config.Config)) *rig {
+	return newRigOn(t, overlay, adjust, func(s Store) Store { return s })
+}
+
+func newRigOn(t testing.TB, overlay string, adjust func(*rig, *config.Config), wrap func(Store) Store) *rig {
 	r := &rig{t: t, authority: brokertest.NewAuthority(t), brokers: map[string]*brokertest.Broker{}}
 	dir := config.Dir(t.TempDir())
 	r.logFile = filepath.Join(string(dir), "log")
@@ -74,7 +78,7 @@ func newRig(t testing.TB, overlay string, adjust func(*rig, *config.Config)) *ri
 	log := slog.New(slog.NewTextHandler(logFile, nil))
 	brokers := must(fleet.Open(dir, loaded.Brokers, loaded.OwnBrokerNames(), log))
 	database := must(storeurl.Open(loaded.Store.URL))
-	r.Console = must(New(Options{Dir: dir, Config: loaded, Fleet: brokers, Store: database, Reload: reload, Logger: log}))
+	r.Console = must(New(Options{Dir: dir, Config: loaded, Fleet: brokers, Store: wrap(database), Reload: reload, Logger: log}))
 	ctx, stop := context.WithCancel(context.Background())
 	result := make(chan error, 1)
 	go func() { result <- r.Run(ctx) }()

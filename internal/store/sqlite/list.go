@@ -101,16 +101,21 @@ func list[T any](ctx context.Context, file *dbFile, rows selection, head int64, 
 	return nil
 }
 
-// locate finds the first rows of a span. The driver can interrupt a statement only until its first row,
-// so the whole search is made before that.
-func locate(ctx context.Context, file *dbFile, rows selection, within span, backwards bool, limit int) (found []cursor, _ error) {
+// firstOf is the statement for the cursors of the first rows of a span. The driver can interrupt a statement
+// only until its first row, so the whole search is made before that.
+func (s selection) firstOf(within span, backwards bool, limit int) (string, arguments) {
 	order := "ORDER BY at, seq"
 	if backwards {
 		order = "ORDER BY at DESC, seq DESC"
 	}
-	rows = rows.after(within.low).and("("+rows.time+", seq) < (?, ?)", within.high.time, within.high.seq)
-	statement, args := rows.statement(rows.time+" AS at, seq", fmt.Sprint(order, " LIMIT ", limit))
-	err := file.search(ctx, `WITH found AS MATERIALIZED (`+statement+`) SELECT at, seq FROM found `+order, args, func(rows *sql.Rows) error {
+	s = s.after(within.low).and("("+s.time+", seq) < (?, ?)", within.high.time, within.high.seq)
+	statement, args := s.statement(s.time+" AS at, seq", fmt.Sprint(order, " LIMIT ", limit))
+	return `WITH found AS MATERIALIZED (` + statement + `) SELECT at, seq FROM found ` + order, args
+}
+
+func locate(ctx context.Context, file *dbFile, rows selection, within span, backwards bool, limit int) (found []cursor, _ error) {
+	statement, args := rows.firstOf(within, backwards, limit)
+	err := file.search(ctx, statement, args, func(rows *sql.Rows) error {
 		var c cursor
 		err := rows.Scan(&c.time, &c.seq)
 		found = append(found, c)
