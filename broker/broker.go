@@ -1,7 +1,7 @@
 // Package broker is an MQTT broker that acknowledges a message only once it is on disk.
 //
 // This package assembles a broker and runs its loop. The parts are under internal: conn serves the
-// MQTT connections, adminhttp the admin API and peer and link the other brokers. The protocol's state is in
+// clients' connections, adminhttp the admin API and peer and link the other brokers. The protocol's state is in
 // hub, which only the loop touches, and the others reach it through the queue in events.
 package broker
 
@@ -154,7 +154,7 @@ func (b *Broker) Run(ctx context.Context) error {
 	b.goroutines.Go(b.peers.Run)
 	ready := make(chan struct{})
 	b.goroutines.Go(func() { b.runLinks(ready) })
-	b.goroutines.Go(func() { b.clients.Run(b.ports.mqtt, ready) })
+	b.goroutines.Go(func() { b.clients.Run(b.ports.clients, ready) })
 	b.startUpkeep()
 	if err := b.loop(ctx); err != nil {
 		return fmt.Errorf("broker %s stopped, and has acknowledged nothing that is not on disk: %w", b.options.Name, err)

@@ -9,8 +9,8 @@ import (
 
 // ports are bound from New on, so that a taken address is an error of the start.
 type ports struct {
-	mqtt  map[string]net.Listener // by the listener's name
-	admin net.Listener
+	clients map[string]net.Listener // by the listener's name
+	admin   net.Listener
 }
 
 // bind leaves what it has bound for close, also after an error.
@@ -23,20 +23,20 @@ func (p *ports) bind(o *Options) (err error) {
 		}
 		return port, nil
 	}
-	p.mqtt = map[string]net.Listener{}
+	p.clients = map[string]net.Listener{}
 	for _, name := range slices.Sorted(maps.Keys(o.Listeners)) {
 		port, err := listen(name, o.Listeners[name].Address, "listeners."+name+".address")
 		if err != nil {
 			return err
 		}
-		p.mqtt[name] = port
+		p.clients[name] = port
 	}
 	p.admin, err = listen("", o.Admin, "admin")
 	return err
 }
 
 func (p *ports) close() {
-	for _, port := range p.mqtt {
+	for _, port := range p.clients {
 		_ = port.Close()
 	}
 	if p.admin != nil {
@@ -55,7 +55,7 @@ type Addresses struct {
 // system chose for an address with port 0.
 func (b *Broker) Addresses() Addresses {
 	addresses := Addresses{Admin: b.ports.admin.Addr().String(), Listeners: map[string]string{}}
-	for name, port := range b.ports.mqtt {
+	for name, port := range b.ports.clients {
 		addresses.Listeners[name] = port.Addr().String()
 	}
 	return addresses

@@ -124,7 +124,7 @@ func (l Listener) Allows(method AuthMethod) bool {
 
 // servesIngest reports whether Holdfast's own clients can use the listener.
 func (l Listener) servesIngest() bool {
-	return (l.TLS == TLSMutual || l.TLS == TLSServer) && l.Allows(AuthX509) && l.Protocol != ProtocolWebSocket
+	return (l.TLS == TLSMutual || l.TLS == TLSServer) && l.Allows(AuthX509) && cmp.Or(l.Protocol, ProtocolMQTT) == ProtocolMQTT
 }
 
 // resolvePaths resolves the section's relative paths against dir.

@@ -29,6 +29,8 @@ func (c checker) checkAuth(key string, listener Listener) {
 	}
 	host, _, _ := net.SplitHostPort(listener.Address)
 	switch {
+	case listener.TLS == TLSNone && listener.Allows(AuthX509) && listener.Protocol == ProtocolHTTP:
+		c.add(key+".auth", "with tls: none there is no certificate to identify a client; write auth: [basic] or auth: [jwt], or use tls: mutual")
 	case listener.TLS == TLSNone && listener.Allows(AuthX509):
 		c.add(key+".auth", "with tls: none there is no certificate to identify a client; write auth: [scram] or auth: [anonymous], or use tls: mutual")
 	case len(listener.Auth) == 0:

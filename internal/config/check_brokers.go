@@ -72,7 +72,7 @@ func (c checker) checkOwnBroker(key string, broker Broker) []binding {
 		c.checkProtocol(key, listener)
 		c.checkConnectTimeout(key+".connect_timeout", listener.ConnectTimeout)
 		bindings = append(bindings, c.bind(key+".address", machine, listener.Address)...)
-		servesIngest = servesIngest || listener.servesIngest() || c.isFaulty(key+".tls")
+		servesIngest = servesIngest || listener.servesIngest() || c.isFaulty(key+".tls") || c.isFaulty(key+".protocol")
 	}
 	if !servesIngest && len(c.Routes) > 0 {
 		c.add(key+".listeners", "ingest cannot read the routes, since it connects with a certificate; add a listener with tls: mutual and protocol: mqtt")
@@ -81,7 +81,11 @@ func (c checker) checkOwnBroker(key string, broker Broker) []binding {
 }
 
 func (c checker) checkProtocol(key string, listener Listener) {
-	checkChoice(c, key+".protocol", listener.Protocol, ProtocolMQTT, ProtocolWebSocket)
+	checkChoice(c, key+".protocol", listener.Protocol, ProtocolMQTT, ProtocolWebSocket, ProtocolHTTP)
+	if listener.Protocol == ProtocolHTTP {
+		c.checkHTTPListener(key, listener)
+		return
+	}
 	if listener.Protocol == ProtocolMQTT && len(listener.Origins) > 0 {
 		c.add(key+".origins", "only a WebSocket has an origin; remove this key, or write protocol: websocket")
 	}
@@ -93,6 +97,15 @@ func (c checker) checkProtocol(key string, listener Listener) {
 		if _, err := path.Match(origin, ""); err != nil || site == "" || strings.ContainsAny(site, "/ ") {
 			c.add(element(key+".origins", i), "%q is not a site; write one such as https://app.example.com, with no path, or *.example.com", origin)
 		}
+	}
+}
+
+func (c checker) checkHTTPListener(key string, listener Listener) {
+	if len(listener.Origins) > 0 {
+		c.add(key+".origins", "no web page may publish by HTTP; remove this key, and give pages a listener with protocol: websocket")
+	}
+	if i := slices.Index(listener.Auth, AuthSCRAM); i >= 0 {
+		c.add(element(key+".auth", i), "an HTTP request cannot carry SCRAM; write basic for passwords, with credentials of that kind")
 	}
 }
 

@@ -9,7 +9,7 @@ const (
 	maxConnectTimeout = 5 * time.Minute
 )
 
-// Listener is one MQTT port.
+// Listener is one port for clients.
 type Listener struct {
 	Address  string       `yaml:"address"`
 	Protocol Protocol     `yaml:"protocol"`
@@ -26,11 +26,13 @@ type Listener struct {
 	ConnectTimeout time.Duration `yaml:"connect_timeout"`
 }
 
-// Protocol says what carries a listener's packets.
+// Protocol says what a listener's clients speak.
 type Protocol string
 
 // The protocols.
 const (
 	ProtocolMQTT      Protocol = "mqtt"
 	ProtocolWebSocket Protocol = "websocket"
+	// ProtocolHTTP takes one message with each request, and delivers none.
+	ProtocolHTTP Protocol = "http"
 )

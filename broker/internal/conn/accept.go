@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/admission"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 )
 
 // acceptPause keeps a process that is out of file descriptors from spinning.
@@ -41,7 +42,11 @@ func (s *Server) accept(listener net.Listener, name string) {
 
 // admit serves a connection that its listener lets in.
 func (s *Server) admit(socket net.Conn, listener string) {
-	polled := s.loops.adopt(socket)
+	isHTTP := s.Settings().Listeners[listener].Protocol == config.ProtocolHTTP
+	var polled polledSocket
+	if !isHTTP {
+		polled = s.loops.adopt(socket)
+	}
 	if polled != nil {
 		socket = polled
 	}
@@ -51,6 +56,10 @@ func (s *Server) admit(socket net.Conn, listener string) {
 		return
 	}
 	defer s.Pending.Remove(entry)
+	if isHTTP {
+		s.serveHTTP(screened, listener, entry)
+		return
+	}
 	c := &client{connection: connection{server: s, socket: screened, polled: polled}}
 	c.serve(listener, entry)
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/admission"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/events"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
-	"github.com/holdfast-mqtt/holdfast/broker/internal/login"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/rights"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
@@ -27,11 +26,8 @@ type client struct {
 // serve runs the handshakes and the sign-in, and removes the entry after those. It may return before the connection has ended.
 func (c *client) serve(listener string, entry *admission.Entry) {
 	s := c.server
-	on := s.Settings().Listeners[listener]
-	p := &pendingClient{
-		server: s, deadline: time.Now().Add(connectTimeout(on)), in: &c.in, out: &c.out,
-		request: login.Request{ListenerName: listener, Listener: on, Address: c.socket.RemoteAddr().String()},
-	}
+	p := s.newPendingClient(c.socket, listener)
+	p.in, p.out = &c.in, &c.out
 	_ = c.socket.SetDeadline(p.deadline)
 	stream, err := p.handshake(c.socket, &c.secure)
 	if err != nil {
@@ -39,7 +35,7 @@ func (c *client) serve(listener string, entry *admission.Entry) {
 		_ = c.socket.Close()
 		return
 	}
-	c.isWebSocket = on.Protocol == config.ProtocolWebSocket
+	c.isWebSocket = p.request.Listener.Protocol == config.ProtocolWebSocket
 	c.open(stream)
 
 	open, connect := p.signIn()

@@ -84,7 +84,7 @@ func (c *client) relay(next arrival) {
 // passInTime returns what the client has done wrong, if anything.
 func (c *client) passInTime(next arrival) *wire.Error {
 	authentication := next.authentication()
-	c.throttle(next.batch)
+	c.throttle().post(next.batch)
 	violation := next.violation
 	if authentication != nil && violation == nil {
 		violation = c.login.reauthenticate(authentication)

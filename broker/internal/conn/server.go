@@ -1,5 +1,5 @@
-// Package conn serves MQTT connections. It accepts them, runs their handshakes, signs them in, and
-// then carries packets between each socket and the broker's loop. Whatever may have to wait happens
+// Package conn serves clients' connections, by MQTT and by HTTP. It accepts them, runs their handshakes, signs them in,
+// and then carries packets between each socket and the broker's loop. Whatever may have to wait happens
 // here, on a goroutine of the connection's own, so that it never holds up the loop. On Linux, a connection
 // has such a goroutine only while it needs one, and is otherwise read by an event loop.
 package conn
@@ -45,7 +45,7 @@ type Options struct {
 	Logger  *slog.Logger
 }
 
-// Server serves the connections of all MQTT listeners.
+// Server serves the connections of all listeners.
 type Server struct {
 	Options
 	stopped    context.Context

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"time"
 	"unique"
@@ -12,6 +13,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/events"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/login"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/rights"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
@@ -21,10 +23,20 @@ type pendingClient struct {
 	server   *Server
 	deadline time.Time
 	request  login.Request
-	in       *reader
-	out      *writer
+	// in and out are nil for HTTP.
+	in  *reader
+	out *writer
 	// method is empty until the client has presented something.
 	method config.AuthMethod
+}
+
+// newPendingClient starts the time that the client has to sign in.
+func (s *Server) newPendingClient(socket net.Conn, listener string) *pendingClient {
+	on := s.Settings().Listeners[listener]
+	return &pendingClient{
+		server: s, deadline: time.Now().Add(connectTimeout(on)),
+		request: login.Request{ListenerName: listener, Listener: on, Address: socket.RemoteAddr().String()},
+	}
 }
 
 // signIn returns the login and the batch that holds CONNECT. If it refuses the client, it returns nil.
@@ -62,25 +74,43 @@ func (p *pendingClient) authenticate(connect *wire.Connect) (_ *openLogin, err e
 		p.method = config.AuthSCRAM
 		grant, connackData, err = p.exchange(connect)
 	} else {
-		ctx, cancel := context.WithDeadline(s.stopped, p.deadline)
-		defer cancel()
-		grant, err = s.Settings().Providers.SignIn(ctx, *request)
-		p.method = grant.Method
+		grant, err = p.checkRequest()
 	}
 	if err != nil {
 		return nil, err
 	}
-	origin := hub.Origin{Address: request.Address, UserName: grant.UserName, CertificateName: grant.CertificateName(), AuthData: connackData}
+	origin := p.originOf(&grant)
+	origin.AuthData = connackData
+	open := p.newLogin(grant, func(id rights.Identity) *hub.Conn { return hub.NewConn(p.out, id, origin) })
+	open.mechanism = connect.AuthMethod
+	p.out.sender = open.sender
+	return open, s.logins.track(open)
+}
+
+// checkRequest signs the client in by what it has presented, which is every way but an exchange.
+func (p *pendingClient) checkRequest() (login.Grant, error) {
+	ctx, cancel := context.WithDeadline(p.server.stopped, p.deadline)
+	defer cancel()
+	grant, err := p.server.Settings().Providers.SignIn(ctx, p.request)
+	p.method = grant.Method
+	return grant, err
+}
+
+func (p *pendingClient) originOf(grant *login.Grant) hub.Origin {
+	origin := hub.Origin{Address: p.request.Address, UserName: grant.UserName, CertificateName: grant.CertificateName()}
 	if certificate := grant.FirstToExpire(); certificate != nil {
 		// Sub saturates, so a certificate until the year 9999 ends as late as the number can say.
 		origin.CertificateExpires = int64(certificate.NotAfter.Sub(time.Unix(0, 0)))
 	}
+	return origin
+}
+
+// newLogin returns a login that is not tracked yet.
+func (p *pendingClient) newLogin(grant login.Grant, newConn func(rights.Identity) *hub.Conn) *openLogin {
 	tenant := unique.Make(grant.Identity.Tenant)
 	grant.Identity.Tenant = tenant.Value()
-	conn := hub.NewConn(p.out, grant.Identity, origin)
-	p.out.sender = s.Queue.NewSender(conn, grant.Identity)
-	open := &openLogin{server: s, sender: p.out.sender, listener: request.ListenerName, mechanism: connect.AuthMethod, grant: grant, tenant: tenant}
-	return open, s.logins.track(open)
+	sender := p.server.Queue.NewSender(newConn(grant.Identity), grant.Identity)
+	return &openLogin{server: p.server, sender: sender, listener: p.request.ListenerName, grant: grant, tenant: tenant}
 }
 
 // exchange runs an enhanced authentication (MQTT 5, 4.12) up to the data for the CONNACK.

@@ -9,7 +9,9 @@ import (
 // receipt is what became of a PUBLISH.
 type receipt struct {
 	reason wire.Reason
-	detail string
+	// isRouted says that a route takes the record to the store. lasts is as in wire.Error.
+	isRouted, lasts bool
+	detail          string
 	// cursor is the route that has to store offset before the acknowledgement leaves, or zero.
 	cursor, offset uint64
 }
@@ -46,6 +48,10 @@ func (q *ackQueue) add(c *Conn, kind wire.Type, id uint16, result receipt) {
 }
 
 func (q *ackQueue) send(c *Conn, ack *pendingAck) {
+	if c.http != nil {
+		q.output.answer(c, outcomeOf(ack.receipt))
+		return
+	}
 	if ack.kind == wire.TypePuback {
 		c.unsentAcks++
 	}

@@ -75,6 +75,7 @@ func (t *channelTable) append(in *channelLog, r *journal.Record) (result receipt
 	for _, route := range in.routes {
 		if route.selects(r.Topic, offset) {
 			t.consumers.notify(route.consumer, offset)
+			result.isRouted = true
 			if in.rules.Ack == config.AckStored {
 				result.cursor, result.offset = route.serial, offset
 			}

@@ -47,6 +47,7 @@ type Conn struct {
 	closed   bool
 	// leftBecause is for an end that has no cause to tell the client.
 	leftBecause string
+	http        *httpPublisher // nil for MQTT
 
 	// This round's reply.
 	out       []byte
@@ -172,11 +173,20 @@ func (c *Conn) rememberAlias(topic string, alias uint16) {
 
 // Unheard returns the ledger's entry for a publish that came too late. The hub must have stopped.
 func (c *Conn) Unheard(p *wire.Packet, now time.Time) (e ledger.Entry, lost bool) {
-	if c.session == nil || p.Type != wire.TypePublish {
+	s := c.lateSender()
+	if s == nil || p.Type != wire.TypePublish {
 		return e, false
 	}
-	m := wire.Message{Topic: c.session.mountTopic(cmp.Or(p.Message.Topic, c.aliases[p.Alias])), QoS: p.Message.QoS}
-	return describeDrop(c.session.ledgerEntry(), ledger.Reception, &m, 1, lostToShutdown, now), true
+	m := wire.Message{Topic: s.mountTopic(cmp.Or(p.Message.Topic, c.aliases[p.Alias])), QoS: p.Message.QoS}
+	return describeDrop(s.ledgerEntry(), ledger.Reception, &m, 1, lostToShutdown, now), true
+}
+
+// lateSender is whom the ledger names for a publish that comes after the connection's end. It is nil if an MQTT client got no session.
+func (c *Conn) lateSender() *session {
+	if c.http != nil {
+		return &c.http.standIn
+	}
+	return c.session
 }
 
 // samplesPayload counts a publish, and reports whether to look into its payload. That is too slow for all of them.

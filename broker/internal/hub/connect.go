@@ -47,6 +47,10 @@ type connector struct {
 }
 
 func (t *connector) connect(c *Conn, request *wire.Connect) {
+	if c.http != nil {
+		t.openHTTP(c)
+		return
+	}
 	c.encoder = wire.Encoder{Version: request.Version, MaxSize: request.MaxPacketSize, WantsProblems: request.WantsProblems}
 	connack := t.connackFor(request, c.origin.AuthData)
 	c.origin.AuthData = nil

@@ -52,6 +52,8 @@ func lossOf(refusal *wire.Error) loss {
 		reason = ledger.PacketTooLarge
 	case wire.ReceiveMaxExceeded:
 		reason = ledger.InflightWindowExceeded
+	case wire.MalformedPacket, wire.PayloadFormatInvalid, wire.KeepAliveTimeout, wire.UseAnotherServer, wire.AdministrativeAction:
+		reason = ledger.DeliveryFailed
 	default:
 	}
 	return loss{reason, refusal.Detail}

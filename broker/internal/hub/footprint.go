@@ -15,6 +15,8 @@ const (
 	queuedRecordBytes = 150
 	// connectionBytes is for the TLS state and the buffers of a connection, and for a goroutine while it has one.
 	connectionBytes = 24 << 10
+	// httpBytes is what an HTTP connection takes beyond that, since it keeps its goroutines and buffers.
+	httpBytes = 24 << 10
 )
 
 // A name that may hold no more memory still gets this much for each session's messages, so that they keep moving.
@@ -71,6 +73,9 @@ func (s *session) footprint() (used memory.Usage) {
 	}
 	if c := s.conn; c != nil {
 		used.Connections = int64(connectionBytes + c.inputBytes)
+		if c.http != nil {
+			used.Connections += httpBytes
+		}
 		// A buffer that grows by doubling may be half empty.
 		used.State += int64(2*max(c.backlog()-leastBufferBytes, 0) + c.aliasBytes + len(c.waiting)*packetIDBytes)
 	}

@@ -76,13 +76,16 @@ func (l *lifecycle) close(c *Conn, cause *wire.Error) {
 // hangUp ends a connection and leaves its session as it is.
 func (l *lifecycle) hangUp(c *Conn, cause *wire.Error) {
 	c.closed = true
+	if cause != nil && c.http != nil {
+		c.noteEnd(cause)
+	}
 	l.acks.forget(c)
 	l.deadlines.forget(c)
 	if c.session != nil {
 		l.sessions.count(c.session.key, sessionCount{connected: -1})
 	}
 	out := l.output.buffer(c)
-	if cause != nil {
+	if cause != nil && c.http == nil {
 		out = c.encoder.Disconnect(out, cause)
 	}
 	l.output.write(c, out)

@@ -143,7 +143,7 @@ func (h *Hub) connectParts(logs channel.Reader) {
 	}
 	h.seeker = &seeker{env: e, consumers: h.consumers, channels: h.channels, delivery: h.delivery, acks: h.acks}
 	h.publishes = &publishes{
-		env: e, conduct: h.conduct, drops: h.drops, output: h.output, sessions: h.sessions,
+		env: e, disk: h.disk, conduct: h.conduct, drops: h.drops, output: h.output, sessions: h.sessions,
 		consumers: h.consumers, acks: h.acks, router: h.router, seeker: h.seeker,
 	}
 	h.lifecycle = &lifecycle{

@@ -28,6 +28,8 @@ type Reply struct {
 	Wake bool
 	// Close ends the connection after Data.
 	Close bool
+	// Outcome is for a connection that publishes by HTTP, in place of Data.
+	Outcome *Outcome
 }
 
 // AddressedReply is a reply with the link that is to send it.
@@ -97,7 +99,7 @@ func (o *output) takeReplies() (replies []AddressedReply) {
 			c.replying = false
 			continue
 		}
-		replies = append(replies, AddressedReply{To: c.link, Reply: Reply{Data: c.out, Wake: c.wantsWake, Close: c.closed}, conn: c})
+		replies = append(replies, AddressedReply{To: c.link, Reply: Reply{Data: c.out, Wake: c.wantsWake, Close: c.closed, Outcome: c.takeOutcome()}, conn: c})
 		if c.session != nil {
 			o.footprints.update(c.session)
 		}

@@ -71,7 +71,8 @@ type presenceTable struct {
 func (t *presenceTable) arrive(c *Conn) {
 	key := c.session.key
 	isDevice := c.session.rights.Type == config.ClientDevice && key.Name != "" && key.Tenant != "" && key.Tenant != config.SystemTenant
-	if !t.env.Commands.On() || t.isStopped || !isDevice {
+	// A device is not online for having an HTTP connection, over which no command can reach it.
+	if !t.env.Commands.On() || t.isStopped || !isDevice || c.http != nil {
 		return
 	}
 	d := t.devices[holderOf(key)]

@@ -8,6 +8,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub/conduct"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/hub/disk"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt"
@@ -17,6 +18,7 @@ import (
 // publishes runs the QoS flows of the messages that clients send.
 type publishes struct {
 	env       *env
+	disk      *disk.Budget
 	conduct   *conduct.Monitor
 	drops     *dropRecorder
 	output    *output
@@ -29,6 +31,10 @@ type publishes struct {
 
 // take handles a PUBLISH. If overRate is set, it is why the message is refused.
 func (t *publishes) take(c *Conn, p *wire.Packet, overRate string) {
+	if c.http != nil {
+		t.takeRequest(c, p, overRate)
+		return
+	}
 	m := &p.Message
 	if violation := c.resolveAlias(p); violation != nil {
 		t.env.close(c, violation)
@@ -84,8 +90,9 @@ func (t *publishes) take(c *Conn, p *wire.Packet, overRate string) {
 // takeAfterClose counts a PUBLISH that was on its way when a refusal ended its connection.
 func (t *publishes) takeAfterClose(c *Conn, p *wire.Packet) {
 	if c.closedFor != nil {
-		p.Message.Topic = c.session.mountTopic(cmp.Or(p.Message.Topic, c.aliases[p.Alias]))
-		t.drops.fromPublisher(c.session, &p.Message, *c.closedFor)
+		s := c.lateSender()
+		p.Message.Topic = s.mountTopic(cmp.Or(p.Message.Topic, c.aliases[p.Alias]))
+		t.drops.fromPublisher(s, &p.Message, *c.closedFor)
 	}
 }
 
@@ -125,7 +132,7 @@ func (t *publishes) accept(c *Conn, p *wire.Packet, overRate string) receipt {
 		}
 		return receipt{}
 	}
-	t.conduct.NotePublish(s.key, m, c.encoder.Version, c.samplesPayload(), t.env.now)
+	t.conduct.NotePublish(s.publisher(), m, c.encoder.Version, c.samplesPayload(), t.env.now)
 	result, refusal := t.router.takeIn(s, m, false)
 	if refusal != nil {
 		return t.refuse(c, m, refusal)

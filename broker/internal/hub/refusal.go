@@ -43,7 +43,7 @@ func (t *publishes) refuse(c *Conn, m *wire.Message, refusal *wire.Error) receip
 		noteLoop(t.conduct, t.env, c, s, refusal)
 	}
 	t.drops.fromPublisher(s, m, lossOf(refusal))
-	return receipt{reason: refusal.Reason, detail: refusal.Detail}
+	return receipt{reason: refusal.Reason, detail: refusal.Detail, lasts: refusal.Lasts}
 }
 
 // goesOnWithoutWill reports whether a client whose will is refused may connect all the same.

@@ -38,7 +38,7 @@ type router struct {
 // takeIn routes a session's mounted message or will. If it refuses, the caller tells the ledger.
 func (t *router) takeIn(s *session, m *wire.Message, isWill bool) (receipt, *wire.Error) {
 	in, refusal := t.admission.checkRights(s, m)
-	record := journal.Record{Message: *m, Publisher: s.key, Arrived: t.env.nanos()}
+	record := journal.Record{Message: *m, Publisher: s.publisher(), Arrived: t.env.nanos()}
 	if refusal == nil {
 		refusal = t.admission.checkRoom(in, &record)
 	}

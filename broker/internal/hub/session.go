@@ -68,8 +68,16 @@ func (s *session) connections() []*Conn {
 	return []*Conn{s.conn}
 }
 
+// publisher is whom the session's records and drops name.
+func (s *session) publisher() *journal.Publisher {
+	if s.conn != nil && s.conn.http != nil {
+		return s.conn.http.standIn.key
+	}
+	return s.key
+}
+
 func (s *session) ledgerEntry() ledger.Entry {
-	e := ledger.Entry{Key: ledger.Key{Tenant: s.key.Tenant, Name: s.key.Name, ClientID: s.key.ClientID}, ClientType: string(s.rights.Type)}
+	e := ledger.Entry{Key: ledger.Key{Tenant: s.key.Tenant, Name: s.key.Name, ClientID: s.publisher().ClientID}, ClientType: string(s.rights.Type)}
 	if s.conn != nil {
 		e.UserName, e.CertificateName = s.conn.origin.UserName, s.conn.origin.CertificateName
 	}

@@ -170,7 +170,7 @@ func (c *certificates) checkListsAreCurrent(chains [][]*x509.Certificate, now ti
 	for _, file := range c.crls {
 		for list := range file.covering(chains) {
 			if list.isStale(now) {
-				return fmt.Errorf("%s cannot be checked: %s", Describe(chains[0][0]), file.describeStale(list))
+				return undecided{fmt.Errorf("%s cannot be checked: %s", Describe(chains[0][0]), file.describeStale(list))}
 			}
 		}
 	}

@@ -104,7 +104,9 @@ func (s *keySet) find(ctx context.Context, id, algorithm string) ([]key, error) 
 	case len(keys) > 0:
 		return keys, nil
 	case state.failure != nil:
-		return nil, fmt.Errorf("its key %.64q is not known, and the JWKS cannot be fetched: %w", id, state.failure)
+		return nil, undecided{fmt.Errorf("its key %.64q is not known, and the JWKS cannot be fetched: %w", id, state.failure)}
+	case ctx.Err() != nil:
+		return nil, undecided{fmt.Errorf("its key %.64q is not known, and the JWKS has not come in time", id)}
 	default:
 		return nil, fmt.Errorf("the JWKS has no key %.64q for %s", id, algorithm)
 	}

@@ -50,7 +50,7 @@ func (p *passwords) signIn(ctx context.Context, r Request, grant *Grant) error {
 	right := p.recall(credential.UserName, presented)
 	if !right {
 		if err := p.hashing.run(ctx, r.Address, func() { right = credential.Verify(r.Password) }); err != nil {
-			return fmt.Errorf("the password of %s was not checked: %w", describeUser(r.UserName), err)
+			return undecided{fmt.Errorf("the password of %s was not checked: %w", describeUser(r.UserName), err)}
 		}
 	}
 	switch {

@@ -100,13 +100,17 @@ func (s *service) signIn(ctx context.Context, r Request, grant *Grant) (err erro
 		answer, err = s.ask(ctx, asked)
 	})
 	if busy != nil {
-		return fmt.Errorf("auth.http was not asked about %s: %w", describeUser(r.UserName), busy)
+		return undecided{fmt.Errorf("auth.http was not asked about %s: %w", describeUser(r.UserName), busy)}
 	}
 	if err != nil {
 		if ctx.Err() == nil && !errors.Is(err, errBadRequest) {
 			s.outage.Store(&outage{time.Now(), err})
 		}
-		return fmt.Errorf("auth.http failed for %s: %w", describeUser(r.UserName), err)
+		failure := fmt.Errorf("auth.http failed for %s: %w", describeUser(r.UserName), err)
+		if errors.Is(err, errBadRequest) {
+			return failure
+		}
+		return undecided{failure}
 	}
 	s.outage.Store(nil)
 	if !answer.Allow {

@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/model/traffic"
+	"github.com/holdfast-mqtt/holdfast/internal/mqtt"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
 
@@ -59,7 +60,7 @@ type Sessions struct {
 // NoteConnect judges a CONNECT.
 func (m *Monitor) NoteConnect(client *journal.Publisher, request *wire.Connect, sessions Sessions, now time.Time) {
 	known := m.identities[identity{client.Tenant, client.Name}]
-	usedAnotherID := sessions.All > 0 || known != nil && known.clientID != client.ClientID
+	usedAnotherID := sessions.All > 0 || known != nil && known.clientID != client.ClientID && known.clientID != mqtt.HTTPClientID
 	// An identity may run several clients side by side, each with a fixed ID.
 	changedID := usedAnotherID && !sessions.HasThis && sessions.Connected == 0
 	var habits traffic.Habits
@@ -70,7 +71,7 @@ func (m *Monitor) NoteConnect(client *journal.Publisher, request *wire.Connect, 
 
 // NotePublish measures and judges a message as it came.
 func (m *Monitor) NotePublish(client *journal.Publisher, message *wire.Message, version wire.Version, readPayload bool, now time.Time) {
-	m.sizes.Add(packetSize(message, version))
+	m.sizes.Add(PacketSize(message, version))
 	var habits traffic.Habits
 	var hasVersion bool
 	for name := range wire.UserProperties(message.Properties) {
@@ -100,8 +101,8 @@ func looksLikeJSON(payload []byte) bool {
 	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
 }
 
-// packetSize is that of the message's PUBLISH, with its topic written out.
-func packetSize(m *wire.Message, version wire.Version) int {
+// PacketSize is that of the message's PUBLISH, with its topic written out.
+func PacketSize(m *wire.Message, version wire.Version) int {
 	varint := func(n int) int { return (bits.Len(uint(n)|1) + 6) / 7 }
 	size := 2 + len(m.Topic) + 2*int(min(m.QoS, 1)) + len(m.Payload)
 	if properties := len(m.Properties); version == wire.V5 {
@@ -130,7 +131,9 @@ func (m *Monitor) note(client *journal.Publisher, habits traffic.Habits, now tim
 		m.ofTenant[who.tenant]++
 	}
 	known.lastAt = now.UnixNano()
-	if len(client.ClientID) <= longestClientID {
+	// Publishing by HTTP is no change of a name's client ID.
+	hidesOwnID := client.ClientID == mqtt.HTTPClientID && known.clientID != ""
+	if len(client.ClientID) <= longestClientID && !hidesOwnID {
 		known.clientID = client.ClientID
 	}
 	for habit := range traffic.HabitCount {
