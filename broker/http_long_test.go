@@ -4,6 +4,7 @@ package broker_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -57,4 +58,15 @@ func TestLongHTTPIsSlowedByARateAndLosesNothing(t *testing.T) {
 	if took, least := time.Since(began), (messages-rate)*time.Second/rate; took < least {
 		t.Errorf("%d messages took %s, and the rate allows them in %s", messages, took, least)
 	}
+}
+
+func TestLongHTTPAsksForARetryWhileAJWKSIsAway(t *testing.T) {
+	keys := httptest.NewTLSServer(http.NotFoundHandler())
+	t.Cleanup(keys.Close)
+	s := startHTTP(t, func(o *broker.Options) {
+		o.Auth = issuing(config.TokenIssuer{Algorithms: []string{"ES256"}, JWKS: keys.URL, CA: tempFile(t, asPEM("CERTIFICATE", keys.Certificate().Raw))})
+		changeHTTPListener(o, func(l *config.Listener) { l.Auth = []config.AuthMethod{config.AuthJWT} })
+	})
+	token := newTokenSigner(t, "k").token(nil).password
+	s.stranger().post(pumpTopic, "m", "Authorization: Bearer "+token).isRefused(http.StatusServiceUnavailable, mayRetry, "cannot be checked")
 }

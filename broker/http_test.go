@@ -125,7 +125,10 @@ func TestHTTPWaitsForIngestUnderAckStored(t *testing.T) {
 }
 
 func TestHTTPLeavesTheSameNamesSessionAndPresenceAlone(t *testing.T) {
-	s := startHTTP(t, turnCommandsOn)
+	s := startHTTP(t, nil)
+	// Turning commands on looks for devices among the connections that are open.
+	s.open(s.authority.Device(t, "7", "valve")).post("7/valve/telemetry", "m").isRouted()
+	must(t, s.Reload(turnCommandsOn))
 	ingest := s.ingest(config.PresenceRoute, mqtt.PresenceTopic)
 	sightings := func() []presence.Sighting {
 		record := expect[*packets.Publish](ingest)
@@ -137,7 +140,6 @@ func TestHTTPLeavesTheSameNamesSessionAndPresenceAlone(t *testing.T) {
 	device := dial(t, s.Addr(), s.authority.Device(t, "7", "pump")).connect(connectPacket(mqtt.HTTPClientID))
 	before := sightings()[0]
 
-	s.open(s.authority.Device(t, "7", "valve")).post("7/valve/telemetry", "m").isRouted()
 	c := s.pump()
 	c.post(pumpTopic, "m").isRouted()
 	must(t, c.conn.Close())
