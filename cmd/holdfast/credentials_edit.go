@@ -2,7 +2,6 @@ package main
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -97,17 +96,4 @@ func (f *credentialFlags) edit(cmd *cobra.Command) credentials.Edit {
 	return edit
 }
 
-func parseExpiry(text string) (time.Time, error) {
-	if strings.EqualFold(text, "never") {
-		return time.Time{}, nil
-	}
-	now := time.Now()
-	at, err := listing.ParseTime(text, now)
-	if ahead, notSpan := config.ParseDuration(text); notSpan == nil {
-		at = now.Add(ahead)
-	}
-	if err != nil || !at.After(now) {
-		return time.Time{}, errors.New("give a time to come, as 2031-03-01T12:00:00Z or 2031-03-01, a duration from now, as 90d, or never")
-	}
-	return at, nil
-}
+func parseExpiry(text string) (time.Time, error) { return listing.ParseExpiry(text, time.Now()) }

@@ -170,7 +170,7 @@ func (r credentialRequest) applyTo(c *access.Credential, roles map[string]config
 		c.Type = *r.Type
 	}
 	if r.Expires != nil {
-		c.Expires, err = parseExpiry(*r.Expires, time.Now())
+		c.Expires, err = listing.ParseExpiry(cmp.Or(strings.TrimSpace(*r.Expires), "never"), time.Now())
 		if err != nil {
 			return err
 		}
@@ -184,19 +184,4 @@ func (r credentialRequest) applyTo(c *access.Credential, roles map[string]config
 		return err
 	}
 	return c.SetPassword(r.Password)
-}
-
-func parseExpiry(text string, now time.Time) (time.Time, error) {
-	text = strings.TrimSpace(text)
-	if text == "" || text == "never" {
-		return time.Time{}, nil
-	}
-	at, err := listing.ParseTime(text, now)
-	if life, notDuration := config.ParseDuration(text); notDuration == nil {
-		at = now.Add(life)
-	}
-	if err != nil || !at.After(now) {
-		return at, errors.New("the expiry is not a time to come; write a date as 2030-01-31, a duration from now as 90d, or nothing for never")
-	}
-	return at, nil
 }
