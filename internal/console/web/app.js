@@ -1,11 +1,12 @@
 // The shell: who is logged in, the navigation, and the page that the URL names.
 
-import { address, keepKey, loggedOut, post, resume } from './lib/api.js';
+import { address, keepKey, loggedOut, onOtherLogin, post, resume } from './lib/api.js';
 import { closeDialogs, dialog, outcomeRead } from './lib/dialog.js';
 import { fill, h } from './lib/dom.js';
 import { input } from './lib/forms.js';
 import { navigate, Page } from './lib/page.js';
 import { button, empty, heading, link, name, notice } from './lib/parts.js';
+import { moved, notePlace, returnToPlace } from './lib/place.js';
 import analytics from './pages/analytics.js';
 import audit from './pages/audit.js';
 import channels from './pages/channels.js';
@@ -13,6 +14,7 @@ import commands from './pages/commands.js';
 import credentials from './pages/credentials.js';
 import device from './pages/device.js';
 import devices from './pages/devices.js';
+import { filterOf as dropFilterOf } from './pages/dropfilter.js';
 import drops from './pages/drops.js';
 import failed from './pages/failed.js';
 import login from './pages/login.js';
@@ -32,43 +34,72 @@ const groups = [
 // A page outside the menu names the entry that it belongs to.
 const routes = [...groups.flatMap(([, members]) => members), ['/device', 'Device', device, '/devices']];
 
-const notFound = () => [heading('Not found'), empty('There is no such page', link('Go to the overview', '/'))];
+// A user of one tenant has only these pages, and starts on the first.
+const tenantPaths = ['/messages', '/failed', '/devices', '/device', '/commands', '/drops', '/analytics'];
+// These pages share a filter, which the menu takes from one to the other.
+const dropPaths = ['/drops', '/analytics'];
 
 let session;
 let page;
 
+const isOffered = ([path]) => !session.tenant || tenantPaths.includes(path);
+const home = () => (session.tenant ? tenantPaths[0] : '/');
+
+const notFound = () => [heading('Not found'), empty('There is no such page', link(session.tenant ? 'Go to the messages' : 'Go to the overview', home()))];
+
+function menu() {
+  const offered = groups.map(([title, members]) => [title, members.filter(isOffered)]).filter(([, members]) => members.length > 0);
+  if (session.tenant) offered.sort(([, a], [, b]) => tenantPaths.indexOf(a[0][0]) - tenantPaths.indexOf(b[0][0]));
+  return h('nav.menu', { 'aria-label': 'Pages of the console' },
+    offered.map(([title, members]) => [h('span', null, title), members.map(([path, label]) => h('a', { href: path }, label))]));
+}
+
 function shell() {
   const find = (event) => {
     event.preventDefault();
-    navigate(address('/trace', { id: new FormData(event.target).get('id').trim() }));
+    navigate(address(session.tenant ? '/messages' : '/trace', { id: new FormData(event.target).get('id').trim() }));
     event.target.reset();
   };
   return [
     button('Skip to the page', () => document.querySelector('h1').focus(), { class: 'skip' }),
     h('div.shell', null,
-      h('a.brand', { href: '/' }, h('img', { src: '/assets/icon.svg', alt: '' }), 'Holdfast'),
+      h('a.brand', { href: home() }, h('img', { src: '/assets/icon.svg', alt: '' }), 'Holdfast'),
       h('form.finder', { role: 'search', onsubmit: find },
-        input('id', '', { type: 'search', required: true, placeholder: 'Where is my message? Paste its ID', 'aria-label': 'Trace a message by its ID' })),
-      h('div.user', null, h('span', null, name(session.userName), ` · ${session.role}`), button('Log out', logOut)),
-      h('nav.menu', { 'aria-label': 'Pages of the console' },
-        groups.map(([title, members]) => [h('span', null, title), members.map(([path, label]) => h('a', { href: path }, label))])),
+        input('id', '', { type: 'search', required: true, placeholder: 'Where is my message? Paste its ID', 'aria-label': `${session.tenant ? 'Find' : 'Trace'} a message by its ID` })),
+      h('div.user', null,
+        h('span', null, name(session.userName), ` · ${session.role}`, session.tenant && ` · tenant ${session.tenant}`),
+        button('Log out', logOut)),
+      menu(),
       h('main')),
   ];
 }
 
-function showPage() {
-  const [, title, draw, entry = location.pathname] = routes.find(([path]) => path === location.pathname) ?? [null, 'Not found', notFound];
-  closeDialogs();
+function carryFilter() {
+  const sharesFilter = dropPaths.includes(location.pathname);
+  const filter = sharesFilter && dropFilterOf(new Page(session));
+  for (const item of document.querySelectorAll('.menu a')) {
+    const carries = sharesFilter && dropPaths.includes(item.pathname) && item.pathname !== location.pathname;
+    item.setAttribute('href', address(item.pathname, carries ? filter : {}));
+  }
+}
+
+function showPage({ isReturn = false } = {}) {
+  if (location.pathname === '/' && session.tenant) history.replaceState(null, '', home());
+  const [, title, draw, entry = location.pathname] = routes.filter(isOffered).find(([path]) => path === location.pathname) ?? [null, 'Not found', notFound];
+  notePlace();
+  closeDialogs({ exceptSaving: true });
   page?.leave();
   page = new Page(session);
   document.title = `${title} · Holdfast`;
   fill(document.querySelector('main'), draw(page));
-  page.reload();
+  const loaded = page.reload();
   scrollTo(0, 0);
   for (const item of document.querySelectorAll('.menu a')) {
     item.ariaCurrent = item.pathname === entry ? 'page' : null;
   }
+  carryFilter();
   document.querySelector('h1').focus({ preventScroll: true });
+  if (isReturn) returnToPlace(loaded);
 }
 
 function enter(granted) {
@@ -83,6 +114,7 @@ async function logOut() {
   page.leave();
   try {
     await post('logout');
+    keepKey('');
     showLogin();
   } catch (error) {
     showPage();
@@ -91,6 +123,7 @@ async function logOut() {
 }
 
 function showLogin(cause) {
+  closeDialogs();
   page?.leave();
   session = null;
   document.title = 'Log in · Holdfast';
@@ -98,7 +131,24 @@ function showLogin(cause) {
   document.querySelector('input').focus();
 }
 
-addEventListener('popstate', () => session && showPage());
+// Of two searches for the session that overlap, only the later counts.
+let searches = 0;
+
+async function findSession(linkKey, cause) {
+  const own = ++searches;
+  const found = await resume(linkKey).catch((error) => ({ error }));
+  if (own !== searches) return;
+  if (found.role) enter(found);
+  else showLogin(found.error?.message ?? cause);
+}
+
+// The browser's own event is that of Back or Forward.
+addEventListener('popstate', (event) => session && showPage({ isReturn: event.isTrusted }));
+moved.addEventListener('change', carryFilter);
+onOtherLogin(() => {
+  showLogin();
+  findSession(null, 'You have logged out in another tab.');
+});
 addEventListener('click', (event) => {
   const target = event.target.closest('a:not([download])');
   if (target && !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) {
@@ -120,4 +170,4 @@ loggedOut.addEventListener('change', async () => {
 const linkRefused = location.hash === '#link-refused' && 'That link was used already, or is too old. Get a new one with "holdfast console link".';
 const linkKey = /^#key=(\w+)$/.exec(location.hash)?.[1];
 history.replaceState(null, '', location.pathname + location.search);
-resume(linkKey).then((found) => (found.role ? enter(found) : showLogin(linkRefused)), (error) => showLogin(error.message));
+findSession(linkKey, linkRefused);

@@ -14,11 +14,14 @@ export function address(path, parameters = {}) {
 }
 
 // The cookie reaches every port of this host, so it counts only with a key that this origin alone can read.
+// A tab sends the key of the session that it shows, so it never acts as a user who has logged in elsewhere since.
 let ownKey = '';
+// sharedKey is what this tab last saw in the storage.
+let sharedKey = storedKey();
 
 function storedKey() {
   try {
-    return localStorage.sessionKey ?? ownKey;
+    return localStorage.sessionKey ?? '';
   } catch {
     return ownKey;
   }
@@ -31,35 +34,81 @@ export function keepKey(key) {
   } catch {
     // A browser that allows no storage stays logged in until the page is loaded again.
   }
+  sharedKey = storedKey();
+}
+
+// onOtherLogin hears when another tab has logged out or in. A tab that was asleep gets no event of the storage.
+export function onOtherLogin(listener) {
+  const check = () => {
+    if (storedKey() === sharedKey) return;
+    sharedKey = storedKey();
+    listener();
+  };
+  for (const event of ['storage', 'visibilitychange', 'pageshow']) addEventListener(event, check);
 }
 
 // resume finds the session. A link's key is kept only if it works, so that a made-up link logs no one out.
 export async function resume(linkKey) {
-  const found = linkKey && (await call('session', {}, linkKey));
-  if (!found?.role) return get('session');
-  keepKey(linkKey);
-  return found;
+  const found = linkKey && (await read('session', null, linkKey));
+  if (found?.role) {
+    keepKey(linkKey);
+    return found;
+  }
+  ownKey = storedKey();
+  return get('session');
 }
 
-async function call(path, options, key = storedKey()) {
+// The console ends a search after 30 s, and says so itself.
+const readSeconds = 35;
+const actionSeconds = 120;
+
+// Unanswered is a request that may or may not have reached the console.
+class Unanswered extends Error {}
+
+async function call(path, options, key) {
   let response;
   try {
     response = await fetch(`/api/v1/${path}`, { ...options, headers: { ...options.headers, 'Holdfast-Key': key } });
   } catch (error) {
     if (options.signal?.aborted) throw error;
-    throw new Error('The console does not answer. Check that it still runs, and your connection to it.');
+    throw new Unanswered('The console does not answer. Check that it still runs, and your connection to it.');
   }
   const answer = await response.json().catch(() => null);
   if (response.ok && answer) return answer;
-  if (response.status === 401 && path !== 'login') loggedOut.dispatchEvent(new Event('change'));
-  const failure = new Error(answer?.error ?? `The console's answer cannot be read (HTTP ${response.status}).`);
+  if (response.status === 401 && path !== 'login' && key === ownKey) loggedOut.dispatchEvent(new Event('change'));
+  const failure = answer?.error ? new Error(answer.error) : new Unanswered(`The console's answer cannot be read (HTTP ${response.status}).`);
   throw Object.assign(failure, { status: response.status });
 }
 
-export function get(path, parameters, signal) {
-  return call(address(path, parameters), { signal });
+function within(seconds, answer) {
+  return new Promise((resolve, reject) => {
+    const late = () => reject(new Unanswered(`The console has not answered within ${seconds} s. Check that it still runs, and your connection to it.`));
+    const timer = setTimeout(late, seconds * 1000);
+    answer.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }
 
-export function post(path, body = {}) {
-  return call(path, { method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(body) });
+function read(path, signal, key) {
+  const ended = new AbortController();
+  const answer = call(path, { signal: AbortSignal.any([ended.signal, signal].filter(Boolean)) }, key);
+  return within(readSeconds, answer).catch((error) => {
+    ended.abort();
+    throw error;
+  });
+}
+
+export function get(path, parameters, signal) {
+  return read(address(path, parameters), signal, ownKey);
+}
+
+// post does not break off a request that is late, since that would stop a long action halfway.
+export async function post(path, body = {}) {
+  const answer = call(path, { method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(body) }, ownKey);
+  if (path === 'login' || path === 'logout') return within(readSeconds, answer);
+  try {
+    return await within(actionSeconds, answer);
+  } catch (error) {
+    if (error instanceof Unanswered) error.message += '\nThe outcome is unknown: this may have been done, or may yet be. Look before you repeat it.';
+    throw error;
+  }
 }

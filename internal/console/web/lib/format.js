@@ -25,7 +25,9 @@ export function span(seconds) {
 
 export const time = (text) => (text ? new Date(text).toISOString().replace('T', ' ').replace(/\.\d+Z$/, '') : '');
 
-export const exactTime = (text) => (text ? `${text.replace('T', ' ').replace(/(\.\d{3})\d*/, '$1').replace('Z', '')} UTC` : '');
+// exactTime gives a fraction three digits. The API leaves out zeros at the end, and ".21" reads as 21 ms.
+const milliseconds = (fraction) => fraction.padEnd(4, '0').slice(0, 4);
+export const exactTime = (text) => (text ? `${text.replace('T', ' ').replace(/\.\d+/, milliseconds).replace('Z', '')} UTC` : '');
 
 // sentence starts with a capital what the server words for a terminal.
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);

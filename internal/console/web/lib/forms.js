@@ -21,9 +21,12 @@ export function chips(legend, name, chosen, choices, ...shortcuts) {
     choices.map(([value, label]) => h('label', null, h('input', { type: 'checkbox', name, value, checked: chosen.includes(value) }), label)));
 }
 
-export const textFilter = (page, name, label, placeholder) => field(label, input(name, page.value(name), { placeholder }));
+// textFilter leaves out the tenant for a user who has only one.
+export function textFilter(page, name, label, placeholder) {
+  return name === 'tenant' && page.tenant ? null : field(label, input(name, page.value(name), { placeholder }));
+}
 
-export const timeFilters = (page) => [textFilter(page, 'since', 'From (UTC)', '2h, or a date'), textFilter(page, 'until', 'Until (UTC)', 'now')];
+export const timeFilters = (page) => [textFilter(page, 'since', 'From (UTC)', '2h, 18:40 or a date'), textFilter(page, 'until', 'Until (UTC)', 'now')];
 
 // filterForm applies text on Enter, and a choice at once. resets are the parameters that a new filter makes void.
 export function filterForm(page, controls, { resets = [], submit = 'Apply', below } = {}) {

@@ -2,7 +2,9 @@
 
 import { address, get } from './api.js';
 import { fill, h } from './dom.js';
+import { keepFresh } from './fresh.js';
 import { notice } from './parts.js';
+import { move } from './place.js';
 
 export function navigate(url) {
   history.pushState(null, '', url);
@@ -18,6 +20,8 @@ export class Page {
 
   constructor(session) {
     this.session = session;
+    // tenant is set for a user who sees only that one.
+    this.tenant = session.tenant;
     this.mayChange = session.role === 'admin';
     this.parameters = new URLSearchParams(location.search);
   }
@@ -45,9 +49,9 @@ export class Page {
     const isPaging = Object.keys(changes).every((name) => isCursor(name) || name === 'limit');
     const kept = [...this.parameters.keys()].filter((name) => isPaging || region !== this || !isCursor(name));
     const url = address(location.pathname, { ...this.pick(...kept), ...changes });
-    if (url !== location.pathname + location.search) history.pushState(null, '', url);
+    if (url !== location.pathname + location.search) move(url);
     this.parameters = new URLSearchParams(location.search);
-    region.reload();
+    return region.reload();
   }
 
   reload() {
@@ -55,6 +59,7 @@ export class Page {
   }
 
   // region shows what draw makes. Of two loads that overlap, only the later is shown.
+  // Its triedAt is when a load last ended, and its updatedAt when one last succeeded.
   region(draw) {
     const element = h('div.region', null, h('p.loading', null, 'Loading…'));
     let latest;
@@ -64,26 +69,26 @@ export class Page {
       const signal = AbortSignal.any([latest.signal, this.#left.signal]);
       element.setAttribute('aria-busy', 'true');
       let content;
+      let isUpdated = false;
       try {
         content = await draw((path, parameters) => get(path, parameters, signal));
+        isUpdated = true;
       } catch (error) {
         content = notice('bad', error.message);
       }
       if (signal.aborted) return;
       fill(element, content);
       element.removeAttribute('aria-busy');
+      element.triedAt = Date.now();
+      if (isUpdated) element.updatedAt = element.triedAt;
+      element.dispatchEvent(new Event('drawn'));
     };
     this.#regions.push(element);
     return element;
   }
 
-  // keepFresh reloads a region while someone can see it and is not copying from it.
+  // keepFresh reloads a region while isChanging holds. One that falls behind says so, and has the class "stale".
   keepFresh(region, milliseconds, isChanging = () => true) {
-    const tick = async () => {
-      if (this.#left.signal.aborted) return;
-      if (isChanging() && !document.hidden && getSelection().isCollapsed && !region.hasAttribute('aria-busy')) await region.reload();
-      setTimeout(tick, milliseconds);
-    };
-    setTimeout(tick, milliseconds);
+    keepFresh(region, milliseconds, isChanging, this.#left.signal);
   }
 }

@@ -27,8 +27,22 @@ function header(column, sorting) {
     button(column.label, () => sorting.change(column.sort, ascending), { 'data-key': `sort ${column.sort}` }));
 }
 
+// turn shows another page of a list from its top. The focus stays on the button only while that is in view.
+async function turn({ currentTarget: pressed }, load) {
+  const region = pressed.closest('.region');
+  await load();
+  if (!region?.isConnected) return;
+  const successor = region.querySelector(`[data-key="${CSS.escape(pressed.dataset.key)}"]`);
+  const list = successor?.closest('.pager').parentElement ?? region;
+  if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
+  if (successor && successor.getBoundingClientRect().bottom <= innerHeight) return;
+  const rows = list.querySelector('table') ?? list;
+  rows.tabIndex = -1;
+  rows.focus({ preventScroll: true });
+}
+
 export function pager({ offset, limit, shown, total }, move) {
-  const step = (label, to, isEnd) => button(label, () => isEnd || move(to || ''), { 'data-key': label, 'aria-disabled': String(isEnd) });
+  const step = (label, to, isEnd) => button(label, (event) => isEnd || turn(event, () => move(to || '')), { 'data-key': label, 'aria-disabled': String(isEnd) });
   return (offset > 0 || shown < total) && h('nav.pager', { 'aria-label': 'Pages' },
     h('span', null, shown ? `${count(offset + 1)}–${count(offset + shown)} of ${count(total)}` : `Past the last of ${count(total)}`),
     step('Previous', Math.max(0, Math.min(offset, total) - limit), offset === 0),
@@ -44,7 +58,8 @@ export function steps(page, answer, { parameter = 'cursor', region = page, shown
   if (!cursor && !answer.next) return null;
   const { previous, before } = cursor ? trail.get(cursor) ?? {} : { before: 0 };
   if (answer.next) trail.set(answer.next, { previous: cursor, before: before == null ? undefined : before + shown });
-  const step = (label, to, isEnd) => button(label, () => isEnd || page.set({ [parameter]: to }, region), { 'data-key': `${label} ${parameter}`, 'aria-disabled': String(isEnd) });
+  const step = (label, to, isEnd) => button(label, (event) => isEnd || turn(event, () => page.set({ [parameter]: to }, region)),
+    { 'data-key': `${label} ${parameter}`, 'aria-disabled': String(isEnd) });
   const rows = before == null || !shown ? `${count(shown)} on this page` : `${count(before + 1)}–${count(before + shown)}`;
   return h('nav.pager', { 'aria-label': 'Pages' },
     h('span', { role: 'status' }, rows, answer.matched != null && ` of ${count(answer.matched)}`),
