@@ -119,7 +119,7 @@ func (b *Broker) open() (err error) {
 	opened := time.Now()
 	b.hub, err = hub.Open(b.journal, hub.Config{
 		Rules: first.rules(), Name: o.Name, Commands: o.Commands, Channels: o.Channels, Routes: o.Routes,
-		Logger: o.Logger, Random: rand.Uint64, OnDrop: b.recordDrop,
+		Logger: o.Logger, Random: rand.Uint64, OnDrop: b.recordDrop, OnRewind: b.ledger.Rewind,
 		Stopwatch: func() time.Duration { return time.Since(opened) }, Clock: time.Now,
 		Revoked: func(tenant, name string, since time.Time) bool {
 			return b.access.Registry().RevokedAt(pki.Identity{Tenant: tenant, Name: name}).After(since)

@@ -16,11 +16,12 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
+	"github.com/holdfast-mqtt/holdfast/internal/model/traffic"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 )
 
 func (s site) drops() (entries []ledger.Entry) {
-	changes, err := s.Admin().Drops(s.t.Context(), ledger.Mark{})
+	changes, err := s.Admin().Drops(s.t.Context(), ledger.Mark{}, model.Walk{})
 	must(s.t, err)
 	for _, numbered := range changes.Entries {
 		entries = append(entries, numbered.Entry)
@@ -202,7 +203,7 @@ func TestSizesAreThoseOnTheWire(t *testing.T) {
 	expect[*packets.Puback](c)
 	c.send(publishPacket("7/a/telemetry", 1, 1, make([]byte, 70_000)))
 	c.expectDisconnect(0x95)
-	report, err := s.Admin().Traffic(t.Context())
+	report, err := s.Admin().Traffic(t.Context(), traffic.Query{})
 	if got := report.SizeSummary(); err != nil || got.Messages != 1 || got.Largest != int(size) || got.TooLarge != 1 {
 		t.Errorf("got %+v and %v, want %d bytes", got, err, size)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
 	"github.com/holdfast-mqtt/holdfast/internal/model/presence"
+	"github.com/holdfast-mqtt/holdfast/internal/model/traffic"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 )
@@ -172,7 +173,7 @@ func TestHTTPIsNoChangeOfClientID(t *testing.T) {
 		s.awaitConnections(0)
 		visit()
 	}
-	report, err := s.Admin().Traffic(t.Context())
+	report, err := s.Admin().Traffic(t.Context(), traffic.Query{})
 	must(t, err)
 	found, err := json.Marshal(report.Nonconformers)
 	must(t, err)

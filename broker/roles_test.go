@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
+	"github.com/holdfast-mqtt/holdfast/internal/model/traffic"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/brokertest"
 )
 
@@ -125,8 +126,8 @@ func TestEveryRoleAgainstEveryAction(t *testing.T) {
 		{"7", "u", "unknown", "", "", ""},
 		{"", "", "anonymous", "", "", ""},
 		{"system", "ingest", "ingest", "route", "route", ""},
-		{"system", "admin", "admin", reads, reads, "status sessions channels drops traffic disconnect remove seek reload"},
-		{"system", "viewer", "viewer", "", "", "status sessions channels drops traffic"},
+		{"system", "admin", "admin", reads, reads, "status sessions channels drops traffic session-page channel-page disconnect remove seek reload"},
+		{"system", "viewer", "viewer", "", "", "status sessions channels drops traffic session-page channel-page"},
 		{"system", "broker-b", "broker", "", "", "status"},
 	} {
 		t.Run(c.tenant+"/"+c.role, func(t *testing.T) {
@@ -170,8 +171,10 @@ func adminRights(t *testing.T, api *admin.Client) string {
 	try("status")(api.Status(ctx))
 	try("sessions")(api.Sessions(ctx, model.SessionQuery{}))
 	try("channels")(api.Channels(ctx, 0))
-	try("drops")(api.Drops(ctx, ledger.Mark{}))
-	try("traffic")(api.Traffic(ctx))
+	try("drops")(api.Drops(ctx, ledger.Mark{}, model.Walk{}))
+	try("traffic")(api.Traffic(ctx, traffic.Query{}))
+	try("session-page")(api.SessionPage(ctx, model.SessionPageQuery{}))
+	try("channel-page")(api.ChannelPage(ctx, model.ChannelPageQuery{}))
 	try("disconnect")(api.Disconnect(ctx, model.SessionQuery{ClientID: "nobody"}))
 	try("remove")(api.RemoveSessions(ctx, model.Owner{Tenant: "7", Name: "nobody"}))
 	try("seek")(api.Seek(ctx, model.SeekRequest{Channel: "telemetry", Route: "telemetry", To: "floor"}))

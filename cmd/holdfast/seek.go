@@ -1,6 +1,8 @@
 package main
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
@@ -22,6 +24,7 @@ func seekCommand(a *app) *cobra.Command {
 		Args:    oneArgument("the channel's name, such as telemetry"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Channel = args[0]
+			request.To = listing.SeekTarget(request.To, time.Now())
 			if request.To == "" {
 				return usage.Errorf("say where to go with --to: floor, end, an offset, an RFC 3339 time or a duration ago")
 			}
@@ -39,10 +42,13 @@ func seekCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&request.Client, "client", "", "move the session with this client `ID`")
 	cmd.Flags().StringVar(&request.Group, "group", "", "move the shared group with this `name`")
 	cmd.MarkFlagsMutuallyExclusive("route", "client", "group")
-	parsedFlag(cmd, &request.Tenant, "tenant", parseTenant, "the `tenant` of the client or group, where several use its name")
+	parsedFlag(cmd, &request.Tenant, "tenant", listing.ParseClientTenant, "the `tenant` of the client or group, where several use its name")
+	parsedFlag(cmd, &request.ClientName, "name", checked(notEmpty), "the `name` that the client signs in with, where several use its client ID")
+	parsedFlag(cmd, &request.Filter, "filter", checked(notEmpty), "the group's `filter`, where several groups have its name")
 	cmd.Flags().StringVar(&request.To, "to", "", "`where`: floor, end, an offset, an RFC 3339 time or a duration ago")
 	cmd.Flags().BoolVar(&request.Discard, "discard", false, "allow a route to move forward; what it skips is never stored")
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "print the move and how many records it would skip, and move nothing")
+	commandLineOnly(cmd, "name", "filter")
 	brokerFlag(cmd, &broker)
 	jsonFlag(cmd, &list.asJSON)
 	return cmd

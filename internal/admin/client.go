@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -20,6 +21,9 @@ import (
 
 // maxProblemBytes bounds what is read of an answer that may come from some other server.
 const maxProblemBytes = 4 << 10
+
+// ErrNoRoute says that a server does not know the path, as a broker of an earlier release may not.
+var ErrNoRoute = errors.New("404 Not Found")
 
 // Client calls one broker's admin API.
 type Client struct {
@@ -124,7 +128,7 @@ func call[A any](ctx context.Context, c *Client, method, path string, body []byt
 	if response.StatusCode != http.StatusOK {
 		var problem Problem
 		if json.NewDecoder(io.LimitReader(response.Body, maxProblemBytes)).Decode(&problem) != nil || problem.Error == "" {
-			return result, fmt.Errorf("%s answered %s; check that this is a broker's admin address", c.baseURL, response.Status)
+			return result, unexplained(c.baseURL, response)
 		}
 		return result, &Refusal{response.StatusCode, problem.Error}
 	}
@@ -132,6 +136,14 @@ func call[A any](ctx context.Context, c *Client, method, path string, body []byt
 		return result, fmt.Errorf("cannot read the answer of %s: %w", c.baseURL, err)
 	}
 	return result, nil
+}
+
+func unexplained(baseURL string, response *http.Response) error {
+	status := errors.New(response.Status)
+	if response.StatusCode == http.StatusNotFound {
+		status = ErrNoRoute
+	}
+	return fmt.Errorf("%s answered %w; check that this is a broker's admin address", baseURL, status)
 }
 
 func decode[A any](response *http.Response, result *A) error {

@@ -3,18 +3,18 @@ package console
 import (
 	"context"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
 )
 
 type dropsAnswer struct {
 	list[*ledger.Entry]
-	// Matched and Drops are of all pages.
-	Matched int    `json:"matched"`
-	Drops   uint64 `json:"drops"`
+	// These are of all pages. Uncertain counts those of the Drops that may lie outside the period.
+	Matched   int    `json:"matched"`
+	Drops     uint64 `json:"drops"`
+	Uncertain uint64 `json:"uncertain"`
 }
 
 type summaryAnswer struct {
@@ -35,9 +35,8 @@ type ledgerView struct {
 }
 
 // viewLedger takes all the parameters that are still unread for the ledger's filters.
-func (c *Console) viewLedger(ctx context.Context, f *filters) (ledgerView, error) {
-	name := f.text("name")
-	query, err := listing.ParseDropQuery(f.unread, time.Now())
+func (c *Console) viewLedger(ctx context.Context, f *filters, page fleet.Page) (ledgerView, error) {
+	query, err := listing.ParseDropQuery(f.unread, f.now())
 	if err != nil {
 		return ledgerView{}, badRequest(err)
 	}
@@ -45,29 +44,40 @@ func (c *Console) viewLedger(ctx context.Context, f *filters) (ledgerView, error
 	if err := f.check(); err != nil {
 		return ledgerView{}, err
 	}
-	view, silent := c.ledger.View(ctx)
-	if name != "" {
-		view = slices.DeleteFunc(slices.Clone(view), func(e *ledger.Entry) bool { return e.Name != name })
+	found, missed := c.ledger.ViewFor(ctx, page), partialOf(nil)
+	for _, absence := range found.Absent {
+		problem := fmt.Sprintf("broker %s did not answer, so its drops are missing or out of date", absence.Broker)
+		// The cause has the broker's address, and a tenant's own user may be the reader.
+		if query.Tenant == "" {
+			problem += ": " + absence.Cause
+		}
+		missed.Problems = append(missed.Problems, problem)
 	}
-	missed := partialOf(nil)
-	for _, silence := range silent {
-		missed.Problems = append(missed.Problems, fmt.Sprintf("broker %s did not answer, so its drops are missing or out of date: %s", silence.Broker, silence.Cause))
-	}
-	return ledgerView{view, query, missed}, nil
+	missed.Problems = append(missed.Problems, found.Caveats...)
+	return ledgerView{found.View, query, missed}, nil
+}
+
+func ledgerPage(f *filters) (fleet.Page, ledger.Page) {
+	page := brokerPage(f)
+	return page, ledger.Page{After: page.Walk.After, Offset: f.offset(), Limit: page.Limit}
 }
 
 func (c *Console) drops(ctx context.Context, f *filters) (dropsAnswer, error) {
-	page := ledger.Page{Offset: f.offset(), Limit: f.limit()}
-	v, err := c.viewLedger(ctx, f)
+	page, part := ledgerPage(f)
+	v, err := c.viewLedger(ctx, f, page)
 	if err != nil {
 		return dropsAnswer{}, err
 	}
-	found := v.List(v.query, page)
-	return dropsAnswer{list[*ledger.Entry]{Items: found.Entries, More: found.Matched-page.Offset > page.Limit, partial: v.partial}, found.Matched, found.Drops}, nil
+	found, err := v.List(v.query, part)
+	if err != nil {
+		return dropsAnswer{}, badRequest(err)
+	}
+	entries := list[*ledger.Entry]{Items: found.Entries, More: found.End != nil, Next: page.Walk.Next(found.End), partial: v.partial}
+	return dropsAnswer{entries, found.Matched, found.Drops, found.Uncertain}, nil
 }
 
 func (c *Console) dropSummary(ctx context.Context, f *filters) (summaryAnswer, error) {
-	v, err := c.viewLedger(ctx, f)
+	v, err := c.viewLedger(ctx, f, fleet.Page{})
 	if err != nil {
 		return summaryAnswer{}, err
 	}
@@ -75,11 +85,11 @@ func (c *Console) dropSummary(ctx context.Context, f *filters) (summaryAnswer, e
 }
 
 func (c *Console) topDrops(ctx context.Context, f *filters) (topAnswer, error) {
+	page, part := ledgerPage(f)
 	ranking := ledger.Ranking{
-		By: f.text("by"), Search: f.text("find"), Sort: f.text("sort"), Ascending: take(f, "order", oneOf("asc", "desc")) == "asc",
-		Page: ledger.Page{Offset: f.offset(), Limit: f.limit()},
+		By: f.text("by"), Search: f.text("find"), Sort: f.text("sort"), Ascending: take(f, "order", oneOf("asc", "desc")) == "asc", Page: part,
 	}
-	v, err := c.viewLedger(ctx, f)
+	v, err := c.viewLedger(ctx, f, page)
 	if err != nil {
 		return topAnswer{}, err
 	}
@@ -87,5 +97,6 @@ func (c *Console) topDrops(ctx context.Context, f *filters) (topAnswer, error) {
 	if err != nil {
 		return topAnswer{}, badRequest(err)
 	}
-	return topAnswer{list[*ledger.Group]{Items: ranked.Groups, More: ranked.Matched-ranking.Page.Offset > ranking.Page.Limit, partial: v.partial}, ranked.Matched}, nil
+	groups := list[*ledger.Group]{Items: ranked.Groups, More: ranked.End != nil, Next: page.Walk.Next(ranked.End), partial: v.partial}
+	return topAnswer{groups, ranked.Matched}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/holdfast-mqtt/holdfast/internal/model/traffic"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
 )
 
@@ -16,10 +17,11 @@ type trafficAnswer struct {
 }
 
 func (c *Console) traffic(ctx context.Context, f *filters) (trafficAnswer, error) {
-	limit := f.limit()
+	query, page := traffic.Query{Tenant: take(f, "tenant", listing.ParseClientTenant), Search: f.plainText("search")}, brokerPage(f)
 	if err := f.check(); err != nil {
 		return trafficAnswer{}, err
 	}
-	report, missed := c.Fleet.Traffic(ctx)
-	return trafficAnswer{latestOf(report.Nonconformers, limit, missed), report.Incomplete, report.Advice(), listing.SizesOf(report)}, nil
+	report, end, missed := c.Fleet.Traffic(ctx, query, page)
+	clients, err := brokerList(report.Nonconformers, page, fleet.Paged{End: end}, missed)
+	return trafficAnswer{clients, report.Incomplete, report.Advice(), listing.SizesOf(report)}, err
 }

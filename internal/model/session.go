@@ -4,6 +4,7 @@ import "time"
 
 // SessionQuery selects sessions. An empty field selects all.
 type SessionQuery struct {
+	// Tenant may be AnonymousTenant, which a broker of an earlier release does not know.
 	Tenant   string `json:"tenant,omitempty"`
 	ClientID string `json:"clientId,omitempty"`
 	// Name is what the client signed in with. A broker of an earlier release does not heed it.

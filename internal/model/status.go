@@ -60,11 +60,15 @@ type ChannelStatus struct {
 // Consumer is one position in a channel.
 type Consumer struct {
 	// Kind is "route", "group", "client", or "workers" for a queue's one position.
-	Kind      string `json:"kind"`
-	Tenant    string `json:"tenant,omitempty"`
-	Name      string `json:"name"`
-	Connected bool   `json:"connected"`
-	Position  uint64 `json:"position"`
+	Kind   string `json:"kind"`
+	Tenant string `json:"tenant,omitempty"`
+	Name   string `json:"name"`
+	// ClientName is what a client signed in with, and Filter a group's. They tell apart those of one Name.
+	// A broker of the first release gives neither.
+	ClientName string `json:"clientName,omitempty"`
+	Filter     string `json:"filter,omitempty"`
+	Connected  bool   `json:"connected"`
+	Position   uint64 `json:"position"`
 	// Lag counts the channel's records from Position on, also those that the consumer will skip.
 	Lag uint64 `json:"lag"`
 	// Passed is set once retention has removed records that it has not read.
@@ -103,14 +107,30 @@ type SeekRequest struct {
 	Route   string `json:"route,omitempty"`
 	Client  string `json:"client,omitempty"`
 	Group   string `json:"group,omitempty"`
-	// Tenant is needed only where several tenants use the same client ID or group name.
+	// Tenant is needed only where several tenants use the same client ID or group name. It may be AnonymousTenant.
 	Tenant string `json:"tenant,omitempty"`
+	// ClientName and Filter are as in Consumer, and needed only where that leaves several.
+	ClientName string `json:"clientName,omitempty"`
+	Filter     string `json:"filter,omitempty"`
 	// To is "floor", "end", an offset, an RFC 3339 time or a duration ago.
 	To string `json:"to"`
 	// Discard allows a route or a queue to move forward.
 	Discard bool `json:"discard,omitempty"`
 	// DryRun asks for the result, and moves nothing.
 	DryRun bool `json:"dryRun,omitempty"`
+}
+
+// Selects reports whether the request names a consumer of its channel.
+func (r SeekRequest) Selects(c Consumer) bool {
+	switch c.Kind {
+	case KindRoute:
+		return c.Name == r.Route
+	case KindWorkers:
+		return r.Route+r.Group+r.Client == ""
+	case KindGroup:
+		return c.Name == r.Group && SelectsTenant(r.Tenant, c.Tenant) && (r.Filter == "" || r.Filter == c.Filter)
+	}
+	return c.Name == r.Client && SelectsTenant(r.Tenant, c.Tenant) && (r.ClientName == "" || r.ClientName == c.ClientName)
 }
 
 // SeekResult gives the consumer's position before and after.

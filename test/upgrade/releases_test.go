@@ -31,6 +31,7 @@ func TestLongUpgrade(t *testing.T) {
 	for _, commit := range releases {
 		t.Run(commit[:7], func(t *testing.T) {
 			old := buildRelease(t, commit)
+			t.Run("lists", func(t *testing.T) { listBesideOldBrokers(newFixture(t, old, next, sqliteURL)) })
 			onBothStores(t, "stopped", func(t *testing.T, store string) {
 				upgradeStopped(newFixture(t, old, next, store))
 			})

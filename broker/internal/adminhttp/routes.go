@@ -3,15 +3,11 @@ package adminhttp
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
-	"strconv"
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/internal/access"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
-	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
 	"github.com/holdfast-mqtt/holdfast/internal/model/purge"
 )
 
@@ -19,8 +15,10 @@ func (s *server) addRoutes() {
 	route(s, "GET "+admin.PathStatus, forViewersAndPeers, readNothing, withoutInput(s.Status))
 	route(s, "GET "+admin.PathChannels, forViewers, readSessionQuery, inLoop(s, listChannels))
 	route(s, "GET "+admin.PathSessions, forViewers, readSessionQuery, inLoop(s, listSessions))
-	route(s, "GET "+admin.PathDrops, forViewers, readMark, s.listDrops)
-	route(s, "GET "+admin.PathTraffic, forViewers, readNothing, viewInLoop(s, (*hub.Hub).Traffic))
+	route(s, "POST "+admin.PathChannelPage, forViewers, readBody[model.ChannelPageQuery], s.channelPage)
+	route(s, "POST "+admin.PathSessionPage, forViewers, readBody[model.SessionPageQuery], s.sessionPage)
+	route(s, "GET "+admin.PathDrops, forViewers, readDropsQuery, s.listDrops)
+	route(s, "GET "+admin.PathTraffic, forViewers, readTrafficQuery, s.traffic)
 	route(s, "GET "+admin.PathPurges, forViewers, readNothing, viewInLoop(s, (*hub.Hub).Purges))
 	route(s, "POST "+admin.PathPurges, forAdmins, readBody[[]purge.Purge], inLoop(s, (*hub.Hub).AddPurges))
 	route(s, "GET "+admin.PathAccessDigest, forAdminsAndPeers, readNothing, withoutInput(s.accessDigest))
@@ -43,42 +41,6 @@ func (s *server) addRoutes() {
 	route(s, "POST "+admin.PathDrain, forAdmins, readBody[model.DrainRequest], inLoop(s, (*hub.Hub).SetDrain))
 	route(s, "POST "+admin.PathBackups, forAdmins, readBody[model.Backups], s.noteBackups)
 	route(s, "POST "+admin.PathCheckpoint, forAdmins, readNothing, withoutInput(s.checkpoint))
-}
-
-func readSessionQuery(r *http.Request) (query model.SessionQuery, err error) {
-	query.Tenant, query.ClientID, query.Name = r.FormValue("tenant"), r.FormValue("client"), r.FormValue("name")
-	if limit := r.FormValue("limit"); limit != "" {
-		query.Limit, err = strconv.Atoi(limit)
-		if err != nil || query.Limit < 0 {
-			return query, fmt.Errorf("the limit %.20q is no number from 0 on", limit)
-		}
-	}
-	return query, nil
-}
-
-func listChannels(h *hub.Hub, query model.SessionQuery, _ string) ([]model.ChannelStatus, error) {
-	return h.Channels(query.Limit), nil
-}
-
-func listSessions(h *hub.Hub, query model.SessionQuery, _ string) ([]model.Session, error) {
-	return h.Sessions(query), nil
-}
-
-func readMark(r *http.Request) (mark ledger.Mark, _ error) {
-	for name, number := range map[string]*uint64{"run": &mark.Run, "revision": &mark.Revision} {
-		var err error
-		if text := r.FormValue(name); text != "" {
-			*number, err = strconv.ParseUint(text, 10, 64)
-			if err != nil {
-				return mark, errors.New("the " + name + " is no number from 0 on")
-			}
-		}
-	}
-	return mark, nil
-}
-
-func (s *server) listDrops(_ context.Context, since ledger.Mark, _ string) (admin.DropChanges, error) {
-	return admin.DropChanges{Changes: s.Ledger.Changes(since)}, nil
 }
 
 func (s *server) accessDigest(context.Context) (admin.AccessDigest, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/admission"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/drops"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/events"
+	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/rights"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
@@ -50,6 +51,7 @@ type server struct {
 	stopped            context.Context
 	mux                *http.ServeMux
 	walks, checkpoints slots
+	lister             hub.Lister
 }
 
 // Serve answers requests on the port. It returns once the port is closed, stopped has ended, and no

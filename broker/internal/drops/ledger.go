@@ -3,20 +3,15 @@ package drops
 
 import (
 	"container/list"
-	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
 )
 
-const (
-	// Longer text is cut, so that the number of entries bounds their memory.
-	maxTopicBytes, maxNameBytes, maxDetailBytes = 256, 128, 300
-	// churnPerSave bounds the entries that one tenant may replace in a full ledger between two saves.
-	churnPerSave = 5000
-)
+// churnPerSave bounds the entries that one tenant may replace in a full ledger between two saves.
+const churnPerSave = 5000
 
 // Ledger is safe for concurrent use.
 type Ledger struct {
@@ -38,6 +33,7 @@ type Ledger struct {
 	// folded are the rows that sum up entries for which there was no room.
 	folded  map[*row]struct{}
 	unsaved map[uint64]*row // nil is a removal
+	history history
 }
 
 type row struct {
@@ -56,11 +52,7 @@ type share struct {
 
 // Record counts drops. The entry's Last is when they happened.
 func (l *Ledger) Record(e ledger.Entry) {
-	e.Topic = clip(e.Topic, maxTopicBytes)
-	e.ClientID = clip(e.ClientID, maxNameBytes)
-	e.UserName = clip(e.UserName, maxNameBytes)
-	e.CertificateName = clip(e.CertificateName, maxNameBytes)
-	e.Detail = clip(e.Detail, maxDetailBytes)
+	e.Clip()
 	e.First = e.Last
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -76,14 +68,26 @@ func (l *Ledger) Record(e ledger.Entry) {
 	l.shrink()
 }
 
-func clip(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit] + "…"
+// Rewind takes out the drops that a seek back has undone.
+func (l *Ledger) Rewind(rewind ledger.Rewind) {
+	named := ledger.Entry{Key: rewind.Key}
+	named.Clip()
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	r := l.rows[named.Key]
+	if r == nil {
+		return
 	}
-	if !utf8.ValidString(text) {
-		return strings.ToValidUTF8(text, "")
+	lowered := r.Entry
+	lowered.TakeBack(rewind)
+	switch lowered.Drops {
+	case r.Drops:
+	case 0:
+		l.remove(r)
+	default:
+		l.beginChange(r)
+		r.Entry = lowered
 	}
-	return text
 }
 
 func (l *Ledger) add(e *ledger.Entry) {
@@ -95,8 +99,13 @@ func (l *Ledger) add(e *ledger.Entry) {
 	} else if !r.Folded {
 		l.tenants[r.Tenant].MoveToBack(r.place)
 	}
-	r.Add(e)
+	l.beginChange(r)
+	r.Count(e)
+}
+
+func (l *Ledger) beginChange(r *row) {
 	l.mark.Revision++
+	l.history.keep(r, l.mark.Revision)
 	r.revision = l.mark.Revision
 	l.unsaved[r.Number] = r
 }
@@ -135,6 +144,7 @@ func (l *Ledger) remove(r *row) {
 	}
 	l.mark.Revision++
 	l.prunedAt = l.mark.Revision
+	l.history.keep(r, l.mark.Revision)
 }
 
 // shrink folds the oldest entries of the largest tenant until the ledger is within its bound.
@@ -172,10 +182,16 @@ func (l *Ledger) fold(e *ledger.Entry) {
 }
 
 // Changes returns what has changed since the mark, for a reader that keeps a copy of the ledger.
-func (l *Ledger) Changes(since ledger.Mark) ledger.Changes {
+// If that reader goes page by page, it also learns how the ledger was at its first page.
+func (l *Ledger) Changes(since ledger.Mark, walk model.Walk) ledger.Changes {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	changes := ledger.Changes{Mark: l.mark}
+	if walk.Resumes {
+		changes.Past = l.history.resume(walk.ID)
+	} else if walk.ID != 0 {
+		l.history.begin(walk.ID, l.mark.Revision, l.lastNumber)
+	}
 	if since == l.mark {
 		return changes
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/drops"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
 )
 
@@ -68,7 +69,7 @@ func (r *rig) drop(tenant, topic, detail string) {
 
 // view is of a mirror that has followed every change.
 func (r *rig) view() ledger.View {
-	r.mirror.Apply("a", new(r.Changes(r.mirror.Mark)))
+	r.mirror.Apply("a", new(r.Changes(r.mirror.Mark, model.Walk{})))
 	return ledger.Merge([]*ledger.Mirror{&r.mirror})
 }
 
@@ -108,10 +109,10 @@ func TestAFloodKeepsTheTotalsAndSparesOtherTenants(t *testing.T) {
 	}
 	r.saveAndCutPower()
 	v := r.view()
-	if all := v.List(ledger.Query{Tenant: "1"}, ledger.Page{}); len(v) != 100 || all.Drops != flood {
+	if all, _ := v.List(ledger.Query{Tenant: "1"}, ledger.Page{}); len(v) != 100 || all.Drops != flood {
 		t.Errorf("%d entries count %d drops", len(v), all.Drops)
 	}
-	if spared := v.List(ledger.Query{Search: "precious"}, ledger.Page{}); spared.Matched != 1 {
+	if spared, _ := v.List(ledger.Query{Search: "precious"}, ledger.Page{}); spared.Matched != 1 {
 		t.Error("the other tenant's entry is gone")
 	}
 	for _, e := range v {
@@ -132,7 +133,7 @@ func TestAMirrorThatFollowsAgreesWithAFreshOne(t *testing.T) {
 			continue
 		}
 		var fresh ledger.Mirror
-		fresh.Apply("a", new(r.Changes(ledger.Mark{})))
+		fresh.Apply("a", new(r.Changes(ledger.Mark{}, model.Walk{})))
 		followed := r.view()
 		if !reflect.DeepEqual(byKey(followed), byKey(ledger.Merge([]*ledger.Mirror{&fresh}))) {
 			t.Fatalf("they differ after %d drops", total)

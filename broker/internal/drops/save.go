@@ -78,6 +78,7 @@ func (l *Ledger) applyBounds(bounds config.Drops, now time.Time) {
 	l.bounds = bounds
 	l.expire(ledger.Time(now.Add(-bounds.Keep).UnixNano()))
 	l.shrink()
+	l.history.expire(now)
 }
 
 func (l *Ledger) takeUnsaved() (changed []ledger.Numbered, removed []uint64) {

@@ -109,6 +109,23 @@ func (d *dropRecorder) acknowledge(s *session, m *wire.Message, why loss) {
 	d.env.OnDrop(describeDrop(e, ledger.Reception, m, 1, why, d.env.now))
 }
 
+// skipped counts the records from an offset on that an operator has moved a consumer past.
+func (d *dropRecorder) skipped(c *consumer, from, count uint64, detail string) {
+	who := c.owner.ledgerEntry()
+	who.Skips = []ledger.Skip{{Consumer: c.owner.common().serial, From: from, Drops: count, At: ledger.Time(d.env.nanos())}}
+	d.record(who, ledger.Delivery, &wire.Message{Topic: c.channel.Channel.Filter}, count, loss{ledger.Discarded, detail})
+}
+
+// rewound takes back what skipped has counted from the offset on.
+func (d *dropRecorder) rewound(c *consumer, offset uint64) {
+	if d.env.OnRewind == nil {
+		return
+	}
+	key := c.owner.ledgerEntry().Key
+	key.Reason, key.Direction, key.Topic = ledger.Discarded, ledger.Delivery, c.channel.Channel.Filter
+	d.env.OnRewind(ledger.Rewind{Key: key, Consumer: c.owner.common().serial, Offset: offset})
+}
+
 // forSubscriber counts a message that a session or a group will never have.
 func (d *dropRecorder) forSubscriber(to owner, m *wire.Message, why loss) { d.forOwner(to, m, 1, why) }
 

@@ -49,6 +49,8 @@ type Config struct {
 	Revoked func(tenant, name string, since time.Time) bool
 	// OnDrop hears of each message that is refused or given up.
 	OnDrop func(ledger.Entry)
+	// OnRewind, if set, hears of each seek back, which can undo drops.
+	OnRewind func(ledger.Rewind)
 }
 
 // Hub is one broker's state. It is for one goroutine at a time.

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
+	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
 
@@ -42,10 +43,10 @@ type traits struct {
 }
 
 const (
-	kindClient  = "client"
-	kindGroup   = "group"
-	kindRoute   = "route"
-	kindWorkers = "workers"
+	kindClient  = model.KindClient
+	kindGroup   = model.KindGroup
+	kindRoute   = model.KindRoute
+	kindWorkers = model.KindWorkers
 )
 
 // verdict is what a consumer does with its next record.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/rights"
+	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
 	"github.com/holdfast-mqtt/holdfast/internal/mqtt/wire"
 )
@@ -61,7 +62,7 @@ func unrecordedRefusals(t *testing.T, alter func(vfs.FS) vfs.FS) (short int) {
 			continue
 		}
 		recorded := 0
-		for _, entry := range after.ledger.Changes(ledger.Mark{}).Entries {
+		for _, entry := range after.ledger.Changes(ledger.Mark{}, model.Walk{}).Entries {
 			recorded += int(entry.Acknowledged)
 		}
 		after.close()

@@ -122,11 +122,7 @@ func (h *Hub) Channels(limit int) []model.ChannelStatus {
 			return cmp.Or(cmp.Compare(a.cursor.Position(), b.cursor.Position()), cmp.Compare(a.serial, b.serial))
 		})
 		for _, c := range first(behindFirst, limit) {
-			who, position := c.owner.client(), c.cursor.Position()
-			status.Consumers = append(status.Consumers, model.Consumer{
-				Kind: c.kindName, Tenant: who.Tenant, Name: who.ClientID, Connected: c.owner.isConnected(),
-				Position: position, Lag: in.End - position, Passed: c.cursor.Passed(),
-			})
+			status.Consumers = append(status.Consumers, c.listed())
 		}
 		channels = append(channels, status)
 	}
@@ -145,10 +141,7 @@ func (h *Hub) Sessions(query model.SessionQuery) []model.Session {
 func (t *sessionTable) find(query model.SessionQuery) (found []*session) {
 	selects := func(wanted, value string) bool { return wanted == "" || wanted == value }
 	for key, s := range t.byKey {
-		if isCanary(s.key) && len(s.subscriptions) == 0 {
-			continue
-		}
-		if selects(query.Tenant, key.Tenant) && selects(query.ClientID, key.ClientID) && selects(query.Name, key.Name) {
+		if s.isListed() && model.SelectsTenant(query.Tenant, key.Tenant) && selects(query.ClientID, key.ClientID) && selects(query.Name, key.Name) {
 			found = append(found, s)
 		}
 	}

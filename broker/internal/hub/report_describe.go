@@ -76,8 +76,27 @@ func (s *session) describe() model.Session {
 	for _, sub := range s.subscriptions {
 		described.Subscriptions = append(described.Subscriptions, model.Subscription{Filter: sub.Filter, QoS: sub.QoS})
 	}
-	if s.rights.Type == config.ClientApplication && !described.Persistent {
+	if s.isFleetingApplication() {
 		described.Warning = "this application's session is not persistent, so it misses what is published while it is away; connect with a session expiry"
+	}
+	return described
+}
+
+func (s *session) isFleetingApplication() bool {
+	return s.rights.Type == config.ClientApplication && s.expiry == 0
+}
+
+func (s *session) isListed() bool { return !isCanary(s.key) || len(s.subscriptions) > 0 }
+
+// listed describes a consumer of a channel.
+func (c *consumer) listed() model.Consumer {
+	who, position := c.owner.client(), c.cursor.Position()
+	described := model.Consumer{
+		Kind: c.kindName, Tenant: who.Tenant, Name: who.ClientID, ClientName: who.Name, Connected: c.owner.isConnected(),
+		Position: position, Lag: c.channel.End - position, Passed: c.cursor.Passed(),
+	}
+	if g, isGroup := c.owner.(*group); isGroup && g.key.isShared() {
+		described.Filter = g.key.filter
 	}
 	return described
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/channel"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
-	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
 )
 
 // NotFoundError says that a request names something that this broker does not have.
@@ -45,10 +44,17 @@ func (k *seeker) forClient(s *session, name, where string) error {
 			s.conn.damageNotices[c.serial]--
 			k.delivery.passDamage(c)
 		} else {
-			k.consumers.move(c, offset)
+			k.move(c, offset)
 		}
 	}
 	return nil
+}
+
+func (k *seeker) move(c *consumer, offset uint64) {
+	if offset < c.cursor.Position() {
+		k.consumers.drops.rewound(c, offset)
+	}
+	k.consumers.move(c, offset)
 }
 
 func movablePlaces(s *session, in *channelLog) (places []*consumer) {
@@ -119,7 +125,10 @@ func (k *seeker) forOperator(request model.SeekRequest, by string) (model.SeekRe
 		return model.SeekResult{}, needsDiscard(result)
 	}
 
-	k.consumers.dropMany(c, discarded, loss{ledger.Discarded, fmt.Sprintf("%s moved it from offset %d to %d", by, from, offset)})
+	if discarded > 0 {
+		// The ledger already has what lies before the floor.
+		k.consumers.drops.skipped(c, max(unread[0].From, in.Floor), discarded, fmt.Sprintf("%s moved it from offset %d to %d", by, from, offset))
+	}
 	if c.required {
 		if discarded > 0 {
 			c.seeks.noteDiscards(unread, by, k.env.nanos())
@@ -127,7 +136,7 @@ func (k *seeker) forOperator(request model.SeekRequest, by string) (model.SeekRe
 		c.seeks.noteSeek(from, offset, replayFrom)
 	}
 	k.acks.sendStored()
-	k.consumers.move(c, offset)
+	k.move(c, offset)
 	k.acks.abandonStuck()
 	k.env.Logger.Warn("an administrator moved a consumer", "by", by, "channel", request.Channel, "consumer", c.owner.client().ClientID,
 		"from", from, "to", offset, "discarded", discarded)
@@ -142,14 +151,9 @@ func needsDiscard(move model.SeekResult) error {
 }
 
 func findConsumer(in *channelLog, request model.SeekRequest) (*consumer, error) {
-	names := map[string]string{kindRoute: request.Route, kindGroup: request.Group, kindClient: request.Client}
-	if request.Route+request.Group+request.Client == "" {
-		names[kindWorkers] = request.Channel
-	}
 	var found []*consumer
 	for c := range in.consumers {
-		who := c.owner.client()
-		if names[c.kindName] == who.ClientID && (request.Tenant == "" || c.required || request.Tenant == who.Tenant) {
+		if request.Selects(c.listed()) {
 			found = append(found, c)
 		}
 	}
@@ -159,5 +163,5 @@ func findConsumer(in *channelLog, request model.SeekRequest) (*consumer, error) 
 	case 1:
 		return found[0], nil
 	}
-	return nil, errors.New("several consumers have that name; choose one with --tenant, or let it seek by itself")
+	return nil, errors.New("several consumers have that name; choose one with --tenant, and --name for a client or --filter for a group")
 }

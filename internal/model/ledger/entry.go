@@ -38,12 +38,43 @@ type Entry struct {
 	CertificateName string `json:"certificateName" cbor:"14,keyasint,omitempty"`
 	ClientType      string `json:"clientType" cbor:"15,keyasint,omitempty"`
 
-	// Brokers are those that counted the drops. Only a View has them.
+	// Pauses and Skips are one broker's. Copies of an entry share them, so they are replaced and never changed.
+	Pauses []Pause `json:"-" cbor:"17,keyasint,omitempty"`
+	Skips  []Skip  `json:"-" cbor:"18,keyasint,omitempty"`
+
+	// Only a View has the rest. Brokers are those that counted the drops.
 	Brokers []string `json:"brokers" cbor:"-"`
+	// Uncertain counts those of the drops that may lie outside the period that was asked for.
+	Uncertain uint64 `json:"uncertain,omitempty" cbor:"-"`
+	// parts are the brokers' own entries, if there are several.
+	parts []*Entry
 }
 
-// Add counts another entry's drops in this one.
-func (e *Entry) Add(other *Entry) {
+// Count adds later drops to a broker's own entry, and keeps track of when they came.
+func (e *Entry) Count(other *Entry) {
+	pauses, skips := e.pausesWith(other), e.skipsWith(other)
+	e.add(other)
+	e.Pauses = pauses
+	e.Skips = skips
+}
+
+// merge adds another broker's entry to a copy of this one.
+func (e *Entry) merge(other *Entry) *Entry {
+	sum := *e
+	sum.add(other)
+	sum.parts = slices.Concat(e.ofEachBroker(), other.ofEachBroker())
+	return &sum
+}
+
+func (e *Entry) ofEachBroker() []*Entry {
+	if e.parts == nil {
+		return []*Entry{e}
+	}
+	return e.parts
+}
+
+func (e *Entry) add(other *Entry) {
+	uncertain := e.Uncertain + other.Uncertain
 	key, brokers := e.Key, e.Brokers
 	drops, acknowledged := e.Drops+other.Drops, e.Acknowledged+other.Acknowledged
 	first := min(cmp.Or(e.First, other.First), other.First)
@@ -55,6 +86,7 @@ func (e *Entry) Add(other *Entry) {
 	}
 	e.Key, e.Drops, e.First, e.Brokers = key, drops, first, brokers
 	e.Acknowledged = acknowledged
+	e.Uncertain = uncertain
 }
 
 // Time is Unix nanoseconds, and RFC 3339 in JSON.

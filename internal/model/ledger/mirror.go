@@ -2,8 +2,8 @@ package ledger
 
 import (
 	"cmp"
+	"maps"
 	"slices"
-	"strings"
 )
 
 // Mark is a moment in the life of one broker's ledger. The zero Mark is before all.
@@ -20,6 +20,16 @@ type Changes struct {
 	// With Pruned, every entry is gone that is neither among Entries nor numbered in Kept.
 	Pruned bool     `cbor:"3,keyasint"`
 	Kept   []uint64 `cbor:"4,keyasint"`
+	// Past answers a walk that resumes. It is nil if the broker has forgotten the walk, or is of an earlier release.
+	Past *Past `cbor:"5,keyasint,omitempty"`
+}
+
+// Past leads from a ledger as it is to how it was when a walk began.
+type Past struct {
+	// LastNumber is that of the newest entry then.
+	LastNumber uint64 `cbor:"1,keyasint"`
+	// Entries have changed or gone since.
+	Entries []Numbered `cbor:"2,keyasint"`
 }
 
 // Numbered is an entry with the number that it has in its broker's ledger.
@@ -56,6 +66,17 @@ func (m *Mirror) Apply(broker string, changes *Changes) (changed bool) {
 	return changed
 }
 
+// Before returns a copy of the mirror as it was in the past, or nil if nothing has changed since.
+func (m *Mirror) Before(broker string, past *Past) *Mirror {
+	earlier := &Mirror{entries: maps.Clone(m.entries)}
+	maps.DeleteFunc(earlier.entries, func(number uint64, _ *Entry) bool { return number > past.LastNumber })
+	if len(earlier.entries) == len(m.entries) && len(past.Entries) == 0 {
+		return nil
+	}
+	earlier.Apply(broker, &Changes{Entries: past.Entries})
+	return earlier
+}
+
 // Merge joins the entries that several brokers have for one key.
 func Merge(mirrors []*Mirror) View {
 	// With the time beside each pointer, sorting seldom has to follow one.
@@ -71,9 +92,8 @@ func Merge(mirrors []*Mirror) View {
 	for n, m := range mirrors {
 		for _, e := range m.entries {
 			if i, known := places[e.Key]; known {
-				sum := *all[i].entry
-				sum.Add(e)
-				all[i] = timed{sum.Last, &sum}
+				sum := all[i].entry.merge(e)
+				all[i] = timed{sum.Last, sum}
 				continue
 			}
 			if n < len(mirrors)-1 {
@@ -86,10 +106,7 @@ func Merge(mirrors []*Mirror) View {
 		if a.last != b.last {
 			return cmp.Compare(b.last, a.last)
 		}
-		if order := strings.Compare(a.entry.Topic, b.entry.Topic); order != 0 {
-			return order
-		}
-		return cmp.Or(strings.Compare(a.entry.ClientID, b.entry.ClientID), cmp.Compare(a.entry.Reason, b.entry.Reason))
+		return compareKeys(&a.entry.Key, &b.entry.Key)
 	})
 	view := make(View, len(all))
 	for i := range all {

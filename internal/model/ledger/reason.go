@@ -63,7 +63,7 @@ var Reasons = []Explanation{
 	{FloorPassed, "Retention removed records of a channel before the consumer had read them. The count includes those it would have skipped.",
 		"Lengthen the channel's retention or speed the consumer up. It receives nothing more until it seeks."},
 	{Discarded, "An administrator moved a route, a queue, a client or a group past records that it had not read. The count includes those it would have skipped. A drain also discards the delayed wills of the clients that it sends away, and the link a retained will whose client has moved to another broker.",
-		"The detail says who. While the channel still holds the records, a seek back has them read after all."},
+		"The detail says who. While the channel still holds the records, a seek back has them read after all, and takes them out of the ledger."},
 	{JournalDamaged, "Records were unreadable in the broker's journal. For a channel, the count includes those that the consumer would have skipped. A loss of unknown size counts as one.",
 		`Check the broker's disk. "holdfast status" names the damaged files, or after "holdfast salvage" the offsets and times that are lost.`},
 }

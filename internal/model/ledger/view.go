@@ -5,44 +5,61 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 )
 
 // View is the entries of some brokers at one moment, merged, the latest first. It never changes.
 type View []*Entry
 
-// Page is a part of a list.
-type Page struct {
-	Offset int
-	// Limit of zero is all.
-	Limit int
-}
-
-func cut[T any](all []T, page Page) []T {
-	all = all[min(max(page.Offset, 0), len(all)):]
-	if page.Limit > 0 {
-		all = all[:min(page.Limit, len(all))]
-	}
-	return all
-}
-
 // Listing is a page of entries, with the figures of all that matched.
 type Listing struct {
-	Entries []*Entry `json:"entries"`
-	Matched int      `json:"matched"`
-	Drops   uint64   `json:"drops"`
+	Entries []*Entry
+	// End is nil on the last page.
+	End              *paging.Point
+	Matched          int
+	Drops, Uncertain uint64
 }
 
-// List returns the entries that the query selects, the latest first.
-func (v View) List(q Query, page Page) (l Listing) {
-	selects, found := q.selector(), []*Entry{}
-	for _, e := range v {
-		if selects(e) {
+// List returns the entries that the query selects, the latest first. It fails for a page that is not of this list.
+func (v View) List(q Query, page Page) (l Listing, err error) {
+	found := v.Select(q)
+	l.Matched = len(found)
+	for _, e := range found {
+		l.Drops += e.Drops
+		l.Uncertain += e.Uncertain
+	}
+	var previous, last *Entry
+	if page.After != nil {
+		at, err := placeAt(page.After)
+		if err != nil {
+			return l, err
+		}
+		previous = &Entry{Key: at.Key, Last: at.Last}
+	}
+	l.Entries, last = cut(found, page, previous, latestFirst)
+	if last != nil {
+		l.End, err = place{Key: last.Key, Last: last.Last}.point()
+	}
+	return l, err
+}
+
+// Select returns the entries that the query selects, each with only the drops of the query's period.
+func (v View) Select(q Query) View {
+	selects, found, isSorted := q.selector(), View{}, true
+	for _, whole := range v {
+		if !selects(whole) {
+			continue
+		}
+		if e := whole.within(period{q.Since, q.Until}); e != nil {
 			found = append(found, e)
-			l.Drops += e.Drops
+			isSorted = isSorted && e.Last == whole.Last
 		}
 	}
-	l.Entries, l.Matched = cut(found, page), len(found)
-	return l
+	if !isSorted {
+		slices.SortFunc(found, latestFirst)
+	}
+	return found
 }
 
 // Summary adds up the entries that a query selects.
@@ -50,6 +67,8 @@ type Summary struct {
 	Total     uint64 `json:"total"`
 	Reception uint64 `json:"reception"`
 	Delivery  uint64 `json:"delivery"`
+	// Uncertain counts those of the Total that may lie outside the query's period.
+	Uncertain uint64 `json:"uncertain"`
 	// Shares has one for each reason and direction that occurs, the largest first.
 	Shares []Share `json:"shares"`
 }
@@ -66,13 +85,14 @@ type Share struct {
 // Summarize adds up what the query selects.
 func (v View) Summarize(q Query) Summary {
 	s := Summary{Shares: []Share{}}
-	for _, e := range v.List(q, Page{}).Entries {
+	for _, e := range v.Select(q) {
 		i := slices.IndexFunc(s.Shares, func(share Share) bool { return share.Reason == e.Reason && share.Direction == e.Direction })
 		if i < 0 {
 			i = len(s.Shares)
 			s.Shares = append(s.Shares, Share{Explanation: e.Reason.Explain(), Direction: e.Direction})
 		}
 		s.Shares[i].Drops += e.Drops
+		s.Uncertain += e.Uncertain
 		if e.Direction == Reception {
 			s.Reception += e.Drops
 		} else {
@@ -113,8 +133,10 @@ type Group struct {
 
 // Ranked is a page of groups, and how many there are.
 type Ranked struct {
-	Groups  []*Group `json:"groups"`
-	Matched int      `json:"matched"`
+	Groups []*Group
+	// End is nil on the last page.
+	End     *paging.Point
+	Matched int
 }
 
 var orders = map[string]func(a, b *Group) int{
@@ -124,26 +146,48 @@ var orders = map[string]func(a, b *Group) int{
 	"last":     func(a, b *Group) int { return cmp.Compare(a.Last, b.Last) },
 }
 
-// Top rolls up what the query selects. Entries without the topic or client are left out.
-func (v View) Top(q Query, r Ranking) (Ranked, error) {
-	order := orders[cmp.Or(r.Sort, "drops")]
-	if order == nil {
-		return Ranked{}, fmt.Errorf("the filter sort: %.40q is not one of [drops value distinct last]", r.Sort)
+// order is 0 only for one group, so that a page can end between any two.
+func (r Ranking) order() (func(a, b *Group) int, error) {
+	chosen := orders[cmp.Or(r.Sort, "drops")]
+	if chosen == nil {
+		return nil, fmt.Errorf("the filter sort: %.40q is not one of [drops value distinct last]", r.Sort)
 	}
 	if r.By != "topic" && r.By != "client" {
-		return Ranked{}, fmt.Errorf("the filter by: %.40q is not one of [topic client]", r.By)
+		return nil, fmt.Errorf("the filter by: %.40q is not one of [topic client]", r.By)
 	}
-	groups := rollUp(v.List(q, Page{}).Entries, r)
-	slices.SortFunc(groups, func(a, b *Group) int {
+	return func(a, b *Group) int {
 		if !r.Ascending {
 			a, b = b, a
 		}
-		if sign := order(a, b); sign != 0 {
+		if sign := cmp.Or(chosen(a, b), cmp.Compare(a.Last, b.Last)); sign != 0 {
 			return sign
 		}
-		return cmp.Compare(a.Last, b.Last)
-	})
-	return Ranked{cut(groups, r.Page), len(groups)}, nil
+		return cmp.Or(strings.Compare(a.Value, b.Value), strings.Compare(a.Tenant, b.Tenant))
+	}, nil
+}
+
+// Top rolls up what the query selects. Entries without the topic or client are left out.
+func (v View) Top(q Query, r Ranking) (ranked Ranked, _ error) {
+	order, err := r.order()
+	if err != nil {
+		return ranked, err
+	}
+	var previous, last *Group
+	if r.Page.After != nil {
+		at, err := placeAt(r.Page.After)
+		if err != nil {
+			return ranked, err
+		}
+		previous = &Group{Value: at.Value, Tenant: at.Tenant, Distinct: at.Distinct, Drops: at.Drops, Last: at.Last}
+	}
+	groups := rollUp(v.Select(q), r)
+	slices.SortFunc(groups, order)
+	ranked.Matched = len(groups)
+	ranked.Groups, last = cut(groups, r.Page, previous, order)
+	if last != nil {
+		ranked.End, err = place{Key: Key{Tenant: last.Tenant}, Value: last.Value, Distinct: last.Distinct, Drops: last.Drops, Last: last.Last}.point()
+	}
+	return ranked, err
 }
 
 func rollUp(entries []*Entry, r Ranking) []*Group {
@@ -159,7 +203,7 @@ func rollUp(entries []*Entry, r Ranking) []*Group {
 		}
 		return topic, client
 	}
-	groups, searched := []*Group{}, Text{Value: r.Search}.selector()
+	groups, searched := []*Group{}, containing(r.Search)
 	byLabel, seen := make(map[label]*Group, len(entries)), map[pairing]struct{}{}
 	for _, e := range entries {
 		own, other := labels(e)

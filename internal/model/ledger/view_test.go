@@ -31,7 +31,7 @@ func TestBrokersAreMerged(t *testing.T) {
 }
 
 func TestAPageHasTheFiguresOfAll(t *testing.T) {
-	if l := sample().List(Query{}, Page{Offset: 1, Limit: 1}); len(l.Entries) != 1 || l.Entries[0].Drops != 2 || l.Matched != 3 || l.Drops != 16 {
+	if l, _ := sample().List(Query{}, Page{Offset: 1, Limit: 1}); len(l.Entries) != 1 || l.Entries[0].Drops != 2 || l.Matched != 3 || l.Drops != 16 {
 		t.Errorf("got %+v", l)
 	}
 }

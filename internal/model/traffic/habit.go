@@ -63,11 +63,11 @@ func Findings(counts [HabitCount]uint64) (found []Finding) {
 
 // Advice returns the advice for the habits that occur in the report.
 func (r Report) Advice() []Advice {
-	occurs := map[string]bool{}
-	for _, client := range r.Nonconformers {
-		for _, found := range client.Habits {
-			occurs[found.Habit] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(Conventions[:]), func(a Advice) bool { return !occurs[a.Habit] })
+	return slices.DeleteFunc(slices.Clone(Conventions[:]), func(a Advice) bool { return !r.has(a.Habit) })
+}
+
+func (r Report) has(habit string) bool {
+	return slices.Contains(r.AllHabits, habit) || slices.ContainsFunc(r.Nonconformers, func(client Nonconformer) bool {
+		return slices.ContainsFunc(client.Habits, func(found Finding) bool { return found.Habit == habit })
+	})
 }

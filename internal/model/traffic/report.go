@@ -18,6 +18,8 @@ type Report struct {
 	// TooLarge counts the packets over the limit.
 	TooLarge      uint64         `json:"tooLarge"`
 	Nonconformers []Nonconformer `json:"strays"`
+	// AllHabits is set by Cut, and has the habits of all pages.
+	AllHabits []string `json:"allHabits,omitempty"`
 	// Incomplete is set where more clients have broken a convention than a broker remembers.
 	Incomplete bool `json:"incomplete"`
 }
@@ -44,6 +46,7 @@ func Merge(reports []Report) Report {
 		merged.MaxPacketSize = min(cmp.Or(merged.MaxPacketSize, r.MaxPacketSize), r.MaxPacketSize)
 		merged.Largest = max(merged.Largest, r.Largest)
 		merged.TooLarge += r.TooLarge
+		merged.AllHabits = append(merged.AllHabits, r.AllHabits...)
 		merged.Incomplete = merged.Incomplete || r.Incomplete
 		for _, bucket := range r.Sizes {
 			sizes[bucket.UpTo] += bucket.Count

@@ -120,16 +120,18 @@ func (m member) explain(err error) error {
 }
 
 // request checks that each address leads to the right broker, and then asks that broker. One that fails does not stop the others.
-func request[T any](ctx context.Context, f *Fleet, ask func(context.Context, *admin.Client) (T, error)) []Answer[T] {
-	return askAll(f, func(m member) (value T, err error) {
-		if _, err := m.status(ctx); err != nil {
-			return value, err
-		}
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-		defer cancel()
-		value, err = ask(ctx, m.client)
-		return value, m.explain(err)
-	})
+func request[T any](ctx context.Context, f *Fleet, question func(context.Context, *admin.Client) (T, error)) []Answer[T] {
+	return askAll(f, func(m member) (T, error) { return requestOne(ctx, m, question) })
+}
+
+func requestOne[T any](ctx context.Context, m member, question func(context.Context, *admin.Client) (T, error)) (value T, err error) {
+	if _, err := m.status(ctx); err != nil {
+		return value, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	value, err = question(ctx, m.client)
+	return value, m.explain(err)
 }
 
 func askAll[T any](f *Fleet, ask func(member) (T, error)) []Answer[T] {

@@ -14,7 +14,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/model/ledger"
 )
 
-// ParseDropQuery reads the filters search, topic, topicMatch, client, clientMatch, tenant, reason,
+// ParseDropQuery reads the filters search, topic, topicMatch, client, clientMatch, tenant, name, reason,
 // direction, qos, clientType, since and until. A list is repeated or has commas. Any other name is
 // an error, unless it is among others.
 func ParseDropQuery(values url.Values, now time.Time, others ...string) (q ledger.Query, _ error) {
@@ -52,7 +52,9 @@ func setDropFilter(q *ledger.Query, name, value string, now time.Time, types *[]
 	case "clientMatch":
 		q.Client.Exact, err = isExact(value)
 	case "tenant":
-		q.Tenant, err = ParseOwner(value)
+		q.Tenant, err = ParseClientTenant(value)
+	case "name":
+		q.Name = value
 	case "reason":
 		var all []ledger.Reason
 		for _, explained := range ledger.Reasons {

@@ -4,8 +4,8 @@ import { count, percent, plural, words } from '../lib/format.js';
 import { input } from '../lib/forms.js';
 import { navigate } from '../lib/page.js';
 import { card, figure, heading, link, name, problems, refresh, when } from '../lib/parts.js';
-import { pager, table } from '../lib/table.js';
-import { describe, dropFilter, exactly, filterOf } from './dropfilter.js';
+import { steps, table } from '../lib/table.js';
+import { describe, dropFilter, exactly, filterOf, uncertainty } from './dropfilter.js';
 import { noDrops, otherView } from './drops.js';
 
 const limit = 10;
@@ -44,8 +44,9 @@ function summary(page) {
     const answer = await get('drops/summary', filterOf(page));
     return [
       problems(answer),
+      uncertainty(answer),
       h('div.figures', null,
-        figure('Total dropped', count(answer.total), describe(page) || 'all that the brokers hold'),
+        figure('Total dropped', (answer.uncertain ? 'up to ' : '') + count(answer.total), describe(page) || 'all that the brokers hold'),
         figure('Reception', count(answer.reception), 'on the way into a broker'),
         figure('Delivery', count(answer.delivery), 'on the way to a subscriber')),
       answer.total === 0
@@ -58,7 +59,7 @@ function summary(page) {
 // top is a card that has parameters of its own in the URL, such as topic.sort.
 function top(page, { by, title, label, distinct, hint }) {
   const own = (key) => page.value(`${by}.${key}`);
-  const set = (changes) => page.set(Object.fromEntries(Object.entries({ offset: '', ...changes }).map(([key, value]) => [`${by}.${key}`, value])), list);
+  const set = (changes) => page.set(Object.fromEntries(Object.entries({ offset: '', cursor: '', ...changes }).map(([key, value]) => [`${by}.${key}`, value])), list);
   const drillDown = (group) => ({ ...filterOf(page), ...exactly(by, group.value), ...(group.tenant && { tenant: group.tenant }) });
   const columns = [
     { label, kind: 'wide', sort: 'value', isText: true, cell: (g) => [link(name(g.value), '/drops', drillDown(g)), g.tenant && h('small', null, `tenant ${g.tenant}`)] },
@@ -67,16 +68,21 @@ function top(page, { by, title, label, distinct, hint }) {
     { label: 'Last (UTC)', sort: 'last', cell: (g) => when(g.last) },
   ];
   const list = page.region(async (get) => {
-    const { items, matched } = await get('drops/top', { ...filterOf(page), by, limit, find: own('find'), sort: own('sort'), order: own('order'), offset: own('offset') });
+    const answer = await get('drops/top', { ...filterOf(page), by, limit, ...Object.fromEntries(['find', 'sort', 'order', 'offset', 'cursor'].map((key) => [key, own(key)])) });
+    const { items, matched } = answer;
     const sorting = { by: own('sort') || 'drops', ascending: own('order') === 'asc', change: (sort, ascending) => set({ sort, order: ascending ? 'asc' : '' }) };
     const shownDrops = items.reduce((total, group) => total + group.drops, 0);
     return [
+      own('cursor') && problems(answer), // the summary has those of a first page
       h('small', { role: 'status' }, `By ${by}; ${describe(page) || 'no filter'}; ${count(items.length)} of ${count(matched)} shown, with ${plural(shownDrops, 'drop')}`),
       matched > 0 && table(columns, items, { sorting, open: (group) => navigate(address('/drops', drillDown(group))) }),
-      pager({ offset: Number(own('offset')), limit, shown: items.length, total: matched }, (offset) => set({ offset })),
+      steps(page, answer, { parameter: `${by}.cursor`, region: list }),
     ];
   });
-  const find = input('find', own('find'), { type: 'search', placeholder: 'Search, then Enter', 'aria-label': `Search ${title.toLowerCase()}`, onchange: () => set({ find: find.value }) });
+  const search = () => find.value === own('find') || set({ find: find.value });
+  // Escape and the field's own button empty it without a change event.
+  const oninput = () => find.value || search();
+  const find = input('find', own('find'), { type: 'search', placeholder: 'Search, then Enter', 'aria-label': `Search ${title.toLowerCase()}`, onchange: search, oninput });
   const element = card(title, h('small', null, hint), h('div.tools', null, find, refresh(list, `Refresh ${title.toLowerCase()}`)), list);
   element.id = `top-${by}`;
   return element;

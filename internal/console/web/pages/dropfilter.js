@@ -1,9 +1,9 @@
 // The filter that Drops and Analytics share.
 
 import { h } from '../lib/dom.js';
-import { words } from '../lib/format.js';
+import { count, words } from '../lib/format.js';
 import { chips, field, filterForm, input, select, textFilter, timeFilters } from '../lib/forms.js';
-import { button } from '../lib/parts.js';
+import { button, notice } from '../lib/parts.js';
 
 const folded = ['topic', 'topicMatch', 'client', 'clientMatch', 'tenant', 'name', 'reason', 'direction', 'qos', 'clientType'];
 const lists = ['reason', 'direction', 'qos', 'clientType'];
@@ -11,6 +11,18 @@ const lists = ['reason', 'direction', 'qos', 'clientType'];
 export const filterOf = (page) => page.pick('search', 'since', 'until', ...folded);
 
 export const exactly = (name, value) => ({ [name]: value, [`${name}Match`]: 'exact' });
+
+// shortId cuts a client ID as the ledger does. Sessions and Drops both find a client by that, and it fits in a URL.
+export function shortId(clientId) {
+  const keptBytes = 128;
+  const bytes = new TextEncoder().encode(clientId);
+  // As a stream, the decoder holds back a character that the cut has split.
+  return bytes.length > keptBytes ? `${new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes.subarray(0, keptBytes), { stream: true })}…` : clientId;
+}
+
+// uncertainty says where a period cuts through a run of drops.
+export const uncertainty = ({ uncertain }) => uncertain > 0 && notice('plain',
+  `Up to ${count(uncertain)} of these drops lie outside the period. It begins or ends within a run of drops, of which the ledger has only the first and the last time.`);
 
 const chosen = (page, name) => page.parameters.getAll(name).flatMap((list) => list.toLowerCase().split(',')).filter(Boolean);
 

@@ -2,12 +2,13 @@ import { dialog } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
 import { count, exactTime, plural, span, words } from '../lib/format.js';
 import { badge, button, card, facts, heading, link, linkButton, name, nothing, notice, problems, refresh, when } from '../lib/parts.js';
-import { pager, table } from '../lib/table.js';
-import { describe, dropFilter, exactly, filterOf, whyEmpty } from './dropfilter.js';
+import { steps, table } from '../lib/table.js';
+import { describe, dropFilter, exactly, filterOf, uncertainty, whyEmpty } from './dropfilter.js';
+import { tenantOf } from './sessions.js';
 
-const limit = 50;
-
-const sessionButton = (label, { clientId, tenant }) => clientId && linkButton(label, '/sessions', { client: clientId, tenant });
+// Routes, queues and groups have neither a type nor a session.
+const sessionButton = (label, e) => e.clientId && (e.name || e.clientType)
+  && linkButton(label, '/sessions', { client: e.clientId, tenant: tenantOf(e), name: e.name });
 
 export function noDrops(page, answer) {
   return describe(page)
@@ -24,7 +25,7 @@ function details(page, e) {
     facts('Event', [
       ['Direction', analyse(words(e.direction), { direction: e.direction })],
       ['Reason', [analyse(words(e.reason), { reason: e.reason }), e.detail && h('small', null, h('bdi', null, e.detail))]],
-      ['Count', plural(e.drops, 'drop') + (seconds > 0 ? ` over ${span(seconds)}` : '')],
+      ['Count', (e.uncertain ? 'up to ' : '') + plural(e.drops, 'drop') + (seconds > 0 ? ` over ${span(seconds)}` : '')],
       ['First', exactTime(e.first)], ['Last', exactTime(e.last)], ['Brokers', e.brokers?.join(', ')],
       ['Cause', explained?.cause], ['What to check', explained?.check],
     ]),
@@ -55,15 +56,15 @@ export function dropTable(page, rows) {
 
 export default function drops(page) {
   const list = page.region(async (get) => {
-    const answer = await get('drops', { ...page.pick(...page.parameters.keys()), limit });
-    const place = { offset: Number(page.value('offset')), limit, shown: answer.items.length, total: answer.matched };
+    const answer = await get('drops', page.parameters);
     return [
       problems(answer),
+      uncertainty(answer),
       card(null,
         answer.matched === 0 ? noDrops(page, answer) : [
           h('p.muted', { role: 'status' }, `${plural(answer.drops, 'drop')} in ${plural(answer.matched, 'entry', 'entries')}; ${describe(page) || 'all that the brokers hold'}`),
           dropTable(page, answer.items),
-          pager(place, (offset) => page.set({ offset })),
+          steps(page, answer),
         ]),
     ];
   });
