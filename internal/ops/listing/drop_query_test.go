@@ -43,9 +43,9 @@ func TestFilters(t *testing.T) {
 		"direction=reception&qos=0&qos=2":    "10 4",
 		"clientType=device":                  "4",
 		"clientType=device,application":      "10 2 4",
-		"since=35m":                          "10 2 4",
+		"since=35m":                          "10 2 3",
 		"since=25m&until=15m":                "2",
-		"until=48m&limit=1":                  "4",
+		"until=48m&limit=1":                  "1",
 		"reason=late":                        "error: the filter reason",
 		"qos=3":                              "error: the filter qos",
 		"tenant=acme":                        "error: the filter tenant",
@@ -57,7 +57,7 @@ func TestFilters(t *testing.T) {
 		values, _ := url.ParseQuery(text)
 		q, err := ParseDropQuery(values, now, "limit")
 		var counts []string
-		for _, e := range sample().List(q, ledger.Page{}).Entries {
+		for _, e := range sample().Select(q) {
 			counts = append(counts, fmt.Sprint(e.Drops))
 		}
 		if got := strings.Join(counts, " "); err == nil && got != want || err != nil && (want == "" || !strings.HasPrefix("error: "+err.Error(), want)) {
