@@ -194,33 +194,38 @@ const faults = `[
 	document.querySelector('body :is(script, iframe, img:not([src="/assets/icon.svg"]))') && 'markup from the data',
 	/[\u202e\u001b]/.test(document.body.textContent) && 'an invisible character',
 	/undefined|NaN|\[object |Invalid Date/.exec(document.body.innerText)?.[0],
-	[document.documentElement, ...document.querySelectorAll('dialog, .scroll')].some((e) => e.scrollWidth > e.clientWidth + 1) && 'it is wider than the window',
+	[document.documentElement, ...document.querySelectorAll('dialog, .scroll, .pipeline, .node')].some((e) => e.scrollWidth > e.clientWidth + 1) && 'it is wider than the window',
 	[...document.querySelectorAll('input, select, textarea')].some((e) => !e.labels.length && !e.ariaLabel) && 'a field has no label',
 ].filter(Boolean)`
 
-// inspect looks at the page as on a phone in the dark, and as on a laptop.
+// inspect looks at the page at each width. It ends as on a laptop, in the light.
 func (b *browser) inspect(name string) {
 	b.t.Helper()
 	b.until("true")
 	for _, look := range []struct {
-		suffix, scheme string
-		width          int64
-	}{{"-phone", "dark", phone}, {"", "light", laptop}} {
+		suffix string
+		width  int64
+	}{{"-phone", phone}, {"-800", 800}, {"-1024", 1024}, {"", laptop}} {
 		b.resize(look.width)
-		b.prefer(look.scheme)
 		if found := run(b, chromedp.Evaluate[[]string](faults)); len(found) > 0 {
-			b.t.Errorf("%s%s: %q", name, look.suffix, found)
+			b.t.Errorf("%s at %d pixels: %q", name, look.width, found)
 		}
-		if *shots == "" {
-			continue
+		if *shots != "" {
+			b.photograph(name+look.suffix+"-dark", "dark")
+			b.photograph(name+look.suffix, "light")
 		}
-		picture := chromedp.FullScreenshot(100)
-		if b.holds(front + " !== document.body") {
-			picture = chromedp.CaptureScreenshot()
-		}
-		if err := os.WriteFile(filepath.Join(*shots, name+look.suffix+".png"), run(b, picture), 0o644); err != nil {
-			b.t.Fatal(err)
-		}
+	}
+}
+
+func (b *browser) photograph(name, scheme string) {
+	b.t.Helper()
+	b.prefer(scheme)
+	picture := chromedp.FullScreenshot(100)
+	if b.holds(front + " !== document.body") {
+		picture = chromedp.CaptureScreenshot()
+	}
+	if err := os.WriteFile(filepath.Join(*shots, name+".png"), run(b, picture), 0o644); err != nil {
+		b.t.Fatal(err)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Tables, which become lists of cards on a phone.
+// Tables, which become lists of cards on a phone, and wherever they do not fit.
 
 import { h } from './dom.js';
 import { count } from './format.js';
@@ -13,7 +13,17 @@ export function table(columns, rows, { open, sorting } = {}) {
     return h(open ? 'tr.opens' : 'tr', { onclick: open && onclick },
       columns.map((column) => h(`td.${column.kind ?? ''}`, { 'data-label': column.label }, h('div', null, column.cell(row)))));
   });
-  return h('div.scroll', null, h(sorting ? 'table.sortable' : 'table', null, head, h('tbody', null, body)));
+  return fitted(h(sorting ? 'table.sortable' : 'table', null, head, h('tbody', null, body)));
+}
+
+// fitted tells the style sheet how narrow a table can get. With less room than that, its rows become cards.
+function fitted(element) {
+  const gauge = document.body.appendChild(h('div.gauge', null, element));
+  const least = Math.ceil(element.getBoundingClientRect().width);
+  const frame = h('div.scroll', null, element);
+  gauge.remove();
+  frame.style.setProperty('--least-width', `${least}px`);
+  return frame;
 }
 
 function header(column, sorting) {
