@@ -34,7 +34,7 @@ the store does not answer.`,
 	}
 	brokerFlag(cmd, &options.Broker)
 	cmd.Flags().StringVar(&options.Route, "route", "", "only the route with this `name`")
-	parsedFlag(cmd, &options.Since, "since", parseTime, "only what arrived from this `time` on: RFC 3339, a date, or a duration ago")
+	parsedFlag(cmd, &options.Since, "since", parseTime, "only what arrived from this `time` on: a date, a time in UTC, or a duration ago")
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }

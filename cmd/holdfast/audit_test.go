@@ -36,6 +36,7 @@ func TestWrongCallsOfTraceAndAudit(t *testing.T) {
 	for call, words := range map[string]string{
 		"trace 7": "--tenant", "trace --tenant 1": "the message's ID", "trace seven --tenant 1": "neither a UUID",
 		"trace 7 --tenant 1 --since 1h --until 2h": "not before", "audit --broker c": "choose from [a, b]", "audit --route x": "choose from [telemetry, _commands]",
+		"audit --since 2199-01-01": "in the future", "verify --since 2199-01-01": "in the future",
 	} {
 		s.start(strings.Fields(call)...).exits(exitUsage, words)
 	}

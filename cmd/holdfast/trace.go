@@ -41,7 +41,7 @@ The exit status is 1 if no copy is found. A negative ID goes last, after "--".`,
 		},
 	}
 	parsedFlag(cmd, &query.Tenant, "tenant", parseTenant, "the message's `tenant`")
-	parsedFlag(cmd, &query.Since, "since", parseTime, "only what arrived from this `time` on: RFC 3339, a date, or a duration ago")
+	parsedFlag(cmd, &query.Since, "since", parseTime, "only what arrived from this `time` on: a date, a time in UTC, or a duration ago")
 	parsedFlag(cmd, &query.Until, "until", parseTime, "only what arrived before this `time`")
 	parsedFlag(cmd, &query.Timeout, "timeout", parseTimeout, "search the journals, and then the inbox, for this `duration` each")
 	jsonFlag(cmd, &asJSON)

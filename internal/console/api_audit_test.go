@@ -35,6 +35,7 @@ func TestAnUnbalancedAuditAndThePresentRules(t *testing.T) {
 	r.endOfAudit().has("report.balanced", "false").has("missing.clientId", hostile).has("missing.route", "telemetry")
 	r.admin.post("audit", object{"route": "x"}).is(400, "choose from [telemetry]")
 	r.admin.post("audit", object{"broker": "c"}).is(400, "choose from [a, b]")
+	r.admin.post("audit", object{"since": "2199-01-01"}).is(400, "in the future")
 	r.admin.get("audit").has("report.total.missing", "1")
 	r.admin.get("trace?tenant=1&id=7").has("messages.state", "missing")
 

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/table"
 )
 
 // routeLog is one route's records on one broker, as of the audit's start.
@@ -101,6 +102,9 @@ func (a *auditor) check() error {
 	}
 	if route != "" && !slices.Contains(a.routeNames(), route) {
 		return QueryError(fmt.Sprintf("the configuration has no route %.100q; choose from [%s]", route, strings.Join(a.routeNames(), ", ")))
+	}
+	if since := a.options.Since; since.After(time.Now()) {
+		return QueryError(fmt.Sprintf("since is %s, which is in the future, so no record would be checked; times are UTC, and a duration counts back from now", table.Time(since)))
 	}
 	switch own := a.Config.OwnBrokerNames(); {
 	case len(own) == 0 || a.Config.Brokers[broker].External:

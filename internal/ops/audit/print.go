@@ -95,7 +95,7 @@ func (t Trail) Err() error {
 func (t Trail) Print(out io.Writer) error {
 	var text bytes.Buffer
 	for _, m := range t.Messages {
-		fmt.Fprintf(&text, "message %s of tenant %s %s\n", t.ID, t.Tenant, m.State.inWords())
+		fmt.Fprintf(&text, "message %s of tenant %s %s\n", t.ID, t.Tenant, m.inWords())
 		if !m.CreatedAt.IsZero() {
 			fmt.Fprintf(&text, "  created: %s\n", table.Time(m.CreatedAt))
 		}
@@ -126,6 +126,20 @@ func printCopies(text *bytes.Buffer, copies []Copy) {
 	if len(rows) > 0 {
 		printTable(text, rows)
 	}
+}
+
+// inWords does not let a stored copy speak for one with other content.
+func (m Message) inWords() string {
+	var apart int
+	for _, c := range m.Copies {
+		if c.State != Stored && c.State != Duplicate {
+			apart++
+		}
+	}
+	if m.State == Stored && apart > 0 {
+		return fmt.Sprintf("is stored, except for %d of its %d copies", apart, len(m.Copies))
+	}
+	return m.State.inWords()
 }
 
 func (s State) inWords() string {

@@ -67,6 +67,9 @@ func TestTraceFollowsAMessage(t *testing.T) {
 		trail := p.trace(spelled)
 		want(t, "with copies", states(trail), all)
 		want(t, "problems", trail.Problems, []string{})
+		var printed strings.Builder
+		storetest.Must(t, trail.Print(&printed))
+		wantWords(t, printed.String(), "is stored, except for 1 of its 3 copies")
 		m := trail.Messages[0]
 		first := m.Copies[0]
 		want(t, "the first copy", first, Copy{

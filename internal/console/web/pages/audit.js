@@ -42,9 +42,12 @@ function books({ report, asked, missing }) {
   const limits = Object.entries(asked).filter(([, value]) => value).map(([key, value]) => `, ${key} ${value}`).join('');
   const lacking = report.total.missing + (report.commands?.total.missing ?? 0);
   const fault = lacking ? `The books do not balance: ${plural(lacking, 'record')} missing` : 'The audit is not complete';
+  const isEmpty = report.total.records + (report.commands?.total.records ?? 0) === 0;
+  const sound = isEmpty ? ['plain', 'There were no records to audit'] : ['good', 'The books balance'];
+  const [tone, verdict] = report.balanced ? sound : ['bad', fault];
   return [
-    h(`p.verdict.${report.balanced ? 'good' : 'bad'}`, { role: 'status' },
-      h('strong', null, report.balanced ? 'The books balance' : fault),
+    h(`p.verdict.${tone}`, { role: 'status' },
+      h('strong', null, verdict),
       h('span', null, `${time(report.startedAt)} UTC, took ${span(report.seconds)}${limits}`)),
     problems(report),
     card(null, table(bookColumns, [...report.books, report.total])),
@@ -56,14 +59,25 @@ function books({ report, asked, missing }) {
 
 export default function audit(page) {
   const refusal = h('div');
+  const start = h('button.primary', null, 'Run an audit');
+  let isRunning = false;
+  let isSending = false;
+  const showState = () => { start.ariaDisabled = String(isRunning || isSending); };
   const send = async (path, body) => {
+    if (isSending) return;
+    isSending = true;
+    showState();
     fill(refusal, await post(path, body).then(() => null, (error) => notice('bad', error.message)));
-    result.reload();
+    await result.reload();
+    isSending = false;
+    showState();
   };
-  let isRunning;
   const result = page.region(async (get) => {
     const last = await get('audit');
+    // A refusal because another's audit ran is void once that has ended.
+    if (isRunning && !last.running) fill(refusal);
     isRunning = last.running;
+    showState();
     if (last.running) {
       return card('The audit is running',
         h('progress', { max: last.total || 1, value: last.done, 'aria-label': 'Progress' }),
@@ -76,7 +90,7 @@ export default function audit(page) {
   page.keepFresh(result, 500, () => isRunning);
   const onsubmit = (event) => {
     event.preventDefault();
-    send('audit', Object.fromEntries(new FormData(event.target)));
+    if (!isRunning) send('audit', Object.fromEntries(new FormData(event.target)));
   };
   return [
     heading('Audit', 'Looks up every record that the brokers hold for a route, and gives each one state.'),
@@ -84,8 +98,8 @@ export default function audit(page) {
       h('div.fields', null,
         field('Broker', input('broker', '', { placeholder: 'all' })),
         field('Route', input('route', '', { placeholder: 'all' })),
-        field('From (UTC)', input('since', '', { placeholder: '2h, or a date' })),
-        h('button.primary', null, 'Run an audit')),
+        field('From (UTC)', input('since', '', { placeholder: '2h, 18:40, a date' })),
+        start),
       refusal),
     result,
   ];

@@ -4,6 +4,7 @@ import { filterForm, textFilter, timeFilters } from '../lib/forms.js';
 import { badge, card, empty, facts, heading, link, linkButton, name, notice, problems, when } from '../lib/parts.js';
 import { table } from '../lib/table.js';
 import { commandReport } from './commands.js';
+import { tenantOf } from './tenantof.js';
 
 const states = {
   stored: ['good', 'It is stored.'],
@@ -43,11 +44,21 @@ function periodOf({ since, until }) {
   return [since && `since ${exactTime(since)}`, until && `before ${exactTime(until)}`].filter(Boolean).join(' and ') || 'at any time';
 }
 
+// verdictOf does not let a stored copy speak for one with other content.
+function verdictOf(message) {
+  const apart = message.copies.filter(({ state }) => state !== 'stored' && state !== 'duplicate');
+  if (message.state !== 'stored' || apart.length === 0) return stateOf(message);
+  const tone = apart.some((copy) => stateOf(copy)[0] === 'bad') ? 'bad' : 'warn';
+  const where = apart.every(({ state }) => state === 'failed') ? 'in Failed' : 'not';
+  return [tone, `One copy is stored, but ${apart.length === 1 ? 'another is' : `${count(apart.length)} others are`} ${where}.`];
+}
+
 function messageCard(message, { id, tenant }) {
-  const [tone, verdict] = stateOf(message);
+  const [tone, verdict] = verdictOf(message);
   const has = (state) => message.copies.some((copy) => copy.state === state);
   return card(null,
     h(`p.verdict.${tone}`, null, h('strong', null, verdict), h('span', null, plural(message.copies.length, 'copy', 'copies'))),
+    message.copies.some(({ reason }) => reason === 'id_conflict') && h('p', null, 'Different messages were sent with this ID, and only one can be stored under it. Check how the publisher makes its IDs.'),
     facts(null, [['Created', exactTime(message.createdAt)], ['Stored', exactTime(message.storedAt)]]),
     table(copyColumns, message.copies),
     h('div.actions', null,
@@ -63,28 +74,34 @@ function commandCard({ state, command, copies }) {
     copies.length > 0 && [h('h3', null, 'Copies in the brokers'), table(copyColumns, copies)]);
 }
 
+// lastTenant is only ever a first guess, or a proposal: "not found" must be about a tenant that the user has chosen.
+let lastTenant = '';
+
 export default function trace(page) {
-  // The search box has room for an ID alone, so the tenant is the one that was last traced.
-  if (page.value('id') && !page.parameters.has('tenant') && sessionStorage.tenant) {
-    page.parameters.set('tenant', sessionStorage.tenant);
-    history.replaceState(null, '', `?${page.parameters}`);
-  }
   const form = filterForm(page, [textFilter(page, 'id', 'Message ID', 'A UUID or an integer'), textFilter(page, 'tenant', 'Tenant'), timeFilters(page)], { submit: 'Trace' });
   form.querySelector('.field').classList.add('broad');
+  const askForTenant = () => {
+    const { tenant } = form.elements;
+    tenant.value ||= lastTenant;
+    queueMicrotask(() => { tenant.focus(); tenant.select(); });
+    return card(null, empty('Which tenant sent it?', 'An ID is unique only within its tenant. Give the tenant, and press Enter.'));
+  };
   const result = page.region(async (get) => {
     if (!page.value('id')) return card(null, empty('Where is my message?', 'Give its ID and its tenant, and see when each copy arrived and where it is now.'));
-    if (!page.value('tenant')) {
-      queueMicrotask(() => form.elements.tenant.focus());
-      return card(null, empty('Which tenant sent it?', 'An ID is unique only within its tenant. The next search will remember your answer.'));
-    }
-    const trail = await get('trace', page.parameters);
-    sessionStorage.tenant = trail.tenant;
+    const isChosen = page.value('tenant') !== '';
+    const tenant = isChosen ? page.value('tenant') : await tenantOf(page.value('id'), lastTenant);
+    if (!tenant) return askForTenant();
+    const trail = await get('trace', { ...page.filter(), tenant });
+    const isFound = trail.messages.length > 0 || Boolean(trail.commands);
+    if (!isChosen && !isFound) return askForTenant();
+    lastTenant = trail.tenant;
     const title = trail.problems.length ? 'Not found in what could be searched' : `Not found for tenant ${trail.tenant}`;
     return [
       problems(trail),
+      !isChosen && notice('plain', `Found under tenant ${trail.tenant}. If you mean another, give it above.`),
       trail.messages.map((message) => messageCard(message, trail)),
       trail.commands?.map(commandCard),
-      trail.messages.length === 0 && !trail.commands && card(null, empty(title,
+      !isFound && card(null, empty(title,
         `The search covers the brokers' append channels and the store, for arrivals ${periodOf(trail)}. `,
         'Check the tenant, and whether retention has passed. If a broker refused the message, ', link('Drops', '/drops', { tenant: trail.tenant }),
         ' says why; if its ID could not be read, it is in ', link('Failed', '/failed'), '.')),
