@@ -16,7 +16,7 @@ func certsListCommand(a *app) *cobra.Command {
 	var tenant, state string
 	cmd := &cobra.Command{
 		Use:     "list",
-		Short:   "List the certificates in DIR/pki and the revocations, oldest first",
+		Short:   "List the revocations, and the certificates in DIR/pki in the order of their issue",
 		Example: "  holdfast certs list --tenant 1\n  holdfast certs list --state expiring --limit 0",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -26,11 +26,12 @@ func certsListCommand(a *app) *cobra.Command {
 					return usage.Mark(err)
 				}
 				e.FetchOrWarn(cmd.Context())
-				return printRows(cmd, list, "certificates", listing.Certificates(entries, e.Registry, tenant, state, time.Now()))
+				return printPage(cmd, list, "certificates", listing.Certificates(entries, e.Registry, tenant, state, time.Now()), listing.Certificate.Point)
 			})
 		},
 	}
 	list.register(cmd)
+	list.orderFlag(cmd)
 	parsedFlag(cmd, &tenant, "tenant", listing.ParseOwner, "only this `tenant`")
 	parsedFlag(cmd, &state, "state", checked(listing.CheckCertificateState), "only this `state`: valid, expiring, expired, revoked or unusable")
 	return cmd

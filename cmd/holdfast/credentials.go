@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/credentials"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
 )
@@ -18,20 +19,21 @@ func credentialsCommand(a *app) *cobra.Command {
 }
 
 func credentialsListCommand(a *app) *cobra.Command {
-	var list listFlags
+	list := listFlags{order: paging.Ascending}
 	var tenant string
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List the credentials, the latest change last",
+		Short: "List the credentials by user name",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withEditor(cmd, func(e *credentials.Editor) error {
 				e.FetchOrWarn(cmd.Context())
-				return printRows(cmd, list, "credentials", listing.Credentials(e.Registry, tenant, time.Now()))
+				return printPage(cmd, list, "credentials", listing.Credentials(e.Registry, tenant, time.Now()), listing.Credential.Point)
 			})
 		},
 	}
 	list.register(cmd)
+	cmd.Flag("limit").Usage = "show the first `N`, by user name; 0 is all"
 	parsedFlag(cmd, &tenant, "tenant", listing.ParseOwner, "only this `tenant`")
 	return cmd
 }

@@ -54,6 +54,11 @@ func credentialsChangeCommand(a *app) *cobra.Command {
 			if !flags.generate && !flags.newPassword && !slices.ContainsFunc([]string{"tenant", "name", "role", "type", "kind", "expires"}, cmd.Flags().Changed) {
 				return usage.Errorf("say what to change: --new-password, --generate, --tenant, --name, --role, --type, --kind or --expires")
 			}
+			for _, name := range []string{"role", "kind"} {
+				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+					return usage.Errorf("--%s is empty; give one, or leave the flag out to keep the present one", name)
+				}
+			}
 			return a.withEditor(cmd, func(e *credentials.Editor) error { return e.Change(cmd.Context(), args[0], flags.edit(cmd)) })
 		},
 	}
@@ -65,17 +70,20 @@ func credentialsChangeCommand(a *app) *cobra.Command {
 
 func (f *credentialFlags) register(cmd *cobra.Command) {
 	parsedFlag(cmd, &f.tenant, "tenant", listing.ParseOwner, "the owner's `tenant`: an integer, a UUID, or system")
-	cmd.Flags().StringVar(&f.name, "name", "", "the owner's `name` in topics and rules; at first the user name")
-	cmd.Flags().StringVar(&f.role, "role", f.role, "a `role` from the configuration; with the tenant system, admin or viewer")
+	cmd.Flags().StringVar(&f.name, "name", "", "the owner's `name` in topics and rules; empty is the user name")
+	cmd.Flags().StringVar(&f.role, "role", f.role, "a `role` from the configuration; for the console viewer, or with the tenant system also admin")
 	cmd.Flags().StringVar(&f.clientType, "type", "", "the client `type`: device or application; empty is the role's")
 	cmd.Flags().StringVar(&f.kind, "kind", f.kind, "the `kind`: basic, scram-sha-256 or scram-sha-512")
-	parsedFlag(cmd, &f.expires, "expires", parseExpiry, "`when` it ends: RFC 3339, a date, a duration from now, or never")
+	parsedFlag(cmd, &f.expires, "expires", parseExpiry, "`when` it ends: a date, a time in UTC, a duration from now, or never")
 	cmd.Flags().BoolVar(&f.generate, "generate", false, "make up a password, and print it once")
 }
 
 // edit returns what the flags ask for.
 func (f *credentialFlags) edit(cmd *cobra.Command) credentials.Edit {
-	edit := credentials.Edit{Tenant: f.tenant, Name: f.name, Role: f.role, Kind: access.Kind(strings.ToLower(f.kind))}
+	edit := credentials.Edit{Tenant: f.tenant, Role: f.role, Kind: access.Kind(strings.ToLower(f.kind))}
+	if cmd.Flags().Changed("name") {
+		edit.Name = &f.name
+	}
 	if cmd.Flags().Changed("type") {
 		edit.Type = new(config.ClientType(strings.ToLower(f.clientType)))
 	}

@@ -38,6 +38,10 @@ func TestCredentialsOverTheirLife(t *testing.T) {
 		want(t, field, column(listed, field), value)
 	}
 
+	s.ok("credentials", "change", "pump", "--name", "other")
+	s.ok("credentials", "change", "pump", "--name", "")
+	want(t, "a cleared name", column(s.rows("credentials", "list"), "name"), "pump")
+
 	s.start("credentials", "change", "pump", "--kind", "scram-sha-256").exits(exitUsage, "--new-password")
 	elsewhere.ok("credentials", "remove", "pump")
 	open.isExpelled()
@@ -62,7 +66,8 @@ func TestWrongCredentialsAreNotRecorded(t *testing.T) {
 		"add x --tenant 1 --expires 2020-01-01":    "to come",
 		"add x --tenant system --role ingest":      "needs a certificate",
 		"add x --tenant 1 --name a/b --kind basic": "topics",
-		"change x": "say what to change",
+		"change x --role=":                         "--role is empty",
+		"change x":                                 "say what to change",
 	} {
 		if c := s.start(strings.Fields("credentials "+call)...).exits(exitUsage, text); c.says("hunter2") {
 			t.Errorf("the password is repeated: %s", c)

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/installation"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/processors"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/table"
@@ -11,7 +12,7 @@ import (
 )
 
 func processorsCommand(a *app) *cobra.Command {
-	var list listFlags
+	list := listFlags{order: paging.Ascending}
 	cmd := &cobra.Command{
 		Use:   "processors",
 		Short: "List the processor groups, with their instances, lag and messages set aside",
@@ -22,11 +23,16 @@ func processorsCommand(a *app) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return printRows(cmd, list, "processor group has made itself known", groups)
+				return printPage(cmd, list, "processor group has made itself known", groups, processors.Group.Point)
 			})
 		},
 	}
-	jsonFlag(cmd, &list.asJSON)
+	list.register(cmd)
+	// Whoever watches the groups by a script counts on getting all of them.
+	list.limit = 0
+	limit := cmd.Flag("limit")
+	limit.Usage, limit.DefValue = "show only the first `N`, by state and name", ""
+	commandLineOnly(cmd, "limit")
 	cmd.AddCommand(processorsShowCommand(a), processorsRetryCommand(a), processorsDismissCommand(a), processorsResetCommand(a), processorsRemoveCommand(a))
 	return cmd
 }

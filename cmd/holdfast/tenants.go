@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/installation"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/table"
@@ -18,7 +19,7 @@ func tenantsCommand(a *app) *cobra.Command {
 }
 
 func tenantsListCommand(a *app) *cobra.Command {
-	var list listFlags
+	list := listFlags{order: paging.Ascending}
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List each tenant's place, as the store has recorded it and as it is configured",
@@ -29,11 +30,12 @@ func tenantsListCommand(a *app) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return printRows(cmd, list, "tenants with an entry or a place of their own", listing.Tenants(placements...))
+				return printPage(cmd, list, "tenants with an entry or a place of their own", listing.Tenants(placements...), listing.Tenant.Point)
 			})
 		},
 	}
 	list.register(cmd)
+	cmd.Flag("limit").Usage = "show the first `N`, by tenant; 0 is all"
 	return cmd
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/access"
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
 )
@@ -32,7 +33,7 @@ func accessFilter(f *filters) func(tenant string, names ...string) bool {
 }
 
 func (c *Console) credentials(ctx context.Context, f *filters) (credentialsAnswer, error) {
-	selects, limit := accessFilter(f), f.limit()
+	selects, page := accessFilter(f), f.page(paging.Ascending)
 	if err := f.check(); err != nil {
 		return credentialsAnswer{}, err
 	}
@@ -41,25 +42,25 @@ func (c *Console) credentials(ctx context.Context, f *filters) (credentialsAnswe
 	current, err := c.currentConfig()
 	roles := slices.AppendSeq([]string{}, maps.Keys(cmp.Or(current, c.Config).Roles))
 	slices.Sort(roles)
-	return credentialsAnswer{latestOf(found, limit, errors.Join(missed, err)), roles}, nil
+	return credentialsAnswer{pageOf(page, found, listing.CredentialPoint, errors.Join(missed, err)), roles}, nil
 }
 
 func (c *Console) revocations(ctx context.Context, f *filters) (list[access.Revocation], error) {
-	selects, limit := accessFilter(f), f.limit()
+	selects, page := accessFilter(f), f.page(paging.Ascending)
 	if err := f.check(); err != nil {
 		return list[access.Revocation]{}, err
 	}
 	missed := c.access.Fetch(ctx).Missed()
 	found := slices.DeleteFunc(c.access.Revocations(), func(one access.Revocation) bool { return !selects(one.Tenant, one.Name) })
-	return latestOf(found, limit, missed), nil
+	return pageOf(page, found, listing.RevocationPoint, missed), nil
 }
 
-// credentialRequest changes only the fields that it names. Type and Expires are pointers, since they can
-// also be set to nothing.
+// credentialRequest changes only the fields that it names. Name, Type and Expires are pointers, since
+// they can also be set to nothing. For the name, that means the user name.
 type credentialRequest struct {
 	UserName string             `json:"userName"`
 	Tenant   string             `json:"tenant"`
-	Name     string             `json:"name"`
+	Name     *string            `json:"name"`
 	Role     string             `json:"role"`
 	Kind     access.Kind        `json:"kind"`
 	Type     *config.ClientType `json:"type"`
@@ -141,8 +142,11 @@ func (c *Console) putCredential(ctx context.Context, credential access.Credentia
 	if err != nil {
 		return credentialAnswer{}, err
 	}
+	if asked.Generate && asked.Password != "" {
+		return credentialAnswer{}, refuse(http.StatusBadRequest, "give a password or have one generated, and not both")
+	}
 	var generated string
-	if asked.Generate && asked.Password == "" {
+	if asked.Generate {
 		generated = rand.Text()
 		asked.Password = generated
 	}
@@ -165,7 +169,10 @@ func (r credentialRequest) applyTo(c *access.Credential, roles map[string]config
 	if r.Password == "" && r.Kind != "" && r.Kind != c.Kind {
 		return errors.New("another kind needs a new password, since the old one is not kept; give one, or have one generated")
 	}
-	c.Tenant, c.Name, c.Role, c.Kind = cmp.Or(r.Tenant, c.Tenant), cmp.Or(r.Name, c.Name), cmp.Or(r.Role, c.Role), cmp.Or(r.Kind, c.Kind)
+	c.Tenant, c.Role, c.Kind = cmp.Or(r.Tenant, c.Tenant), cmp.Or(r.Role, c.Role), cmp.Or(r.Kind, c.Kind)
+	if r.Name != nil {
+		c.Name = cmp.Or(*r.Name, c.UserName)
+	}
 	if r.Type != nil {
 		c.Type = *r.Type
 	}

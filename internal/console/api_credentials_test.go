@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/holdfast-mqtt/holdfast/broker"
 	"github.com/holdfast-mqtt/holdfast/internal/access"
@@ -67,5 +68,46 @@ func TestAChangeDoesNotUndoOneThatOnlyTheFolderKnows(t *testing.T) {
 	onBrokers := r.Fleet.Access(access.New())
 	if err := onBrokers.Fetch(t.Context()).Err(); err != nil || !onBrokers.WasRemoved("ann") {
 		t.Errorf("the brokers have %v: %v", onBrokers.Credentials(), err)
+	}
+}
+
+func TestAClearedNameIsTheUserName(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", nil)
+	r.addUser("pump", "1", "device")
+	r.admin.post("credentials/change", object{"userName": "pump", "name": "other"}).is(200)
+	r.admin.post("credentials/change", object{"userName": "pump", "expires": "2100-01-31 06:30:15.210 UTC"}).is(200)
+	r.admin.get("credentials").has("items.name", "other").has("items.expires", "2100-01-31T06:30:15.21Z")
+	r.admin.post("credentials/change", object{"userName": "pump", "name": ""}).is(200)
+	r.admin.get("credentials").has("items.name", "pump")
+}
+
+func TestAPasswordIsTypedOrGenerated(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", nil)
+	r.addUser("ann", "system", "viewer")
+	r.admin.post("credentials/change", object{"userName": "ann", "password": "typed", "generate": true}).is(400, "not both")
+	r.admin.post("credentials/add", object{"userName": "bob", "tenant": "1", "password": "typed", "generate": true}).is(400, "not both")
+	r.stranger().basic("ann", "pw-ann").get("session").has("role", "viewer")
+}
+
+func TestAChangeMovesNoCredentialOrRevocationOutOfAWalk(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", nil)
+	revoke := func(name string) {
+		must(r.access.Merge(access.Records{Revocations: []access.Revocation{{Tenant: "1", Name: name, At: time.Now()}}}))
+	}
+	for _, name := range []string{"b", "c", "a"} {
+		r.addUser(name, "1", "device")
+		revoke(name)
+	}
+	for _, path := range []string{"credentials", "revocations"} {
+		next := r.admin.get(path+"?limit=2").has("items.name", "a b").has("more", "true").field("next")
+		for _, name := range []string{"a", "c"} {
+			r.admin.post("credentials/change", object{"userName": name, "expires": "90d"}).is(200)
+			revoke(name)
+		}
+		r.admin.get(path+"?limit=2&cursor="+next).has("items.name", "c").has("next", "<nil>")
+		r.admin.get(path+"?tenant=2&cursor="+next).is(400, "another filter")
 	}
 }

@@ -7,18 +7,29 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/processors"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/usage"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
 func (c *Console) processors(ctx context.Context, f *filters) (answer list[processors.Group], _ error) {
+	// A caller that does not page gets all the groups.
+	isWhole := !f.unread.Has("limit")
+	name, state, page := f.text("group"), f.text("state"), f.page(paging.Ascending)
 	if err := f.check(); err != nil {
 		return answer, err
 	}
+	if isWhole {
+		page.Limit = 0
+	}
 	groups, err := processors.List(ctx, c.Store, c.Config)
-	return listOf(groups, nil), fromDatabase(err)
+	groups = slices.DeleteFunc(groups, func(g processors.Group) bool {
+		return name != "" && g.Name != name || state != "" && cmp.Or(g.State, store.OwnState) != state
+	})
+	return pageOf(page, groups, processors.Group.Point, nil), fromDatabase(err)
 }
 
 type groupRequest struct {

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -26,4 +27,19 @@ func TestProcessorsAreListedAndTakeRequests(t *testing.T) {
 	if len(requests) != 1 || requests[0].Kind != store.RequestDismiss || requests[0].Key != "0a" || !strings.Contains(r.logs(), `key \"0A\"`) {
 		t.Errorf("the requests are %+v, and the log is\n%s", requests, r.logs())
 	}
+}
+
+func TestProcessorsPage(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", nil)
+	db := storetest.Open(t, r.Config.Store.URL)
+	for i := range defaultLimit + 1 {
+		db.Report(store.GroupReport{GroupID: store.GroupID{Name: fmt.Sprintf("g%02d", i)}})
+	}
+	r.admin.get("processors").is(200, "g00", "g50").has("more", "false")
+	next := r.admin.get("processors?limit=2").has("items.group", "g00 g01").field("next")
+	db.Report(store.GroupReport{GroupID: store.GroupID{Name: "g50", State: "db"}})
+	r.admin.get("processors?limit=2&cursor="+next).has("items.group", "g02 g03")
+	r.admin.get("processors?group=g50").has("items.state", "db <nil>")
+	r.admin.get("processors?group=g50&state=-").has("items.state", "<nil>")
 }

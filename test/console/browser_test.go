@@ -52,6 +52,14 @@ func newBrowser(t *testing.T, origin string) *browser {
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, stopProgram := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
+	t.Cleanup(stopProgram)
+	return openTab(ctx, t, origin)
+}
+
+// newTab shares the cookies and the storage.
+func (b *browser) newTab() *browser { return openTab(b.ctx, b.t, b.origin) }
+
+func openTab(ctx context.Context, t *testing.T, origin string) *browser {
 	ctx, closeTab := chromedp.NewContext(ctx)
 	b := &browser{t: t, ctx: ctx, origin: origin}
 	messages, requests := chromedp.Console(ctx), chromedp.Events(ctx, network.RequestWillBeSent)
@@ -70,7 +78,7 @@ func newBrowser(t *testing.T, origin string) *browser {
 			}
 		}
 	})
-	t.Cleanup(func() { closeTab(); stopProgram(); watching.Wait() })
+	t.Cleanup(func() { closeTab(); watching.Wait() })
 	b.resize(laptop)
 	return b
 }

@@ -5,6 +5,7 @@ package console
 import (
 	"net/http"
 	"strings"
+	"testing"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -67,4 +68,26 @@ func (f fixture) viewer(password string) {
 	f.open("/", "Everything is running")
 	f.Run("credentials", "remove", markup)
 	f.sees("Your session has ended")
+}
+
+func TestLongATabFollowsTheLoginOfAnother(t *testing.T) {
+	f := newFixture(t)
+	password := strings.Fields(string(f.Run("credentials", "add", "ann", "--tenant", "system", "--role", "viewer", "--generate")))[0]
+	f.open(f.link)
+	f.open("/credentials", "(link) · admin")
+	f.press("Change…", "ann")
+	f.sees("Change a credential")
+
+	other := f.newTab()
+	other.open("/audit", "(link) · admin")
+	other.press("Log out", "")
+	f.sees("You have logged out in another tab")
+	f.until(`!document.querySelector('table, dialog, .user')`)
+	other.enter("[name=userName]", "ann\t"+password+"\r")
+	f.sees("ann · viewer", "Expires (UTC)")
+	f.lacks("Change…")
+
+	// A link replaces the session with no logout between.
+	other.open(linkPattern.FindStringSubmatch(string(f.Run("console", "link")))[2])
+	f.sees("(link) · admin", "Change…")
 }

@@ -14,10 +14,12 @@ import (
 
 // Edit says what to set in a user's credential. An empty field keeps what is there.
 type Edit struct {
-	Tenant, Name, Role string
-	Kind               access.Kind
-	Type               *config.ClientType
-	Expires            *time.Time
+	Tenant, Role string
+	Kind         access.Kind
+	// A Name that points to empty text stands for the user name.
+	Name    *string
+	Type    *config.ClientType
+	Expires *time.Time
 	// Password gives the new password. It is called only once all else has been checked.
 	Password func() (string, error)
 	// OnRecorded is called once that password is recorded, even if no broker has it yet.
@@ -81,9 +83,11 @@ func (e *Editor) fetchForChange(ctx context.Context) error {
 func (e *Editor) apply(ctx context.Context, edit Edit, old access.Credential) error {
 	c := old
 	c.Tenant = cmp.Or(edit.Tenant, c.Tenant)
-	c.Name = cmp.Or(edit.Name, c.Name)
 	c.Role = cmp.Or(edit.Role, c.Role)
 	c.Kind = cmp.Or(edit.Kind, c.Kind)
+	if edit.Name != nil {
+		c.Name = cmp.Or(*edit.Name, c.UserName)
+	}
 	if edit.Type != nil {
 		c.Type = *edit.Type
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/access"
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/table"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 )
@@ -43,11 +44,18 @@ type Certificate struct {
 	RevokedAt time.Time `json:"revokedAt,omitzero"`
 	Problem   string    `json:"problem,omitempty"`
 
-	// changed is when it was issued or revoked.
-	changed time.Time
+	point paging.Point
 }
 
-// Certificates returns the rows of one tenant and state, the latest change last. Empty is any.
+// Point goes by the time of issue, which a revocation does not change. The rows that have none come first.
+func (c Certificate) Point() paging.Point { return c.point }
+
+// RevocationPoint leaves the time out, since revoking a name again changes it.
+func RevocationPoint(r access.Revocation) paging.Point {
+	return paging.Point{Key: r.Tenant + "/" + r.Name + "/" + r.Serial}
+}
+
+// Certificates returns the rows of one tenant and state. Empty is any.
 func Certificates(entries []pki.Entry, registry *access.Registry, tenant, state string, now time.Time) []Certificate {
 	var rows []Certificate
 	shown := map[access.Revocation]bool{}
@@ -61,10 +69,9 @@ func Certificates(entries []pki.Entry, registry *access.Registry, tenant, state 
 	}
 	for _, r := range registry.Revocations() {
 		if !shown[access.Revocation{Tenant: r.Tenant, Name: r.Name, Serial: r.Serial}] {
-			rows = append(rows, Certificate{Name: r.Name, Tenant: r.Tenant, Serial: r.Serial, State: stateRevoked, RevokedAt: r.At, changed: r.At})
+			rows = append(rows, Certificate{Name: r.Name, Tenant: r.Tenant, Serial: r.Serial, State: stateRevoked, RevokedAt: r.At, point: RevocationPoint(r)})
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b Certificate) int { return a.changed.Compare(b.changed) })
 	return slices.DeleteFunc(rows, func(c Certificate) bool {
 		return tenant != "" && c.Tenant != tenant || state != "" && c.State != state
 	})
@@ -73,7 +80,7 @@ func Certificates(entries []pki.Entry, registry *access.Registry, tenant, state 
 func certificateOf(e pki.Entry, registry *access.Registry, now time.Time) Certificate {
 	row := Certificate{
 		Name: e.Name, Tenant: e.Tenant, Role: e.Role, Serial: e.Serial, NotBefore: e.NotBefore, NotAfter: e.NotAfter,
-		Hosts: e.Hosts, File: e.Files.Cert, State: stateUnusable,
+		Hosts: e.Hosts, File: e.Files.Cert, State: stateUnusable, point: paging.Point{Key: e.Files.Cert},
 	}
 	if e.Problem != nil {
 		row.Problem = e.Problem.Error()
@@ -81,10 +88,10 @@ func certificateOf(e pki.Entry, registry *access.Registry, now time.Time) Certif
 	if e.Leaf == nil {
 		return row
 	}
-	row.Issuer, row.changed = e.Leaf.Issuer.CommonName, pki.IssuedAt(e.Leaf)
+	row.Issuer, row.point.Rank = e.Leaf.Issuer.CommonName, pki.IssuedAt(e.Leaf).UnixNano()
 	switch revoked, isRevoked := errors.AsType[*access.RevokedError](registry.CheckCertificate(e.Identity, e.Leaf)); {
 	case isRevoked:
-		row.State, row.RevokedAt, row.changed, row.Problem = stateRevoked, revoked.At, revoked.At, ""
+		row.State, row.RevokedAt, row.Problem = stateRevoked, revoked.At, ""
 	case now.After(e.NotAfter):
 		row.State = stateExpired
 	case e.Problem != nil:

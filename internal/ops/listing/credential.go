@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/access"
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/table"
 )
 
@@ -26,6 +27,12 @@ func Credentials(registry *access.Registry, tenant string, now time.Time) (rows 
 	}
 	return rows
 }
+
+// CredentialPoint goes by the user name, which is all of a credential that cannot change.
+func CredentialPoint(c access.Credential) paging.Point { return paging.Point{Key: c.UserName} }
+
+// Point is where the row stands in its list.
+func (c Credential) Point() paging.Point { return CredentialPoint(c.Credential) }
 
 func (Credential) Header() []string {
 	return []string{"USER", "TENANT", "NAME", "ROLE", "TYPE", "KIND", "EXPIRES", "CHANGED", "STATE"}

@@ -3,13 +3,26 @@ package listing
 import (
 	"strings"
 
-	"github.com/holdfast-mqtt/holdfast/internal/ops/table"
+	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/tenants"
 )
 
-// Tenants returns the rows of "tenants".
-func Tenants(placements ...tenants.Placement) []table.Row {
-	return table.Rows(placements, []string{"TENANT", "PLACE", "CONFIGURED", "STATE", "EARLIER"}, func(p tenants.Placement) []string {
-		return []string{p.Tenant, p.Place, p.Configured, p.State, strings.Join(p.Earlier, ",")}
-	})
+// Tenant is a row of "tenants".
+type Tenant struct{ tenants.Placement }
+
+// Tenants returns the rows of placements.
+func Tenants(placements ...tenants.Placement) (rows []Tenant) {
+	for _, placement := range placements {
+		rows = append(rows, Tenant{placement})
+	}
+	return rows
+}
+
+// Point is where the row stands in its list.
+func (t Tenant) Point() paging.Point { return paging.Point{Key: t.Tenant} }
+
+func (Tenant) Header() []string { return []string{"TENANT", "PLACE", "CONFIGURED", "STATE", "EARLIER"} }
+
+func (t Tenant) Cells() []string {
+	return []string{t.Tenant, t.Place, t.Configured, t.State, strings.Join(t.Earlier, ",")}
 }

@@ -26,7 +26,7 @@ export function textFilter(page, name, label, placeholder) {
   return name === 'tenant' && page.tenant ? null : field(label, input(name, page.value(name), { placeholder }));
 }
 
-export const timeFilters = (page) => [textFilter(page, 'since', 'From (UTC)', '2h, 18:40 or a date'), textFilter(page, 'until', 'Until (UTC)', 'now')];
+export const timeFilters = (page) => [textFilter(page, 'since', 'From (UTC)', '2h, 18:40, a date'), textFilter(page, 'until', 'Until (UTC)', 'now')];
 
 // filterForm applies text on Enter, and a choice at once. resets are the parameters that a new filter makes void.
 export function filterForm(page, controls, { resets = [], submit = 'Apply', below } = {}) {

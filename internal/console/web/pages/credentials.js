@@ -17,9 +17,11 @@ const revocationColumns = [
 ];
 
 // changesTo has only the fields that differ from what the form showed, and names the version that it showed.
-function changesTo(old, { generate, ...values }) {
+function changesTo(old, { generate, ...typed }) {
+  const values = { ...typed, name: typed.name || old.userName };
   const shown = { ...old, type: old.type ?? '', expires: time(old.expires), password: '' };
   const changed = Object.entries(values).filter(([key, value]) => value !== shown[key]);
+  if (changed.length === 0 && !generate) throw new Error('Nothing differs from what is saved, so nothing was changed.');
   return { ...Object.fromEntries(changed), ...(generate && { generate: true }), userName: old.userName, changedAt: old.changedAt };
 }
 
@@ -34,17 +36,19 @@ function edit(page, roles, old) {
     ];
   };
   const roleChoices = [...roles.map((role) => [role, role]), ['viewer', 'viewer (console, reads)'], ['admin', 'admin (console, changes)']];
+  const password = input('password', '', { type: 'password', autocomplete: 'new-password' });
+  const onGenerate = ({ target: { checked } }) => Object.assign(password, { value: '', disabled: checked, placeholder: checked ? 'to be generated' : '' });
   change(page, { title: old ? 'Change a credential' : 'Add a credential', verb: old ? 'Save' : 'Add', act },
     h('div.grid', null,
       field('User name', input('userName', c.userName, { required: true, readonly: Boolean(old) })),
-      field('Tenant', input('tenant', c.tenant, { required: true }), 'An integer or a UUID; "system" for a user of the console'),
-      field('Name in topics', input('name', c.name, { placeholder: 'the user name' })),
-      field('Role', select('role', c.role, roleChoices)),
+      field('Tenant', input('tenant', c.tenant, { required: true }), 'An integer or a UUID; "system" for a user of the console who sees every tenant'),
+      field('Name in topics', input('name', c.name, { placeholder: 'the user name' }), 'Empty is the user name'),
+      field('Role', select('role', c.role, roleChoices), 'A viewer of a tenant logs in to the console, and sees only that tenant. An admin needs the tenant "system".'),
       field('Client type', select('type', c.type ?? '', types)),
       field('Kind', select('kind', c.kind, kinds)),
       field('Expires (UTC)', input('expires', time(c.expires), { placeholder: 'never' }), 'A date, or a duration from now such as 90d'),
-      field('Password', input('password', '', { type: 'password', autocomplete: 'new-password' }), old ? 'Empty keeps the present one' : 'Empty has one generated')),
-    old && h('label.check', null, h('input', { type: 'checkbox', name: 'generate' }), 'Generate a new password'));
+      field('Password', password, old ? 'Empty keeps the present one' : 'Empty has one generated')),
+    old && h('label.check', null, h('input', { type: 'checkbox', name: 'generate', onchange: onGenerate }), 'Generate a new password'));
 }
 
 function remove(page, { userName }) {
@@ -70,20 +74,26 @@ export default function credentials(page) {
     page.mayChange && { kind: 'actions', cell: (c) => [button('Change…', () => edit(page, roles, c)), button('Remove…', () => remove(page, c))] },
   ].filter(Boolean);
   const list = page.region(async (get) => {
-    const [answer, revoked] = await Promise.all([get('credentials', page.parameters), get('revocations', page.parameters)]);
+    const answer = await get('credentials', { ...page.filter(), ...page.pick('cursor', 'limit') });
     roles = answer.roles;
-    const none = nothing(answer, page.parameters.size ? 'No credential matches' : 'No credentials yet',
-      'A credential lets a client without a certificate sign in. One with the tenant ', command('system'), ' logs in to this console.');
+    const none = nothing(answer, page.value('search') || page.value('tenant') || page.value('cursor') ? 'No credential matches' : 'No credentials yet',
+      'A credential lets a client without a certificate sign in. One with the role ', command('viewer'), ' or ', command('admin'), ' logs in to this console.');
     return [
       problems(answer),
-      card(null, answer.items.length ? table(columns, answer.items) : none, steps(page, answer)),
-      revoked.items.length > 0 && card('Revoked certificates', table(revocationColumns, revoked.items), steps(page, revoked)),
+      card(null, answer.items.length ? table(columns, answer.items) : none, steps(page, answer, { region: list })),
     ];
+  });
+  const revocations = page.region(async (get) => {
+    const cursor = page.value('revokedCursor');
+    const answer = await get('revocations', { ...page.filter(), ...page.pick('limit'), cursor });
+    return (answer.items.length > 0 || cursor) && card('Revoked certificates',
+      table(revocationColumns, answer.items), steps(page, answer, { parameter: 'revokedCursor', region: revocations }));
   });
   const add = page.mayChange && button('Add…', () => edit(page, roles), { class: 'primary' });
   return [
     heading('Credentials', 'The user names and passwords of clients, and of this console.', add, refresh(page)),
     filterForm(page, [textFilter(page, 'search', 'Search', 'Part of a name'), textFilter(page, 'tenant', 'Tenant')]),
     list,
+    revocations,
   ];
 }

@@ -3,7 +3,7 @@ import { change, dialog } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
 import { count, exactTime, plural, span } from '../lib/format.js';
 import { badge, button, card, command, empty, facts, heading, link, name, notice, refresh, when } from '../lib/parts.js';
-import { table } from '../lib/table.js';
+import { steps, table } from '../lib/table.js';
 
 const tones = { running: 'good', stopped: 'warn', silent: 'bad', unreadable: 'bad' };
 
@@ -19,8 +19,8 @@ function selection({ status, tenants = [], topic }) {
   return name(parts.join(' · ') || (status !== 'unreadable' && 'All messages'));
 }
 
-const groupColumns = [
-  { label: 'Group', cell: (g) => link(g.group, '/processors', choice(g)) },
+const groupColumns = (place) => [
+  { label: 'Group', cell: (g) => link(g.group, '/processors', { ...choice(g), ...place }) },
   { label: 'State in', cell: (g) => name(g.state) },
   { label: 'Status', cell: (g) => [badge(tones[g.status], g.status), g.problems.length > 0 && [' ', badge('warn', g.holdsRetention ? 'holds retention' : 'problem')]] },
   ifRead('Instances', (g) => count(g.instances)),
@@ -111,15 +111,18 @@ function details(page, group) {
 
 export default function processors(page) {
   const list = page.region(async (get) => {
-    const { items } = await get('processors');
-    if (!items.length) {
+    const place = page.pick('cursor', 'limit');
+    const answer = await get('processors', { cursor: place.cursor, limit: page.value('limit') || 50 });
+    const { items } = answer;
+    if (!items.length && !page.value('cursor')) {
       return card(null, empty('No processor group has made itself known', 'A group shows here once it runs, such as ', command('holdfast process GROUP -- PROGRAM'), '.'));
     }
-    const wanted = page.value('group');
-    const chosen = wanted ? items.find((g) => g.group === wanted && choice(g).state === (page.value('state') || '-')) : items[0];
+    const wanted = { group: page.value('group'), state: page.value('state') || '-' };
+    const listed = wanted.group ? items.find((g) => g.group === wanted.group && choice(g).state === wanted.state) : items[0];
+    const chosen = listed ?? (wanted.group && (await get('processors', wanted)).items[0]);
     return [
-      card(null, table(groupColumns, items, { open: (g) => page.set(choice(g)) })),
-      chosen ? details(page, chosen) : card(null, empty('That group is not known', 'It may have been removed. Choose one from the list.')),
+      card(null, table(groupColumns(place), items, { open: (g) => page.set({ ...choice(g), ...place }) }), steps(page, answer)),
+      chosen ? details(page, chosen) : wanted.group && card(null, empty('That group is not known', 'It may have been removed. Choose one from the list.')),
     ];
   });
   return [heading('Processors', 'Your programs that handle the stored messages, as they report themselves.', refresh(page)), list];
