@@ -51,14 +51,6 @@ async function turn({ currentTarget: pressed }, load) {
   rows.focus({ preventScroll: true });
 }
 
-export function pager({ offset, limit, shown, total }, move) {
-  const step = (label, to, isEnd) => button(label, (event) => isEnd || turn(event, () => move(to || '')), { 'data-key': label, 'aria-disabled': String(isEnd) });
-  return (offset > 0 || shown < total) && h('nav.pager', { 'aria-label': 'Pages' },
-    h('span', null, shown ? `${count(offset + 1)}–${count(offset + shown)} of ${count(total)}` : `Past the last of ${count(total)}`),
-    step('Previous', Math.max(0, Math.min(offset, total) - limit), offset === 0),
-    step('Next', offset + limit, offset + shown >= total));
-}
-
 // A cursor leads only forward, so the way back is remembered: for each cursor, the one before it and the rows before its page.
 const trail = new Map();
 
