@@ -52,8 +52,7 @@ function details(page, s) {
 
 export function sessionTable(page, rows) {
   const columns = [
-    { label: 'Client ID', kind: 'wide', cell: (s) => name(shortId(s.clientId)) },
-    { label: 'Name', kind: 'wide', cell: (s) => name(s.name) },
+    { label: 'Client ID, name', kind: 'wide', cell: (s) => [name(shortId(s.clientId)), s.name && h('small', null, name(s.name))] },
     { label: 'Tenant', cell: tenantOf },
     { label: 'Type', cell: (s) => [s.type, ' ', s.warning && badge('warn', s.persistent ? 'not on every broker' : 'not persistent')] },
     { label: 'Broker', cell: (s) => s.broker },
