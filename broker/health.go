@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/journal"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/link"
+	"github.com/holdfast-mqtt/holdfast/internal/base/release"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 )
 
@@ -45,6 +46,7 @@ func (b *Broker) status(ctx context.Context) (model.Status, error) {
 		return status, nil
 	})
 	status.Broker, status.StartedAt = b.options.Name, b.startedAt
+	status.Version = release.Version()
 	faults, warnings := b.loginFaults(time.Now())
 	status.Degraded = slices.Concat(b.journalFaults(), status.Degraded, b.peers.Faults(), b.access.Faults(), faults)
 	b.links.Describe(status.Link)

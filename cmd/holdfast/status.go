@@ -15,7 +15,7 @@ func statusCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show what is up, each route's backlog and lag, and the cause of any trouble",
-		Long: `Show what is up, each route's backlog and lag, and the cause of any trouble.
+		Long: `Show what is up and in which version, each route's backlog and lag, and the cause of any trouble.
 The exit status is 0 even when the verdict is "degraded"; scripts use "holdfast health".`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -3,23 +3,18 @@ package main
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mqtt/holdfast/internal/base/release"
 )
 
 // version is set by -ldflags "-X main.version=v1.2.3".
 var version string
 
-func currentVersion() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
+func init() { release.Stamp(version) }
+
+func currentVersion() string { return release.Version() }
 
 func versionLine() string {
 	return fmt.Sprintf("holdfast %s %s %s/%s", currentVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)

@@ -11,6 +11,10 @@ type Status struct {
 	Disk        DiskStatus      `json:"disk"`
 	Channels    []ChannelStatus `json:"channels"`
 	Routes      []RouteStatus   `json:"routes"`
+	// Version is empty, and Clients absent, from a broker that is too old to report them.
+	Version string `json:"version,omitempty"`
+	// Clients counts the Connections that are not Holdfast's own, as ingest's are.
+	Clients *int `json:"clients,omitempty"`
 	// Memory and Tenants are empty from a broker of the first release.
 	Memory  MemoryStatus  `json:"memory"`
 	Tenants []TenantShare `json:"tenants,omitempty"`

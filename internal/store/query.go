@@ -82,9 +82,12 @@ type Counts struct {
 
 // Stats is the store's part of the status.
 type Stats struct {
-	// Messages and Failed can be estimates after a crash of the database.
 	Messages int64
 	Failed   int64
+	// Estimated is set where Messages and Failed are the database's running totals, which a crash leaves wrong.
+	Estimated bool
+	// LacksPlace is set if Messages leaves out a tenant's place that did not answer.
+	LacksPlace bool
 	// Pruned and PrunedFailed count what retention has taken from each, so that a rate can allow for it.
 	Pruned, PrunedFailed int64
 	// Duplicates counts the copies dropped so far, also those that a replay or a crash caused.

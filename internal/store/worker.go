@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"os"
 	"time"
+
+	"github.com/holdfast-mqtt/holdfast/internal/base/release"
 )
 
 const (
@@ -29,6 +31,8 @@ type Worker struct {
 	Problem string
 	// Stopped means that it shut down in good order.
 	Stopped bool
+	// Version is empty for a worker that is too old to report it.
+	Version string
 }
 
 // WorkerStatus is a worker as the database last saw it.
@@ -49,7 +53,7 @@ type Liveness interface {
 // stopped. It logs a clash of names, but leaves it to the worker to report an absent database.
 func Announce(ctx context.Context, registry Liveness, role, name string, health func() error, logger *slog.Logger) {
 	host, _ := os.Hostname() // only a hint for the operator
-	self := Worker{Role: role, Name: name, Instance: rand.Text(), Host: host, StartedAt: time.Now().UTC()}
+	self := Worker{Role: role, Name: name, Instance: rand.Text(), Host: host, StartedAt: time.Now().UTC(), Version: release.Version()}
 	var known bool
 	var namesake string
 	for running := true; running; running = Sleep(ctx, beatInterval) {

@@ -32,6 +32,9 @@ func TestLongUpgrade(t *testing.T) {
 		t.Run(commit[:7], func(t *testing.T) {
 			old := buildRelease(t, commit)
 			t.Run("lists", func(t *testing.T) { listBesideOldBrokers(newFixture(t, old, next, sqliteURL)) })
+			onBothStores(t, "versions", func(t *testing.T, store string) {
+				versionsBesideOldProcesses(newFixture(t, old, next, store))
+			})
 			onBothStores(t, "stopped", func(t *testing.T, store string) {
 				upgradeStopped(newFixture(t, old, next, store))
 			})

@@ -21,6 +21,7 @@ func (h *Hub) Status() model.Status {
 		Disk: h.disk.Status(), Memory: h.memory.Status(), Tenants: h.tenantShares(),
 		Channels: []model.ChannelStatus{}, Routes: []model.RouteStatus{},
 	}
+	status.Clients = new(int(all.connected - h.sessions.own.connected))
 	status.Link = h.peering.Status()
 	status.Stuck, status.MoreStuck = h.conduct.Stuck()
 	for _, in := range h.channels.builtInLast() {

@@ -34,7 +34,9 @@ type sessionTable struct {
 	ofHolder map[holder]sessionCount
 	total    sessionCount
 	// canaries is the part of total that the status leaves out.
-	canaries     sessionCount
+	canaries sessionCount
+	// own is the part of total that belongs to Holdfast itself, canaries included.
+	own          sessionCount
 	applications int
 	unsaved      []*session
 }
@@ -73,6 +75,9 @@ func (t *sessionTable) count(key *sessionKey, change sessionCount) {
 	t.total = t.total.plus(change)
 	if isCanary(key) {
 		t.canaries = t.canaries.plus(change)
+	}
+	if key.Tenant == config.SystemTenant {
+		t.own = t.own.plus(change)
 	}
 	t.accounts.CountSessions(key.Tenant, int(change.sessions), int(change.connected))
 	t.accounts.Charge(key.Tenant, int64(change.sessions)*int64(len(key.ClientID)))

@@ -32,6 +32,8 @@ type facts struct {
 	brokers  []fleet.Answer[model.Status]
 	stats    store.Stats
 	storeErr error
+	// These are set for the figures of stats that an exact count has replaced.
+	countedMessages, countedFailed bool
 	// fitnessErr is why the store cannot keep the promise, or why that is not known.
 	fitnessErr error
 	groups     []processors.Group
@@ -95,6 +97,8 @@ func (r *Report) addStore(f facts) {
 	stats := f.stats
 	r.Store.Messages, r.Store.Failed, r.Store.Duplicates, r.Store.Inbox = stats.Messages, stats.Failed, stats.Duplicates, stats.Inbox.Messages
 	r.Store.Pruned, r.Store.PrunedFailed = stats.Pruned, stats.PrunedFailed
+	r.Store.MessagesEstimated = stats.Estimated && !f.countedMessages
+	r.Store.FailedEstimated = stats.Estimated && !f.countedFailed
 	if !stats.Inbox.Oldest.IsZero() {
 		r.Store.LagSeconds = max(0, f.now.Sub(stats.Inbox.Oldest).Seconds())
 	}
@@ -135,7 +139,7 @@ func (r *Report) addBroker(f facts, answer fleet.Answer[model.Status]) {
 		r.noteCommandsOff(f, name, status.Routes)
 	}
 	broker.Received, broker.Delivered, broker.Dropped = status.Received, status.Delivered, status.Dropped
-	broker.Link = status.Link
+	broker.Link, broker.Version, broker.Clients = status.Link, status.Version, clientsOf(&status)
 	r.Brokers = append(r.Brokers, broker)
 	for _, route := range status.Routes {
 		r.Routes = append(r.Routes, Route{Broker: name, RouteStatus: route})
@@ -144,6 +148,20 @@ func (r *Report) addBroker(f facts, answer fleet.Answer[model.Status]) {
 		}
 		r.judgeRoute(name, route)
 	}
+}
+
+// clientsOf takes ingest's connections off the total of a broker that does not count its clients.
+func clientsOf(status *model.Status) int {
+	if status.Clients != nil {
+		return *status.Clients
+	}
+	ingest := map[string]bool{}
+	for _, route := range status.Routes {
+		for _, clientID := range route.Members {
+			ingest[clientID] = true
+		}
+	}
+	return max(0, status.Connections-len(ingest))
 }
 
 func (r *Report) judgeRoute(broker string, route model.RouteStatus) {
@@ -173,7 +191,7 @@ func (r *Report) addWorkers(f facts) {
 			if worker.Role == role {
 				state := r.judgeWorker(worker, f.now)
 				running = running || !slices.Contains([]string{stopped, silent}, state)
-				r.Workers = append(r.Workers, Worker{role, worker.Name, state, worker.Host, worker.LastSeen.UTC()})
+				r.Workers = append(r.Workers, Worker{role, worker.Name, state, worker.Host, worker.LastSeen.UTC(), worker.Version})
 			}
 		}
 		switch {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/base/release"
 	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
@@ -32,6 +33,8 @@ const (
 // Report is an installation's state at one moment. Its JSON form is what "status --json" prints.
 type Report struct {
 	State string `json:"state"`
+	// Version is that of the process that made the report: the command, or the console.
+	Version string `json:"version"`
 	// Causes say why the state is Degraded. Warnings do not change the state.
 	Causes     []string             `json:"causes"`
 	Warnings   []string             `json:"warnings"`
@@ -57,6 +60,10 @@ type Broker struct {
 	Delivered   uint64            `json:"delivered"`
 	Dropped     uint64            `json:"dropped"`
 	Disk        *model.DiskStatus `json:"disk,omitempty"`
+	// Version is also absent for a broker that is too old to report it.
+	Version string `json:"version,omitempty"`
+	// Clients counts the Connections that are not Holdfast's own.
+	Clients int `json:"clients"`
 	// Memory is also absent for a broker of the first release.
 	Memory *model.MemoryStatus `json:"memory,omitempty"`
 	// Link has an entry for each other broker, while the link is on.
@@ -84,6 +91,9 @@ type Store struct {
 	// Pruned and PrunedFailed count what retention has taken from Messages and Failed.
 	Pruned       int64 `json:"pruned"`
 	PrunedFailed int64 `json:"prunedFailed"`
+	// These are set where the figure is MongoDB's running total, which a crash of the database leaves wrong.
+	MessagesEstimated bool `json:"messagesEstimated"`
+	FailedEstimated   bool `json:"failedEstimated"`
 }
 
 // Member is a server of MongoDB's replica set.
@@ -100,6 +110,8 @@ type Worker struct {
 	State    string    `json:"state"`
 	Host     string    `json:"host"`
 	LastSeen time.Time `json:"lastSeen"`
+	// Version is absent for a worker that is too old to report it.
+	Version string `json:"version,omitempty"`
 }
 
 // Sources are where a report comes from.
@@ -113,6 +125,8 @@ type Sources struct {
 type Database interface {
 	processors.ListStore
 	Stats(ctx context.Context) (store.Stats, error)
+	Count(ctx context.Context) (store.Counts, error)
+	CountFailed(ctx context.Context, query store.FailedQuery) (int64, error)
 	CheckFitness(ctx context.Context) error
 	CountDevices(ctx context.Context, query store.DeviceQuery) (int64, error)
 	CommandStats(ctx context.Context) (store.CommandStats, error)
@@ -127,9 +141,11 @@ func Gather(ctx context.Context, sources Sources) Report {
 	asking.Go(func() { facts.groups, facts.groupsErr = groups(ctx, sources) })
 	asking.Go(func() { facts.devices, facts.devicesErr = countDevices(ctx, sources) })
 	facts.stats, facts.storeErr = stats(ctx, sources.Store)
+	facts.recount(ctx, sources.Store)
 	asking.Wait()
 	facts.now = time.Now()
 	report := facts.judge()
+	report.Version = release.Version()
 	report.addShares(facts.brokers)
 	return report
 }

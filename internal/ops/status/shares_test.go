@@ -46,7 +46,7 @@ func TestTheLikeliestCauseIsPrintedFirst(t *testing.T) {
 		"anonymous a ok 2% 0B -",
 		"",
 	}
-	if !strings.Contains(strings.Join(lines, "\n"), strings.Join(want, "\n")+"\n") || !slices.Contains(lines, "a up mqtts://a:8883 0 0 0B 0B 103MiB of 200MiB") {
+	if !strings.Contains(strings.Join(lines, "\n"), strings.Join(want, "\n")+"\n") || !slices.Contains(lines, "a up mqtts://a:8883 0 0 0B 0B 103MiB of 200MiB 0 not reported") {
 		t.Errorf("got\n%s", strings.Join(lines, "\n"))
 	}
 	if report.Err() != nil || len(report.Tenants) != 5 {
@@ -61,14 +61,14 @@ func TestTheTableOfTenantsStaysShort(t *testing.T) {
 	}
 	_, lines := printShares(t, model.MemoryStatus{HeldBytes: 780 << 20}, shares...)
 	rows := lines[slices.Index(lines, sharesHeader)+1:]
-	if slices.Index(rows, "") != maxPrintedShares || rows[0] != "39 a ok 0% 39MiB -" || !slices.Contains(lines, "a up mqtts://a:8883 0 0 0B 0B 780MiB") {
+	if slices.Index(rows, "") != maxPrintedShares || rows[0] != "39 a ok 0% 39MiB -" || !slices.Contains(lines, "a up mqtts://a:8883 0 0 0B 0B 780MiB 0 not reported") {
 		t.Errorf("got\n%s", strings.Join(lines, "\n"))
 	}
 }
 
 func TestABrokerOfTheFirstReleaseHasNoShares(t *testing.T) {
 	report, lines := printShares(t, model.MemoryStatus{})
-	if slices.Contains(lines, sharesHeader) || !slices.Contains(lines, "a up mqtts://a:8883 0 0 0B 0B -") {
+	if slices.Contains(lines, sharesHeader) || !slices.Contains(lines, "a up mqtts://a:8883 0 0 0B 0B - 0 not reported") {
 		t.Errorf("got\n%s", strings.Join(lines, "\n"))
 	}
 	encoded, err := json.Marshal(report)

@@ -20,6 +20,7 @@ type workerRecord struct {
 	StartedAt time.Time `bson:"startedAt"`
 	Problem   string    `bson:"problem"`
 	Stopped   bool      `bson:"stopped"`
+	Version   string    `bson:"version,omitempty"`
 }
 
 // Beat implements store.Liveness.

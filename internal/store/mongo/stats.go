@@ -81,6 +81,7 @@ func (s *Store) Stats(ctx context.Context) (stats store.Stats, err error) {
 	if err == nil {
 		err = s.countOwnPlaces(ctx, &stats)
 	}
+	stats.Estimated = true
 	stats.Warnings = slices.Concat(s.conn.warnings.all(), stats.Warnings)
 	return stats, err
 }
@@ -120,6 +121,7 @@ func (s *Store) countOwnPlaces(ctx context.Context, stats *store.Stats) error {
 	for i, place := range own {
 		stats.Messages += counts[i]
 		if faults[i] != nil {
+			stats.LacksPlace = true
 			stats.Warnings = append(stats.Warnings, fmt.Sprintf("the count leaves out %s: %v", place, s.conn.explain(forbidden(place, faults[i]))))
 		}
 	}

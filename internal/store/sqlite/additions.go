@@ -63,6 +63,13 @@ var additions = []addition{{
 		request TEXT NOT NULL,
 		PRIMARY KEY (groupId, at)
 	) STRICT, WITHOUT ROWID`,
+}, {
+	// Earlier releases fill workers without naming its columns, so that table can take no other.
+	present: `SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'holdfast:versions')`,
+	statement: `CREATE TABLE "holdfast:versions" (
+		instance TEXT PRIMARY KEY,
+		version  TEXT NOT NULL
+	) STRICT, WITHOUT ROWID`,
 }}
 
 // unlessAbsent takes an addition's table for empty in a read-only file that lacks it.

@@ -17,6 +17,9 @@ func (s *Store) Beat(ctx context.Context, w store.Worker) (previous string, err 
 			_, err = tx.Exec(`REPLACE INTO workers VALUES (?, ?, ?, ?, ?, ?, ?, `+now+`)`,
 				w.Role, w.Name, w.Instance, w.Host, w.StartedAt.UnixMilli(), w.Problem, w.Stopped)
 		}
+		if err == nil && w.Version != "" {
+			_, err = tx.Exec(`INSERT OR IGNORE INTO "holdfast:versions" VALUES (?, ?)`, w.Instance, w.Version)
+		}
 		return err
 	})
 	return previous, err
@@ -28,6 +31,9 @@ func (s *Store) ForgetWorkers(ctx context.Context, silence time.Duration) error 
 		_, err := tx.Exec(`DELETE FROM workers WHERE lastSeen < `+now+` - ?`, silence.Milliseconds())
 		if err == nil {
 			_, err = tx.Exec(`DELETE FROM canaries WHERE lastSeen < `+now+` - ?`, silence.Milliseconds())
+		}
+		if err == nil {
+			_, err = tx.Exec(`DELETE FROM "holdfast:versions" WHERE instance NOT IN (SELECT instance FROM workers)`)
 		}
 		return err
 	})
@@ -42,7 +48,25 @@ func (s *Store) workers(ctx context.Context) (all []store.WorkerStatus, err erro
 		all = append(all, w)
 		return err
 	})
-	return all, err
+	if err != nil {
+		return nil, err
+	}
+	return all, addVersions(ctx, s.file, all)
+}
+
+// addVersions goes by instance, so a worker that reports no version does not get its predecessor's.
+func addVersions(ctx context.Context, file *dbFile, workers []store.WorkerStatus) error {
+	versions := map[string]string{}
+	err := file.query(ctx, `SELECT instance, version FROM "holdfast:versions" JOIN workers USING (instance)`, nil, func(rows *sql.Rows) error {
+		var instance, version string
+		err := rows.Scan(&instance, &version)
+		versions[instance] = version
+		return err
+	})
+	for i := range workers {
+		workers[i].Version = versions[workers[i].Instance]
+	}
+	return unlessAbsent(err)
 }
 
 // Subscriptions implements store.Registry.
