@@ -22,6 +22,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/ops/devices"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/processors"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/rates"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/status"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
@@ -77,6 +78,7 @@ type Console struct {
 	access   fleet.Access
 	ledger   *fleet.Ledger
 	audit    auditor
+	rates    rates.History
 	// editing is held from reading a credential until its change is sent.
 	editing sync.Mutex
 	// visited is closed by visit, when a browser first logs in.
@@ -136,6 +138,7 @@ func (c *Console) Run(ctx context.Context) error {
 	running.Go(func() { c.followUsers(ctx) })
 	running.Go(func() { c.runAudits(ctx) })
 	running.Go(func() { c.warmLedger(ctx) })
+	running.Go(func() { c.rates.Record(ctx, c.Fleet, c.Store) })
 	running.Go(func() {
 		<-ctx.Done()
 		// Every request has ended with ctx, so this waits only for the last answers.

@@ -26,7 +26,6 @@ func TestLongEveryPage(t *testing.T) {
 	f.open("/", "Everything is running", "2 entries")
 	f.flow()
 	f.inspect("overview")
-	f.ratesWhilePruning()
 	f.proposalAndDismissal()
 	f.processors()
 	f.viewer(password)

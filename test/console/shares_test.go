@@ -10,6 +10,7 @@ func (f fixture) shares() {
 	// The page gets a refusal, more tenants than it shows, and brokers that report no memory.
 	f.evaluate(`const ask = fetch; window.fetch = async (...request) => {
 		const report = await (await ask(...request)).json();
+		if (!report.brokers) return Response.json(report);
 		const share = { broker: 'a', tenant: '', time: 0.625, memoryBytes: 3 << 20, memory: 0.25 };
 		const refused = { ...share, tenant: '9', holder: ` + quote(hostileID) + `, holderBytes: 2 << 20, refusing: 'full' };
 		return Response.json({ ...report, brokers: report.brokers.map(({ memory, ...rest }) => rest), tenants: [refused, ...Array(11).fill(share)] });

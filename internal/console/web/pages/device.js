@@ -7,6 +7,7 @@ import { commandTable, whileOn, whileOnOnly } from './commands.js';
 import { deviceState } from './devices.js';
 import { dropTable } from './drops.js';
 import { advice, messageTable } from './messages.js';
+import { readings } from './readings.js';
 import { sendButton } from './send.js';
 import { sessionTable } from './sessions.js';
 
@@ -32,6 +33,8 @@ function presence(d) {
 const neverConnected = () => card('Presence',
   empty('This name has never connected', 'A command for it waits until it does, or expires. If it should be here, check the spelling and the tenant.'));
 
+const commandsOff = () => note('Commands are off, so Holdfast keeps no record of presence. ', link('How to turn them on', '/commands'));
+
 function searched({ since, until }) {
   if (since && until) return `stored from ${time(since)} to ${time(until)} UTC`;
   return since ? `stored since ${time(since)} UTC` : until && `stored before ${time(until)} UTC`;
@@ -49,7 +52,7 @@ function messages(answer, its) {
 }
 
 export default function device(page) {
-  const who = { tenant: page.value('tenant'), name: page.value('name') };
+  const who = { tenant: page.tenant || page.value('tenant'), name: page.value('name') };
   const its = { tenant: who.tenant, device: who.name };
   if (!who.tenant || !who.name) {
     return [heading('Device'), card(null, empty('Which device?', 'Choose one from ', link('Devices', '/devices'), '.'))];
@@ -60,7 +63,7 @@ export default function device(page) {
   const state = page.region(whileOn((get) => get('device', who).then(presence, (error) => {
     if (error.status !== notFound) throw error;
     return neverConnected();
-  })));
+  }), commandsOff));
   const commands = page.region(whileOnOnly(async (get) => {
     const [latest, pending] = await Promise.all([get('commands', { ...its, limit }), get('commands', { ...its, state: 'pending', limit })]);
     isWaiting = pending.items.length > 0;
@@ -71,7 +74,7 @@ export default function device(page) {
       latest.items.length ? commandTable(page, [...latest.items, ...older]) : note('It has no commands.'),
       latest.more && note('These are the latest. ', link('Show all', '/commands', its), pending.more && [', or ', link('all that are pending', '/commands', { ...its, state: 'pending' })], '.'));
   }));
-  const sessions = page.region(async (get) => {
+  const sessions = !page.tenant && page.region(async (get) => {
     const answer = await get('device/sessions', who);
     const isWhole = answer.problems.length === 0 && !answer.more;
     return card('Sessions', problems(answer),
@@ -89,5 +92,5 @@ export default function device(page) {
   for (const region of [state, commands]) region.classList.add('live');
   page.keepFresh(state, 2000);
   page.keepFresh(commands, 2000, () => isWaiting);
-  return [heading(h('bdi', null, who.name), ['A device of tenant ', h('bdi', null, who.tenant), '.'], send, refresh(page)), state, commands, sessions, latest, drops];
+  return [heading(h('bdi', null, who.name), ['A device of tenant ', h('bdi', null, who.tenant), '.'], send, refresh(page)), state, readings(page, who), commands, sessions, latest, drops];
 }

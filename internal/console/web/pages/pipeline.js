@@ -10,8 +10,8 @@ export const tone = (state) => tones[state] ?? 'plain';
 
 const sum = (list, value) => list.reduce((total, item) => total + value(item), 0);
 
-function node(title, state, lines, href) {
-  return h(`${href ? 'a' : 'div'}.node.${tone(state)}`, { href, 'data-key': href && title },
+function node(title, state, lines, href, ownTone) {
+  return h(`${href ? 'a' : 'div'}.node.${ownTone || tone(state)}`, { href, 'data-key': href && title },
     h('strong', null, title),
     state && badge(tone(state), state),
     lines.filter(Boolean).map((line) => h('span', null, line)));
@@ -33,7 +33,9 @@ function workerNode(title, { workers, store }) {
 
 const stage = (...nodes) => h('li.stage', null, nodes);
 
-const flow = (perSecond) => h(perSecond > 0 ? 'li.flow.moving' : 'li.flow', null, h('span', null, rate(perSecond)));
+const flow = (perSecond, prefix) => h(perSecond > 0 ? 'li.flow.moving' : 'li.flow', null, h('span', null, prefix, rate(perSecond)));
+
+export const about = (isEstimate) => (isEstimate ? 'about ' : '');
 
 export function pipeline(report, rates) {
   const { brokers, routes, store } = report;
@@ -41,9 +43,9 @@ export function pipeline(report, rates) {
   const dropped = sum(brokers, (b) => b.dropped);
   return h('ol.pipeline', null,
     stage(
-      node('Clients', null, [`${count(sum(brokers, (b) => b.connections))} connected`], '/sessions'),
+      node('Clients', null, [`${count(sum(brokers, (b) => b.clients))} connected`], '/sessions'),
       node('Drops', null, [`${count(dropped)} since start`, rates.dropped > 0 && rate(rates.dropped)], '/drops')),
-    flow(rates.received),
+    rates.receivedInPart == null ? flow(rates.received) : flow(rates.receivedInPart, '≥ '),
     stage(brokers.map((broker) => brokerNode(broker, routes))),
     flow(rates.read),
     stage(workerNode('Ingest', report)),
@@ -53,6 +55,6 @@ export function pipeline(report, rates) {
     stage(workerNode('Dedupe', report)),
     flow(rates.stored),
     stage(
-      node('Messages', store.state, stored(`${count(store.messages)} stored`, plural(store.duplicates, 'duplicate')), '/messages'),
-      node('Failed', null, stored(plural(store.failed, 'entry', 'entries')), '/failed')));
+      node('Messages', store.state, stored(`${about(store.messagesEstimated)}${count(store.messages)} stored`, plural(store.duplicates, 'duplicate')), '/messages'),
+      node('Failed', null, stored(about(store.failedEstimated) + plural(store.failed, 'entry', 'entries')), '/failed', store.failed > 0 && 'warn')));
 }

@@ -1,63 +1,78 @@
-// Rates from the counters of successive status reports, and their chart.
+// The last hour's rates, which the console samples by itself, and their chart.
 
-import { h, svg } from '../lib/dom.js';
-import { rate, span } from '../lib/format.js';
+import { Chart } from '../lib/chart.js';
+import { rate } from '../lib/format.js';
+import { notice } from '../lib/parts.js';
 
-const windowSeconds = 120;
-const series = ['received', 'stored', 'dropped'];
+const lines = [
+  { key: 'received', label: 'received', colour: 'received' },
+  { key: 'receivedInPart', label: 'received by the brokers that answered', colour: 'partly', isRare: true },
+  { key: 'stored', label: 'stored', colour: 'stored' },
+  { key: 'dropped', label: 'dropped', colour: 'dropped' },
+];
 
-// The built-in routes, whose names start with an underscore, pass the inbox by.
-const carriesMessages = (route) => !route.name.startsWith('_');
+// After this many intervals without a sample, the last one no longer tells the present.
+const freshFor = 3;
 
-// growth adds up the counters that both lists have. One that went back has restarted, and counts as still.
-function growth(before, after, key, counter) {
-  const old = new Map(before.map((item) => [key(item), counter(item)]));
-  return after.reduce((total, item) => total + Math.max(0, counter(item) - (old.get(key(item)) ?? Infinity)), 0);
+function bucketsOf(points, key) {
+  return points.flatMap((point, i) => {
+    const [at, value] = [Date.parse(point.at), point[key]];
+    return value == null ? [] : { first: at, last: at, count: 1, min: value, minAt: at, max: value, maxAt: at, afterGap: points[i - 1]?.[key] == null };
+  });
 }
 
 export class Rates {
-  #previous;
   #points = [];
+  #hour;
+  #zoom = null;
+  #problem;
+  #chart = new Chart('Messages a second', (to) => {
+    this.#zoom = to;
+    this.#show();
+  });
+
   latest = {};
 
-  add(report) {
-    const before = this.#previous;
-    this.#previous = report;
-    const at = Date.parse(report.at) / 1000;
-    const seconds = before && at - Date.parse(before.at) / 1000;
-    if (!(seconds > 0)) return;
-    const answered = (r) => r.brokers.filter((broker) => broker.disk);
-    const ofBrokers = (counter) => growth(answered(before), answered(report), (b) => b.name, counter) / seconds;
-    const stores = (r) => (r.store.state === 'up' ? [r.store] : []);
-    const ofStore = (counter) => growth(stores(before), stores(report), (s) => s.kind, counter) / seconds;
-    // Retention shrinks the collections, so what it took is added back.
-    const stored = (s) => s.messages + s.pruned;
-    const processed = (s) => stored(s) + s.failed + s.prunedFailed + s.duplicates;
-    this.latest = {
-      at,
-      received: ofBrokers((b) => b.received),
-      dropped: ofBrokers((b) => b.dropped),
-      read: growth(before.routes, report.routes.filter(carriesMessages), (r) => `${r.broker} ${r.name}`, (r) => r.position) / seconds,
-      queued: ofStore((s) => processed(s) + s.inbox),
-      processed: ofStore(processed),
-      stored: ofStore(stored),
-    };
-    this.#points = [...this.#points.filter((point) => point.at >= at - windowSeconds), this.latest];
+  // load asks only for what is new. Its failure leaves the rest of the page standing.
+  async load(get) {
+    try {
+      this.#add(await get('rates', { after: this.#points.at(-1)?.at }));
+      this.#problem = null;
+    } catch (error) {
+      this.#problem = error.message;
+      this.latest = {};
+    }
+  }
+
+  #add({ since, until, intervalSeconds, points }) {
+    const hour = { since: Date.parse(since), until: Date.parse(until), interval: intervalSeconds * 1000 };
+    const firstNew = points.length ? Date.parse(points[0].at) : Infinity;
+    this.#points = [...this.#points.filter(({ at }) => Date.parse(at) >= hour.since && Date.parse(at) < firstNew), ...points];
+    this.#hour = hour;
+    const last = this.#points.at(-1);
+    this.latest = last && hour.until - Date.parse(last.at) <= freshFor * hour.interval ? last : {};
+  }
+
+  // span keeps a zoom within the hour.
+  #span() {
+    const [hour, zoom] = [this.#hour, this.#zoom];
+    if (!zoom || zoom.until - zoom.since >= hour.until - hour.since) return hour;
+    const shift = Math.max(0, hour.since - zoom.since) - Math.max(0, zoom.until - hour.until);
+    return { since: zoom.since + shift, until: zoom.until + shift };
+  }
+
+  #show() {
+    const { since, until } = this.#span();
+    const drawn = lines
+      .map((line) => ({ ...line, unit: '/s', summary: line.key in this.latest ? rate(this.latest[line.key]) : '', buckets: bucketsOf(this.#points, line.key) }))
+      .filter((line) => !line.isRare || line.buckets.length > 0);
+    const begun = this.#points.length ? Date.parse(this.#points[0].at) - this.#hour.interval : until;
+    this.#chart.show({ since, until, resolution: 1, unknown: { until: begun, label: 'Before this console started' }, panels: [{ fromZero: true, lines: drawn }] });
   }
 
   chart() {
-    const points = this.#points;
-    const top = Math.max(1, ...points.flatMap((point) => series.map((name) => point[name])));
-    const seconds = points.length > 1 ? this.latest.at - points[0].at : 0;
-    const line = (name) => points.map((point) => `${((point.at - points[0].at) / seconds) * 100},${98 - (point[name] / top) * 90}`).join(' ');
-    return h('div.chart', null,
-      h('ul.legend', null,
-        series.map((name) => h(`li.${name}`, null, `${name} `, h('strong', null, rate(this.latest[name])))),
-        h('li.scale', null, seconds ? `last ${span(Math.round(seconds))}, up to ${rate(top)}` : 'measuring…')),
-      svg('svg', { viewBox: '0 0 100 100', preserveAspectRatio: 'none', 'aria-hidden': 'true' },
-        seconds > 0 && [
-          svg('polygon', { class: 'stored', points: `0,100 ${line('stored')} 100,100` }),
-          series.map((name) => svg('polyline', { class: name, points: line(name) })),
-        ]));
+    if (this.#problem) return notice('bad', this.#problem);
+    this.#show();
+    return this.#chart.slot();
   }
 }
