@@ -38,7 +38,9 @@ func TestLongDevicesAndCommands(t *testing.T) {
 
 func (f fixture) commandsOff() {
 	f.provokes(http.StatusConflict)
-	for _, path := range []string{"/commands", devicePage("pump"), "/devices"} {
+	f.open(devicePage("pump"), "Commands are off", "It has sent nothing to chart", "No stored message is from this device")
+	f.lacks("Send a command…")
+	for _, path := range []string{"/commands", "/devices"} {
 		f.open(path, "Commands are off", "commands: {filter:", "holdfast reload")
 		f.lacks("Send a command…")
 	}
@@ -83,16 +85,16 @@ func (f fixture) deviceList(boiler *paho.Client) {
 	f.isAt("/devices?online=false")
 	f.sees("1 device", "boiler-7")
 
-	f.open("/devices?limit=3", "3 of 5")
+	f.open("/devices?limit=3", "1–3 of 5")
 	f.press("Next", "")
-	f.sees("2 of 5", "meter-2")
+	f.sees("4–5 of 5", "meter-2")
 	f.lacks("boiler-7")
 	f.enter("[name=search]", "ONERROR\r")
 	f.isAt("/devices?limit=3&search=ONERROR")
 	f.press(oddName, "")
 	f.until(`document.activeElement.textContent === ` + quote(oddName) + ` && document.querySelector('.menu [aria-current]').textContent === 'Devices'`)
 	f.refreshUntil(`"celsius":61.5`)
-	f.sees("Stateonline", "Brokerb", "Certificate expires", hostileShown+"1device", "2/"+markup, "1 drop in 1 entry", "It has no commands")
+	f.sees("Stateonline", "Brokerb", "Certificate expires", hostileShown+oddName+"1device", "2/"+markup, "1 drop in 1 entry", "It has no commands")
 }
 
 // commandFromTheForm starts on the odd device's page.
@@ -176,7 +178,7 @@ func (f fixture) commandForAnAbsentDevice() {
 func (f fixture) searchThatRanOut() {
 	f.evaluate(`const ask = fetch; window.fetch = async (url, options) => {
 		const response = await ask(url, options);
-		return url.includes('device/messages') ? Response.json({ ...await response.json(), since: '2026-03-01T12:00:00Z' }) : response;
+		return url.includes('device/messages') ? Response.json({ ...await response.json(), since: '2026-03-01T12:00:00Z', problems: ['the search ran out of time'] }) : response;
 	}`)
 	f.press("Refresh", "")
 	f.sees("only the messages stored since 2026-03-01 12:00:00 UTC", "There may be others")
