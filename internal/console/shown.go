@@ -3,6 +3,7 @@ package console
 import (
 	"strings"
 
+	"github.com/holdfast-mqtt/holdfast/internal/document/fields"
 	"github.com/holdfast-mqtt/holdfast/envelope"
 	"github.com/holdfast-mqtt/holdfast/internal/document"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
@@ -29,13 +30,18 @@ type shownPayload struct {
 	Cut bool `json:"cut,omitempty"`
 }
 
-// show returns the start of a payload too. Neither result holds on to the rest.
+// show reads a payload that should be a map.
 func show(payload []byte) (start []byte, _ shownPayload) {
-	s := shownPayload{PayloadBytes: len(payload)}
 	body, err := envelope.Unpack(payload)
 	if err == nil {
 		body, err = document.ToJSON(body)
 	}
+	return showAs(payload, body, err)
+}
+
+// showAs returns the start of a payload too. Neither result holds on to the rest.
+func showAs(payload, body []byte, err error) (start []byte, _ shownPayload) {
+	s := shownPayload{PayloadBytes: len(payload)}
 	if err != nil {
 		s.Unreadable, body = err.Error(), nil
 	}
@@ -46,7 +52,8 @@ func show(payload []byte) (start []byte, _ shownPayload) {
 
 func showMessage(m store.Message) shown[listing.Message] {
 	var payload shownPayload
-	m.Payload, payload = show(m.Payload)
+	body, err := fields.Body(m.Payload) // under a read rule, a plain value is a message too
+	m.Payload, payload = showAs(m.Payload, body, err)
 	m.Body = nil
 	return shown[listing.Message]{Document: listing.Message(m), shownPayload: payload}
 }

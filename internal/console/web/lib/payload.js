@@ -46,8 +46,24 @@ export function plainText({ document: { payload }, cut }) {
   return /[^\P{Cc}\t\r\n]|\ufffd/u.test(text) ? undefined : text;
 }
 
+// The ID and the time have columns of their own, and would leave no room for the readings.
+const idAndTime = /^"[ic]":/;
+
+function readings(json) {
+  const members = [''];
+  let depth = 0;
+  for (const [token] of json.slice(0, 1000).matchAll(tokens)) {
+    if (token === '}' || token === ']') depth--;
+    if (depth === 1 && token === ',') members.push('');
+    else if (depth > 0) members[members.length - 1] += token;
+    if (token === '{' || token === '[') depth++;
+  }
+  const rest = members.filter((member) => !idAndTime.test(member));
+  return rest.length === 0 ? json : `{${rest.join(', ')}${depth > 0 ? '…' : '}'}`;
+}
+
 export function preview({ readable, payloadBytes }) {
-  return h('bdi.name.preview', null, readable ? readable.slice(0, 160) : `${size(payloadBytes)}, not readable`);
+  return h('bdi.name.preview', null, readable ? readings(readable).slice(0, 160) : `${size(payloadBytes)}, not readable`);
 }
 
 // payloadDetails shows text, if that is given, in place of the decoded payload. listings are the commands that print all of it.

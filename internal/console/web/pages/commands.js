@@ -9,6 +9,7 @@ import { badge, button, card, command, empty, facts, heading, link, linkButton, 
 import { payloadDetails, plainText, preview, source } from '../lib/payload.js';
 import { steps, table } from '../lib/table.js';
 import { sendButton } from './send.js';
+import { orderFilter } from './storefilter.js';
 
 const commandStates = {
   pending: ['warn', 'It waits for its device.'],
@@ -140,10 +141,10 @@ export default function commands(page) {
   }));
   const states = [['', 'Any'], ...Object.keys(commandStates).map((state) => [state, words(state)])];
   return [
-    heading('Commands', 'What was sent to devices, and what became of it, the latest first.', send, refresh(page)),
+    heading('Commands', 'What was sent to devices, and what became of it.', send, refresh(page)),
     filterForm(page, [
       field('State', select('state', page.value('state'), states)),
-      textFilter(page, 'tenant', 'Tenant'), textFilter(page, 'device', 'Device (exact)'), textFilter(page, 'id', 'Command ID'), timeFilters(page),
+      textFilter(page, 'tenant', 'Tenant'), textFilter(page, 'device', 'Device (exact)'), textFilter(page, 'id', 'Command ID'), timeFilters(page), orderFilter(page),
     ]),
     list,
   ];

@@ -1,50 +1,86 @@
 import { dialog } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
-import { exactTime } from '../lib/format.js';
-import { filterForm, textFilter, timeFilters } from '../lib/forms.js';
+import { exactTime, words } from '../lib/format.js';
+import { field, select, timeFilters } from '../lib/forms.js';
 import { button, card, command, empty, facts, heading, link, linkButton, name, notice, refresh, when } from '../lib/parts.js';
 import { payloadDetails, preview, source } from '../lib/payload.js';
 import { steps, table } from '../lib/table.js';
-
-export const storeFilters = (page) => [
-  textFilter(page, 'tenant', 'Tenant'),
-  textFilter(page, 'id', 'Message ID'),
-  textFilter(page, 'topic', 'Topic filter', '1/+/telemetry/#'),
-  timeFilters(page),
-];
+import { deviceLink } from './commands.js';
+import { exportDialog } from './export.js';
+import { Live } from './live.js';
+import { orderFilter, storeFilters, storeForm } from './storefilter.js';
 
 export const advice = (answer) => answer.advice?.map((text) => notice('plain', text));
 
-export const traceButton = ({ id, tenant }) => id && tenant && linkButton('Trace', '/trace', { id, tenant });
+// A tenant's own user has no Trace in the menu.
+export const traceButton = ({ id, tenant }) => id && tenant && document.querySelector('.menu [href="/trace"]') && linkButton('Trace', '/trace', { id, tenant });
+
+// version spells out the number that the device library makes of major, minor and patch.
+function version(sent) {
+  const number = /^\d{5,10}$/.test(sent) ? Number(sent) : 0;
+  if (number < 2 ** 16 || number >= 2 ** 32) return sent;
+  return [`${number >>> 16}.${(number >>> 8) & 255}.${number & 255}`, h('small', null, `sent as ${sent}`)];
+}
+
+const device = ({ tenant, client }) => (tenant && client ? deviceLink(tenant, client) : name(client));
 
 function details(row) {
   const m = row.document;
   dialog('Message',
     facts(null, [
-      ['ID', name(m.id)], ['Tenant', name(m.tenant)], ['Topic', name(m.topic)], ['Publisher', m.client && name(m.client)],
+      ['ID', name(m.id)], ['Tenant', name(m.tenant)], ['Topic', name(m.topic)], ['Device', m.client && device(m)],
       ['Created', exactTime(m.createdAt)], ['Received', exactTime(m.receivedAt)], ['Stored', exactTime(m.storedAt)], ['From', source(m.source)],
-      ['Version', m.version], ['Encoding', m.encoding], ['Content type', m.contentType], ['Response topic', m.responseTopic],
+      ['Version', version(m.version)], ['Encoding', m.encoding], ['Content type', m.contentType], ['Response topic', m.responseTopic],
     ]),
     payloadDetails(row),
     h('div.actions', null, traceButton(m)));
 }
 
-const columns = [
-  { label: 'Stored (UTC)', cell: (row) => when(row.document.storedAt) },
-  { label: 'Topic and ID', kind: 'wide', cell: (row) => [name(row.document.topic), h('small', null, name(row.document.id))] },
-  { label: 'Payload', kind: 'wide', cell: preview },
-  { kind: 'actions', cell: (row) => button('Details', () => details(row)) },
-];
+export function messageTable(rows, { by = 'stored', withDevice = false } = {}) {
+  const columns = [
+    { label: `${words(by)} (UTC)`, cell: (row) => when(row.document[`${by}At`]) },
+    withDevice && { label: 'Device', cell: (row) => device(row.document) },
+    { label: 'Topic and ID', kind: 'wide', cell: (row) => [name(row.document.topic), h('small', null, name(row.document.id))] },
+    { label: 'Payload', kind: 'wide', cell: preview },
+    { kind: 'actions', cell: (row) => button('Details', () => details(row), { 'data-key': `details ${row.document._id}` }) },
+  ];
+  return table(columns.filter(Boolean), rows, { open: details });
+}
 
-export const messageTable = (rows) => table(columns, rows, { open: details });
+const times = [['', 'Stored'], ['received', 'Received'], ['created', 'Created']];
+// These choose something other than the latest messages.
+const notLive = { by: '', order: '', until: '', cursor: '' };
+
+function none(page) {
+  if (!page.parameters.size) return empty('Nothing is stored yet', !page.tenant && ['Send a message with ', command(`holdfast pub '{"temperature":21.5}'`)]);
+  return empty('No stored message matches', 'One that was sent may be in ', link('Failed', '/failed'), ' or ', link('Drops', '/drops'), ', or still on its way',
+    !page.tenant && [': ', link('trace it', '/trace', page.pick('id', 'tenant'))], '.');
+}
 
 export default function messages(page) {
+  const live = new Live(page);
+  const isLive = () => page.value('live') !== '' && Object.keys(notLive).every((key) => !page.value(key));
   const list = page.region(async (get) => {
-    const answer = await get('messages', page.parameters);
-    const none = page.parameters.size
-      ? empty('No stored message matches', 'One that was sent may be in ', link('Failed', '/failed'), ' or ', link('Drops', '/drops'), ', or still on its way: ', link('trace it', '/trace', page.pick('id', 'tenant')), '.')
-      : empty('Nothing is stored yet', 'Send a message with ', command(`holdfast pub '{"temperature":21.5}'`));
-    return card(null, answer.items.length ? messageTable(answer.items) : none, steps(page, answer));
+    follow.ariaPressed = String(isLive());
+    list.classList.toggle('live', isLive());
+    if (isLive()) {
+      const { rows, state } = await live.look(get, { ...page.filter(), live: '' });
+      return card(null, state, rows.length ? messageTable(rows, { withDevice: true }) : empty('No message matches so far', 'The next one appears here when it is stored.'));
+    }
+    live.stop();
+    const answer = await get('messages', { ...page.pick(...page.parameters.keys()), live: '' });
+    const shown = answer.items.length ? messageTable(answer.items, { by: page.value('by') || 'stored', withDevice: true }) : none(page);
+    return [advice(answer), card(null, shown, steps(page, answer))];
   });
-  return [heading('Messages', 'What is stored, the latest first.', refresh(page)), filterForm(page, storeFilters(page)), list];
+  const form = storeForm(page, [storeFilters(page), field('Time', select('by', page.value('by'), times)), timeFilters(page), orderFilter(page)]);
+  const toggle = () => {
+    if (isLive()) return page.set({ live: '' });
+    for (const key of ['by', 'order', 'until']) form.elements[key].value = '';
+    form.applied();
+    return page.set({ ...notLive, live: true });
+  };
+  const follow = button('Follow live', toggle);
+  const exportAll = () => exportDialog({ ...form.applied(), live: '', order: page.value('order') || 'desc' });
+  page.keepFresh(list, 1000, isLive);
+  return [heading('Messages', 'What is stored, by device, topic and time.', follow, button('Export', exportAll), refresh(page)), form, list];
 }
