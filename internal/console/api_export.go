@@ -33,28 +33,31 @@ func (a *messagesAPI) readExport(ctx context.Context, f *filters) (exportRequest
 	return asked, f.check()
 }
 
+func (a *messagesAPI) source(ctx context.Context, query store.Query) export.Source {
+	return func(visit func(store.Message) error) error { return a.store.Messages(ctx, query, visit) }
+}
+
+func (a *messagesAPI) columns(ctx context.Context, asked exportRequest) (*export.CSV, error) {
+	format, err := export.NewCSV(a.source(ctx, asked.query), asked.fields)
+	if errors.As(err, new(usage.Error)) {
+		return nil, badRequest(fmt.Errorf("the filter fields: %w", err))
+	}
+	return format, fromSearch(ctx, err, a.speedAdvice(asked.query))
+}
+
 func (a *messagesAPI) export(ctx context.Context, f *filters, out *outflow) error {
 	asked, err := a.readExport(ctx, f)
+	var format export.Format = export.JSONLines{}
+	if err == nil && asked.format == formatCSV {
+		format, err = a.columns(ctx, asked)
+	}
 	if err != nil {
 		return err
 	}
-	source := func(visit func(store.Message) error) error { return a.store.Messages(ctx, asked.query, visit) }
-	explain := func(err error) error {
-		if errors.As(err, new(usage.Error)) {
-			return badRequest(fmt.Errorf("the filter fields: %w", err))
-		}
-		return f.who.mayKnow(fromSearch(ctx, err, a.speedAdvice(asked.query)))
-	}
-	var format export.Format = export.JSONLines{}
-	if asked.format == formatCSV {
-		format, err = export.NewCSV(source, asked.fields)
-	}
-	if err != nil {
-		return explain(err)
-	}
+	explain := func(err error) error { return f.who.mayKnow(fromSearch(ctx, err, a.speedAdvice(asked.query))) }
 	out.header.Set("Content-Type", exportTypes[asked.format])
 	out.header.Set("Content-Disposition", fmt.Sprintf(`attachment; filename="messages-%s.%s"`, f.now().UTC().Format("20060102-150405"), asked.format))
-	return explain(export.Write(out, format, source, explain))
+	return explain(export.Write(out, format, a.source(ctx, asked.query), explain))
 }
 
 type linkAnswer struct {
@@ -65,7 +68,11 @@ type linkAnswer struct {
 func (a *messagesAPI) exportLink(issuer tickets) func(context.Context, *filters) (linkAnswer, error) {
 	return func(ctx context.Context, f *filters) (linkAnswer, error) {
 		query := maps.Clone(f.unread)
-		if _, err := a.readExport(ctx, f); err != nil {
+		asked, err := a.readExport(ctx, f)
+		if err == nil && asked.fields != nil {
+			_, err = a.columns(ctx, asked)
+		}
+		if err != nil {
 			return linkAnswer{}, err
 		}
 		return linkAnswer{issuer.link(apiPrefix+"messages/export", query, f.key, time.Now())}, nil

@@ -21,7 +21,7 @@ func (c *Console) routes() api {
 	search(shared, "messages", messages.list)
 	stream(shared, "messages/follow", maxFollows, messages.follow)
 	stream(shared, "messages/export", maxExports, messages.export)
-	view(shared, "messages/export/link", messages.exportLink(a.tickets))
+	search(shared, "messages/export/link", messages.exportLink(a.tickets))
 	search(shared, "failed", messages.failed)
 	search(shared, "failed/count", messages.countFailed)
 	view(shared, "drops", c.drops)

@@ -52,6 +52,11 @@ func (f fixture) connect(broker, name, role, clientID string) *paho.Client {
 	return brokertest.Paho(f.t, f.BrokerAddress(broker), f.Certificate(pki.Identity{Tenant: "1", Name: name, Role: role}), clientID)
 }
 
+// connectAs connects a device of another tenant.
+func (f fixture) connectAs(tenant, name string) *paho.Client {
+	return brokertest.Paho(f.t, f.BrokerAddress("a"), f.Certificate(pki.Identity{Tenant: tenant, Name: name, Role: "device"}), name)
+}
+
 // send publishes a reading. A refusal is what some of the data is there for.
 func (f fixture) send(client *paho.Client, topic, id string, fields map[string]any) {
 	fields["c"] = cbor.Tag{Number: 1, Content: 1_790_000_000}
