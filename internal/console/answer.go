@@ -8,7 +8,6 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
@@ -31,7 +30,7 @@ func refuse(code int, format string, args ...any) error {
 
 func badRequest(err error) error { return refusal{http.StatusBadRequest, err.Error()} }
 
-// list is the answer of the routes that list something, the latest first where there is an order in time.
+// list is the answer of the routes that list something.
 type list[T any] struct {
 	Items []T `json:"items"`
 	// More is set if the limit has left something out.
@@ -48,14 +47,6 @@ type partial struct {
 
 func listOf[T any](items []T, missed error) list[T] {
 	return list[T]{Items: append([]T{}, items...), partial: partialOf(missed)}
-}
-
-// latestOf keeps the last limit of items, and reverses them.
-func latestOf[T any](items []T, limit int, missed error) list[T] {
-	l := listOf(items[max(0, len(items)-limit):], missed)
-	slices.Reverse(l.Items)
-	l.More = len(items) > limit
-	return l
 }
 
 func partialOf(missed error) partial {

@@ -176,6 +176,7 @@ func (c caller) follow(filter string) (next func() reply) {
 	return func() reply {
 		for events.Scan() {
 			if data, isEvent := strings.CutPrefix(events.Text(), "data: "); isEvent && data != `{"items":[],"skipped":0}` {
+				storetest.Must(c.rig.t, described().CheckJSON("FollowEvent", []byte(data)))
 				return reply{t: c.rig.t, asked: "an event", code: http.StatusOK, body: data}
 			}
 		}

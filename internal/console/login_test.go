@@ -2,8 +2,6 @@ package console
 
 import (
 	"net/http"
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -60,31 +58,6 @@ func TestLinkLogsInOnce(t *testing.T) {
 	if logs := r.logs(); strings.Contains(logs, tokenOf(path)) || strings.Contains(logs, key) || strings.Contains(logs, first.cookies[0].Value) {
 		t.Errorf("a secret is in the log:\n%s", logs)
 	}
-}
-
-// The routes come from the manual, so this also fails if that names one which is not there.
-func TestEveryRouteChecksTheRole(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, "", nil)
-	r.addUser("vera", "system", "viewer")
-	viewer := r.stranger().basic("vera", "pw-vera")
-	documented := regexp.MustCompile("(?m)^\\| `(GET|POST) ([a-z/]+)` \\| (viewer|admin) ").FindAllStringSubmatch(string(must(os.ReadFile("../../docs/console.md"))), -1)
-	const logins = 4
-	if served := len(r.routes().served) - logins; served != len(documented) {
-		t.Errorf("%d routes are served, and %d documented", served, len(documented))
-	}
-	for _, route := range documented {
-		send := func(c caller) reply { return c.send(route[1], apiPrefix+route[2]+"?nonsense=1", `{"nonsense":1}`) }
-		send(r.stranger()).is(401)
-		send(r.stranger().with("Authorization", "Bearer guessed")).is(401)
-		send(r.admin).is(400, "nonsense")
-		if route[3] == "admin" {
-			send(viewer).is(403, "viewer")
-		} else {
-			send(viewer).is(400, "nonsense")
-		}
-	}
-	r.admin.get("nothing").is(404, `"error"`)
 }
 
 func TestRefusedLoginsLookAlikeAndTheLogSaysWhy(t *testing.T) {

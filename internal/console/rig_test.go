@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 	"github.com/holdfast-mqtt/holdfast/internal/store/storeurl"
+	"github.com/holdfast-mqtt/holdfast/internal/testkit/apispec"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/brokertest"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 )
@@ -159,7 +160,11 @@ func (c caller) send(method, path, body string) reply {
 		r.t.Fatal(err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	return reply{r.t, method + " " + path, response.StatusCode, response.Header, response.Cookies(), string(must(io.ReadAll(response.Body)))}
+	answer := must(io.ReadAll(response.Body))
+	if err := described().Check(apispec.Exchange{Request: request, Sent: []byte(body), Status: response.StatusCode, Header: response.Header, Answer: answer}); err != nil {
+		r.t.Errorf("%s %s departs from openapi.yaml: %v", method, path, err)
+	}
+	return reply{r.t, method + " " + path, response.StatusCode, response.Header, response.Cookies(), string(answer)}
 }
 
 type reply struct {

@@ -3,9 +3,9 @@ package console
 import (
 	"strings"
 
-	"github.com/holdfast-mqtt/holdfast/internal/document/fields"
 	"github.com/holdfast-mqtt/holdfast/envelope"
 	"github.com/holdfast-mqtt/holdfast/internal/document"
+	"github.com/holdfast-mqtt/holdfast/internal/document/fields"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )

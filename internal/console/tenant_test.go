@@ -44,6 +44,7 @@ func tenantQueries() []string {
 	}
 	return append(queries,
 		"messages?limit=2", "messages/export?format=jsonl", "messages/export?fields=/secret", "failed?entry="+failuresOf("2", 0, 1)[0].Position.Key().String(),
+		"device/series?name=pump&field=/n&since=2026-03-01&until=2026-03-02", "device/series?name=secret&field=/n&since=2026-03-01&until=2026-03-02",
 		"drops", "drops?search=secret", "drops?name=secret", "drops/summary", "drops/top?by=topic", "drops/top?by=client",
 		"devices", "devices?search=secret", "devices?silent=1m", "commands", "commands?id=1", "commands?device=secret",
 		"command?entry="+commandKey("1", 0), "command?entry="+commandKey("2", 0), "session",

@@ -222,7 +222,7 @@ func (f fixture) viewOfATenant() {
 	f.send(f.connect("a", "fan", "device", "fan"), "9/forbidden", newID(), map[string]any{})
 	f.Run("send", "pump-1", "--tenant", "1", "open")
 	f.Run("send", "spy", "--tenant", "2", "secret")
-	if output, err := f.Shell("echo a-long-password | holdfast credentials add acme --tenant 1 --role viewer --password-stdin").CombinedOutput(); err != nil {
+	if output, err := f.Shell("echo a-long-password | holdfast credentials add acme --tenant 1 --role viewer").CombinedOutput(); err != nil {
 		f.t.Fatalf("%v: %s", err, output)
 	}
 	f.open("/")
