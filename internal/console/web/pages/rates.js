@@ -1,6 +1,7 @@
 // The last hour's rates, which the console samples by itself, and their chart.
 
 import { Chart } from '../lib/chart.js';
+import { minute } from '../lib/chartscale.js';
 import { rate } from '../lib/format.js';
 import { notice } from '../lib/parts.js';
 
@@ -13,6 +14,8 @@ const lines = [
 
 // After this many intervals without a sample, the last one no longer tells the present.
 const freshFor = 3;
+// A console that has run for less than an hour shows that time, and at least this much.
+const shortestWindow = 2 * minute;
 
 function bucketsOf(points, key) {
   return points.flatMap((point, i) => {
@@ -48,6 +51,8 @@ export class Rates {
     const hour = { since: Date.parse(since), until: Date.parse(until), interval: intervalSeconds * 1000 };
     const firstNew = points.length ? Date.parse(points[0].at) : Infinity;
     this.#points = [...this.#points.filter(({ at }) => Date.parse(at) >= hour.since && Date.parse(at) < firstNew), ...points];
+    hour.begun = this.#points.length ? Date.parse(this.#points[0].at) - hour.interval : hour.until;
+    hour.since = Math.max(hour.since, Math.min(hour.begun, hour.until - shortestWindow));
     this.#hour = hour;
     const last = this.#points.at(-1);
     this.latest = last && hour.until - Date.parse(last.at) <= freshFor * hour.interval ? last : {};
@@ -66,8 +71,7 @@ export class Rates {
     const drawn = lines
       .map((line) => ({ ...line, unit: '/s', summary: line.key in this.latest ? rate(this.latest[line.key]) : '', buckets: bucketsOf(this.#points, line.key) }))
       .filter((line) => !line.isRare || line.buckets.length > 0);
-    const begun = this.#points.length ? Date.parse(this.#points[0].at) - this.#hour.interval : until;
-    this.#chart.show({ since, until, resolution: 1, unknown: { until: begun, label: 'Before this console started' }, panels: [{ fromZero: true, lines: drawn }] });
+    this.#chart.show({ since, until, resolution: 1, unknown: { until: this.#hour.begun, label: 'Before this console started' }, panels: [{ fromZero: true, lines: drawn }] });
   }
 
   chart() {
