@@ -167,7 +167,7 @@ export class Chart {
 
 // period names a day only once, and gives milliseconds only in a short span.
 function period(from, to, span) {
-  const [start, end] = [from, to].map((at) => stamp(span > 120_000 ? Math.floor(at / 1000) * 1000 : at));
+  const [start, end] = [from, to].map((at) => stamp(span > 60_000 ? Math.floor(at / 1000) * 1000 : at));
   if (start === end) return start;
   return `${start} to ${end.startsWith(start.slice(0, 11)) ? end.slice(11) : end}`;
 }
