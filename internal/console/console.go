@@ -47,6 +47,7 @@ type Store interface {
 	dedupe.RetryStore
 	dedupe.DismissStore
 	store.Finder
+	store.Liveness
 	Places(ctx context.Context) (store.Places, error)
 	Follow(ctx context.Context, query store.Query, visit func(store.Message) error) error
 	Messages(ctx context.Context, query store.Query, visit func(store.Message) error) error
@@ -138,7 +139,9 @@ func (c *Console) Run(ctx context.Context) error {
 	running.Go(func() { c.followUsers(ctx) })
 	running.Go(func() { c.runAudits(ctx) })
 	running.Go(func() { c.warmLedger(ctx) })
-	running.Go(func() { c.rates.Record(ctx, c.Fleet, c.Store) })
+	announcer := &announcer{store: c.Store}
+	running.Go(func() { c.rates.Record(ctx, c.Fleet, announcer) })
+	running.Go(func() { announcer.run(ctx, c.Config.Console.Address) })
 	running.Go(func() {
 		<-ctx.Done()
 		// Every request has ended with ctx, so this waits only for the last answers.

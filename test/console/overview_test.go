@@ -21,6 +21,7 @@ func TestLongOverview(t *testing.T) {
 func (f fixture) overview() {
 	f.overviewWithoutClients()
 	f.ratesWithoutABrowser()
+	f.consoleInTheStatus()
 	f.overviewWithFailures()
 	f.overviewOfALargeOldSite()
 }
@@ -48,6 +49,13 @@ func (f fixture) ratesWithoutABrowser() {
 	f.until(`document.activeElement.matches('.panels')`)
 	f.press("Show as a table", "")
 	f.until(`[...document.querySelectorAll('.timechart td[data-label=Greatest]')].filter((cell) => parseFloat(cell.querySelector('div').firstChild.data) > 0).length >= 2`)
+}
+
+func (f fixture) consoleInTheStatus() {
+	testenv.Eventually(f.t, "the command to know the console's version", func() bool {
+		report := f.Status()
+		return len(report.Consoles) == 1 && report.Consoles[0].Version == report.Version
+	})
 }
 
 func (f fixture) overviewWithFailures() {

@@ -55,7 +55,7 @@ func (f facts) judge() Report {
 	if f.storeIsUnfit() && (f.storeErr != nil || !store.IsPermanent(f.fitnessErr)) {
 		f.storeErr = f.fitnessErr
 	}
-	r := Report{State: OK, Causes: []string{}, Warnings: []string{}, Routes: []Route{}, Workers: []Worker{}, Processors: []processors.Summary{}}
+	r := Report{State: OK, Causes: []string{}, Warnings: []string{}, Routes: []Route{}, Workers: []Worker{}, Consoles: []Worker{}, Processors: []processors.Summary{}}
 	r.addStore(f)
 	for _, answer := range f.brokers {
 		r.addBroker(f, answer)
@@ -67,6 +67,7 @@ func (f facts) judge() Report {
 	}
 	if f.storeErr == nil {
 		r.addWorkers(f)
+		r.addConsoles(f)
 		r.addCanaries(f)
 		r.addGroups(f)
 		r.addDevices(f)
@@ -200,6 +201,14 @@ func (r *Report) addWorkers(f facts) {
 			r.degrade("no dispatch is running, so commands wait; %s", devices.DispatchCure)
 		default:
 			r.degrade(`no %s is running; start one with "holdfast %[1]s"`, role)
+		}
+	}
+}
+
+func (r *Report) addConsoles(f facts) {
+	for _, w := range f.stats.Workers {
+		if w.Role == ConsoleRole && w.Alive {
+			r.Consoles = append(r.Consoles, Worker{w.Role, w.Name, up, w.Host, w.LastSeen.UTC(), w.Version})
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -38,7 +39,7 @@ func (r Report) Print(out io.Writer) error {
 	printTable(&text, r.links())
 	printTable(&text, r.notableShares())
 	printTable(&text, r.Routes)
-	printTable(&text, r.Workers)
+	printTable(&text, slices.Concat(r.Workers, r.Consoles))
 	printTable(&text, r.Processors)
 	printTable(&text, r.deviceRows())
 	printTable(&text, []Store{r.Store})

@@ -30,6 +30,9 @@ const (
 	silent   = "silent"
 )
 
+// ConsoleRole is the role under which a console is listed beside the workers.
+const ConsoleRole = "console"
+
 // Report is an installation's state at one moment. Its JSON form is what "status --json" prints.
 type Report struct {
 	State string `json:"state"`
@@ -44,6 +47,8 @@ type Report struct {
 	Store      Store                `json:"store"`
 	Workers    []Worker             `json:"workers"`
 	Processors []processors.Summary `json:"processors"`
+	// Consoles are those that have reported in the last seconds. One that has ended is no fault.
+	Consoles []Worker `json:"consoles"`
 	// Devices and Commands are absent while commands are off, and where the store does not answer.
 	Devices  *Devices  `json:"devices,omitempty"`
 	Commands *Commands `json:"commands,omitempty"`

@@ -28,6 +28,18 @@ func TestABrokerOfTheFirstRelease(t *testing.T) {
 	wantPrinted(t, f.judge(), `^a +up +mqtts://a:8883 +4 .* 3 +not reported$`)
 }
 
+func TestAConsoleIsListedOnlyWhileItReports(t *testing.T) {
+	f := wellFacts()
+	f.stats.Workers = append(f.stats.Workers,
+		store.WorkerStatus{Worker: store.Worker{Role: ConsoleRole, Name: "here:8080", Version: "v2"}, LastSeen: f.now, Alive: true},
+		store.WorkerStatus{Worker: store.Worker{Role: ConsoleRole, Name: "gone:8080"}, LastSeen: f.now.Add(-maxLag)})
+	report := f.judge()
+	wantPrinted(t, report, `^holdfast is ok$`, `^console +here:8080 +up .* v2$`)
+	if len(report.Consoles) != 1 {
+		t.Errorf("the consoles are %+v", report.Consoles)
+	}
+}
+
 func TestAWorkerHasItsOwnVersionOrNone(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *storetest.Database) {
 		_, err := db.Beat(t.Context(), store.Worker{Role: "dedupe", Name: "1", Instance: "new", Version: "v1.2.3"})

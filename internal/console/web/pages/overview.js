@@ -101,7 +101,7 @@ export default function overview(page) {
       shares(tenants),
       h('div.pair', null,
         card('Routes', routes.length ? table(routeColumns, routes) : h('p.muted', null, 'No broker reports a route.')),
-        card('Workers', workers.length ? table(workerColumns, workers) : h('p.muted', null, noWorkers))),
+        card('Workers', workers.length ? table(workerColumns, [...workers, ...report.consoles]) : h('p.muted', null, noWorkers))),
       store.members && card('Database members', table(memberColumns, store.members)),
     ];
   });
