@@ -39,7 +39,7 @@ type browser struct {
 	refusals []int
 }
 
-func newBrowser(t *testing.T, origin string) *browser {
+func newBrowser(t *testing.T, origin string, more ...chromedp.ExecAllocatorOption) *browser {
 	program, err := exec.LookPath("chromium")
 	if err != nil {
 		program, err = exec.LookPath("google-chrome")
@@ -51,7 +51,7 @@ func newBrowser(t *testing.T, origin string) *browser {
 		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WSURLReadTimeout(waitLimit), chromedp.Env("TZ=Asia/Kolkata"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	ctx, stopProgram := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
+	ctx, stopProgram := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), append(options, more...)...)
 	t.Cleanup(stopProgram)
 	return openTab(ctx, t, origin)
 }

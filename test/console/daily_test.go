@@ -233,7 +233,7 @@ func (f fixture) viewOfATenant() {
 	f.isAt("/messages")
 	// A request for anything else would be refused, which the browser reports.
 	const keepsToItsPages = `!document.querySelector('[name=tenant], a:is([href^="/trace"], [href^="/sessions"], [href^="/channels"], [href="/"])')`
-	for _, page := range [][2]string{{"Messages", "1/meter/telemetry"}, {"Failed", "ID conflict"}, {"Commands", "pump-1"}, {"Drops", "9/forbidden"}, {"Analytics", "9/forbidden"}, {"Devices", "pump-1"}} {
+	for _, page := range [][2]string{{"Messages", "Topic and ID"}, {"Failed", "ID conflict"}, {"Commands", "pump-1"}, {"Drops", "9/forbidden"}, {"Analytics", "9/forbidden"}, {"Devices", "pump-1"}} {
 		f.press(page[0], "")
 		f.sees(page[1])
 		f.until(keepsToItsPages + ` && !/secret|spy|2\/meter/.test(document.body.textContent)`)

@@ -7,6 +7,7 @@ import { input } from './lib/forms.js';
 import { navigate, Page } from './lib/page.js';
 import { button, empty, heading, link, name, notice } from './lib/parts.js';
 import { moved, notePlace, returnToPlace } from './lib/place.js';
+import { mayOpen, setReach, tenantPaths } from './lib/reach.js';
 import analytics from './pages/analytics.js';
 import audit from './pages/audit.js';
 import channels from './pages/channels.js';
@@ -34,15 +35,13 @@ const groups = [
 // A page outside the menu names the entry that it belongs to.
 const routes = [...groups.flatMap(([, members]) => members), ['/device', 'Device', device, '/devices']];
 
-// A user of one tenant has only these pages, and starts on the first.
-const tenantPaths = ['/messages', '/failed', '/devices', '/device', '/commands', '/drops', '/analytics'];
 // These pages share a filter, which the menu takes from one to the other.
 const dropPaths = ['/drops', '/analytics'];
 
 let session;
 let page;
 
-const isOffered = ([path]) => !session.tenant || tenantPaths.includes(path);
+const isOffered = ([path]) => mayOpen(path);
 const home = () => (session.tenant ? tenantPaths[0] : '/');
 
 const notFound = () => [heading('Not found'), empty('There is no such page', link(session.tenant ? 'Go to the messages' : 'Go to the overview', home()))];
@@ -105,6 +104,7 @@ function showPage({ isReturn = false } = {}) {
 function enter(granted) {
   if (granted.key) keepKey(granted.key);
   session = granted;
+  setReach(session);
   fill(document.body, shell());
   showPage();
 }

@@ -65,7 +65,8 @@ const actionSeconds = 120;
 // Unanswered is a request that may or may not have reached the console.
 class Unanswered extends Error {}
 
-async function call(path, options, key) {
+// readBody, if it is given, takes the body of a success.
+async function call(path, { readBody, ...options }, key) {
   let response;
   try {
     response = await fetch(`/api/v1/${path}`, { ...options, headers: { ...options.headers, 'Holdfast-Key': key } });
@@ -73,6 +74,7 @@ async function call(path, options, key) {
     if (options.signal?.aborted) throw error;
     throw new Unanswered('The console does not answer. Check that it still runs, and your connection to it.');
   }
+  if (response.ok && readBody) return readBody(response.body);
   const answer = await response.json().catch(() => null);
   if (response.ok && answer) return answer;
   if (response.status === 401 && path !== 'login' && key === ownKey) loggedOut.dispatchEvent(new Event('change'));
@@ -99,6 +101,22 @@ function read(path, signal, key) {
 
 export function get(path, parameters, signal) {
   return read(address(path, parameters), signal, ownKey);
+}
+
+// events gives hear each server-sent event, and fails when they end. The browser's own EventSource cannot send the key.
+export function events(path, parameters, signal, hear) {
+  const readBody = async (body) => {
+    const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+    let rest = '';
+    for (;;) {
+      const { value } = await reader.read().catch(() => ({}));
+      if (value == null) throw new Unanswered('the connection to the console has ended');
+      const whole = (rest + value).split('\n\n');
+      rest = whole.pop();
+      for (const event of whole) hear(JSON.parse(event.slice('data: '.length)));
+    }
+  };
+  return call(address(path, parameters), { signal, readBody }, ownKey);
 }
 
 // post does not break off a request that is late, since that would stop a long action halfway.

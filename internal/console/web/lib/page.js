@@ -26,6 +26,11 @@ export class Page {
     this.parameters = new URLSearchParams(location.search);
   }
 
+  // left ends when the user leaves the page.
+  get left() {
+    return this.#left.signal;
+  }
+
   leave() {
     this.#left.abort();
   }

@@ -3,6 +3,7 @@
 import { address } from './api.js';
 import { h } from './dom.js';
 import { sentence, time } from './format.js';
+import { mayOpen } from './reach.js';
 
 export function heading(title, purpose, ...actions) {
   return h('header.heading', null,
@@ -16,7 +17,9 @@ export const refresh = (target, label = 'Refresh') => button('Refresh', () => ta
 
 export const link = (label, path, parameters) => h('a', { href: address(path, parameters), 'data-key': address(path, parameters) }, label);
 
+// linkButton is left out for a user who does not have its page.
 export function linkButton(label, path, parameters) {
+  if (!mayOpen(path)) return null;
   const element = link(label, path, parameters);
   element.classList.add('button');
   return element;

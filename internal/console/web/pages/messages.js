@@ -12,8 +12,7 @@ import { orderFilter, storeFilters, storeForm } from './storefilter.js';
 
 export const advice = (answer) => answer.advice?.map((text) => notice('plain', text));
 
-// A tenant's own user has no Trace in the menu.
-export const traceButton = ({ id, tenant }) => id && tenant && document.querySelector('.menu [href="/trace"]') && linkButton('Trace', '/trace', { id, tenant });
+export const traceButton = ({ id, tenant }) => id && tenant && linkButton('Trace', '/trace', { id, tenant });
 
 // version spells out the number that the device library makes of major, minor and patch.
 function version(sent) {
