@@ -37,9 +37,10 @@ func TestCredentialsAndCertificatesPage(t *testing.T) {
 		add(name)
 		s.ok("certs", "issue", name, "--tenant", "7")
 	}
-	want(t, "credentials", s.walkByTwo("userName", func() { add("a") }, "credentials", "list"), "b c | d")
-	revoke := func() { s.start("certs", "revoke", "c", "--tenant", "7").exits(exitFailure, "not in force yet") }
+	want(t, "credentials", s.walkByTwo("userName", func() { add("a") }, "credentials", "list"), "d b | c")
+	revoke := func() { s.start("certs", "revoke", "d", "--tenant", "7").exits(exitFailure, "not in force yet") }
 	want(t, "certificates", s.walkByTwo("name", revoke, "certs", "list", "--tenant", "7"), "d b | c")
+	want(t, "after the revocation", column(s.rows("certs", "list", "--tenant", "7"), "name"), "c b d")
 }
 
 func TestTenantsAndProcessorsPage(t *testing.T) {
@@ -51,5 +52,5 @@ func TestTenantsAndProcessorsPage(t *testing.T) {
 	}
 	want(t, "groups", s.walkByTwo("group", func() { report("a") }, "processors"), "b c | d")
 	entries := s.write("tenants.yaml", "tenants: {'1': {keep: 720h}, '2': {keep: 720h}, '3': {keep: 720h}}")
-	want(t, "tenants", s.walkByTwo("tenant", func() {}, "tenants", "list", "--config", entries), "1 2 | 3")
+	want(t, "tenants", s.walkByTwo("tenant", func() {}, "tenants", "list", "--config", entries), "2 3 | 1")
 }

@@ -149,7 +149,7 @@ func TestConsumersAndTrafficPage(t *testing.T) {
 	r.admin.get("channels?limit=1").has("items.consumers.kind", "route route").has("matched", "7").has("more", "true")
 	again := r.subscriber("b", "app-3", "elsewhere", "1/news", 0)
 	r.wantPages("traffic?", "items.name", 2, func() { r.publish(again, "1/app-3/telemetry") })
-	r.admin.get("traffic?limit=1").has("items.name", "app-0").is(200, `"habit":"json"`)
+	r.admin.get("traffic?limit=1").has("items.name", "app-3").is(200, `"habit":"json"`)
 	r.admin.get("traffic?search=APP-4").has("items.name", "app-4")
 	r.admin.get("traffic?tenant=2").has("items", "").has("advice", "")
 }

@@ -91,7 +91,7 @@ func TestAPasswordIsTypedOrGenerated(t *testing.T) {
 	r.stranger().basic("ann", "pw-ann").get("session").has("role", "viewer")
 }
 
-func TestAChangeMovesNoCredentialOrRevocationOutOfAWalk(t *testing.T) {
+func TestCredentialsAndRevocationsPageFromTheLatestChange(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "", nil)
 	revoke := func(name string) {
@@ -101,13 +101,15 @@ func TestAChangeMovesNoCredentialOrRevocationOutOfAWalk(t *testing.T) {
 		r.addUser(name, "1", "device")
 		revoke(name)
 	}
-	for _, path := range []string{"credentials", "revocations"} {
-		next := r.admin.get(path+"?limit=2").has("items.name", "a b").has("more", "true").field("next")
-		for _, name := range []string{"a", "c"} {
-			r.admin.post("credentials/change", object{"userName": name, "expires": "90d"}).is(200)
-			revoke(name)
-		}
-		r.admin.get(path+"?limit=2&cursor="+next).has("items.name", "c").has("next", "<nil>")
-		r.admin.get(path+"?tenant=2&cursor="+next).is(400, "another filter")
+	next := map[string]string{}
+	for _, path := range []string{"credentials?tenant=1", "revocations?tenant=1"} {
+		next[path] = r.admin.get(path+"&limit=2").has("items.name", "a c").has("more", "true").field("next")
+	}
+	r.admin.post("credentials/change", object{"userName": "c", "expires": "90d"}).is(200)
+	revoke("c")
+	for path, cursor := range next {
+		r.admin.get(path+"&limit=2&cursor="+cursor).has("items.name", "b").has("next", "<nil>")
+		r.admin.get(path+"&search=b&cursor="+cursor).is(400, "another filter")
+		r.admin.get(path).has("items.name", "c a b")
 	}
 }

@@ -41,14 +41,14 @@ func TestLongAStaleCredentialsPageUndoesNothing(t *testing.T) {
 
 func TestLongCredentialsDoWhatTheirDialogSays(t *testing.T) {
 	f := newFixture(t)
-	for _, name := range []string{"pump", "valve"} {
+	for _, name := range []string{"valve", "pump"} {
 		f.Run("credentials", "add", name, "--tenant", "1", "--name", "old-"+name, "--kind", "scram-sha-256", "--generate")
 	}
 	// This revokes the name, and the serial number too.
 	f.Run("certs", "issue", "stolen", "--tenant", "1")
 	f.Run("certs", "revoke", "stolen", "--tenant", "1")
 	f.open(f.link)
-	f.open("/credentials?limit=1", "old-pump", "all up to then")
+	f.open("/credentials?limit=1", "old-pump", "serial")
 	f.press("Change…", "old-pump")
 	f.press("Save", "")
 	f.sees("nothing was changed")
@@ -66,10 +66,10 @@ func TestLongCredentialsDoWhatTheirDialogSays(t *testing.T) {
 	f.press("Done", "")
 
 	f.press("Next", "Revoked certificates")
-	f.sees("serial")
+	f.sees("all up to then")
 	f.lacks("old-valve")
 	f.press("Next", "")
-	f.sees("old-valve", "serial")
+	f.sees("old-valve", "all up to then")
 
 	f.press("Add…", "")
 	f.keys("ann\t1\t\tv\t\ts\t\tsecret\r")

@@ -53,7 +53,7 @@ func TestLongTheBrokersListsGoOnAndAreSearched(t *testing.T) {
 	f.lacks("app-054")
 	f.inspect("channels-search")
 
-	for _, page := range [][2]string{{"/traffic", "reader-54"}, {"/drops", "app-000"}} {
+	for _, page := range [][2]string{{"/traffic", "reader-01"}, {"/drops", "app-000"}} {
 		f.open(page[0])
 		f.lacks(page[1])
 		f.press("Next", "")

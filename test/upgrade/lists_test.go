@@ -39,10 +39,9 @@ func listBesideOldBrokers(f *fixture) {
 
 	says("sessions --search BOIL", "dev-042", "!twin")
 	says("channels --search 042", "dev-042", "!twin", "not by name")
-	for _, list := range []string{"sessions", "drops"} {
+	for _, list := range []string{"sessions", "drops", "conformance"} {
 		says(list+next(says(list+" --limit 1", "dev-042", "!twin")), "twin", "!dev-042", "broker a does not remember the order")
 	}
-	says("conformance"+next(says("conformance --limit 1", "Boiler", "!left")), "left", "right", "!Boiler")
 	says("seek telemetry --route telemetry --to 0", "an offset belongs to one broker")
 	says("sessions disconnect twin --name left", "upgrade it")
 	says("sessions disconnect dev-042", "Boiler")
