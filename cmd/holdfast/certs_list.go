@@ -16,7 +16,7 @@ func certsListCommand(a *app) *cobra.Command {
 	var tenant, state string
 	cmd := &cobra.Command{
 		Use:     "list",
-		Short:   "List the revocations, and the certificates in DIR/pki in the order of their issue",
+		Short:   "List the certificates in DIR/pki and the revocations, oldest first",
 		Example: "  holdfast certs list --tenant 1\n  holdfast certs list --state expiring --limit 0",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/credentials"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
 )
@@ -19,11 +18,11 @@ func credentialsCommand(a *app) *cobra.Command {
 }
 
 func credentialsListCommand(a *app) *cobra.Command {
-	list := listFlags{order: paging.Ascending}
+	var list listFlags
 	var tenant string
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List the credentials by user name",
+		Short: "List the credentials, the latest change last",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withEditor(cmd, func(e *credentials.Editor) error {
@@ -33,7 +32,6 @@ func credentialsListCommand(a *app) *cobra.Command {
 		},
 	}
 	list.register(cmd)
-	cmd.Flag("limit").Usage = "show the first `N`, by user name; 0 is all"
 	parsedFlag(cmd, &tenant, "tenant", listing.ParseOwner, "only this `tenant`")
 	return cmd
 }

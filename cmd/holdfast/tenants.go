@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/installation"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/table"
@@ -19,7 +18,7 @@ func tenantsCommand(a *app) *cobra.Command {
 }
 
 func tenantsListCommand(a *app) *cobra.Command {
-	list := listFlags{order: paging.Ascending}
+	var list listFlags
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List each tenant's place, as the store has recorded it and as it is configured",
@@ -35,7 +34,7 @@ func tenantsListCommand(a *app) *cobra.Command {
 		},
 	}
 	list.register(cmd)
-	cmd.Flag("limit").Usage = "show the first `N`, by tenant; 0 is all"
+	cmd.Flag("limit").Usage = "show the last `N`, by tenant; 0 is all"
 	return cmd
 }
 

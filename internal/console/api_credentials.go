@@ -33,7 +33,7 @@ func accessFilter(f *filters) func(tenant string, names ...string) bool {
 }
 
 func (c *Console) credentials(ctx context.Context, f *filters) (credentialsAnswer, error) {
-	selects, page := accessFilter(f), f.page(paging.Ascending)
+	selects, page := accessFilter(f), f.page(paging.Descending)
 	if err := f.check(); err != nil {
 		return credentialsAnswer{}, err
 	}
@@ -46,7 +46,7 @@ func (c *Console) credentials(ctx context.Context, f *filters) (credentialsAnswe
 }
 
 func (c *Console) revocations(ctx context.Context, f *filters) (list[access.Revocation], error) {
-	selects, page := accessFilter(f), f.page(paging.Ascending)
+	selects, page := accessFilter(f), f.page(paging.Descending)
 	if err := f.check(); err != nil {
 		return list[access.Revocation]{}, err
 	}

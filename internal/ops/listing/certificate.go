@@ -47,12 +47,17 @@ type Certificate struct {
 	point paging.Point
 }
 
-// Point goes by the time of issue, which a revocation does not change. The rows that have none come first.
+// Point goes by the time of revocation, or else of issue. A file that cannot be read counts as the oldest.
 func (c Certificate) Point() paging.Point { return c.point }
 
-// RevocationPoint leaves the time out, since revoking a name again changes it.
+// RevocationPoint goes by the time, so a name that is revoked again during a walk moves to the first page.
 func RevocationPoint(r access.Revocation) paging.Point {
-	return paging.Point{Key: r.Tenant + "/" + r.Name + "/" + r.Serial}
+	return paging.Point{Rank: rankOf(r.At), Key: r.Tenant + "/" + r.Name + "/" + r.Serial}
+}
+
+// filePoint orders the files of one time as pki.List does. The space puts them before the revocations of that time.
+func filePoint(e pki.Entry, changed time.Time) paging.Point {
+	return paging.Point{Rank: rankOf(changed), Key: " " + e.UsualStart().UTC().Format("20060102150405") + e.Files.Cert}
 }
 
 // Certificates returns the rows of one tenant and state. Empty is any.
@@ -80,7 +85,7 @@ func Certificates(entries []pki.Entry, registry *access.Registry, tenant, state 
 func certificateOf(e pki.Entry, registry *access.Registry, now time.Time) Certificate {
 	row := Certificate{
 		Name: e.Name, Tenant: e.Tenant, Role: e.Role, Serial: e.Serial, NotBefore: e.NotBefore, NotAfter: e.NotAfter,
-		Hosts: e.Hosts, File: e.Files.Cert, State: stateUnusable, point: paging.Point{Key: e.Files.Cert},
+		Hosts: e.Hosts, File: e.Files.Cert, State: stateUnusable, point: filePoint(e, time.Time{}),
 	}
 	if e.Problem != nil {
 		row.Problem = e.Problem.Error()
@@ -88,10 +93,11 @@ func certificateOf(e pki.Entry, registry *access.Registry, now time.Time) Certif
 	if e.Leaf == nil {
 		return row
 	}
-	row.Issuer, row.point.Rank = e.Leaf.Issuer.CommonName, pki.IssuedAt(e.Leaf).UnixNano()
+	row.Issuer, row.point = e.Leaf.Issuer.CommonName, filePoint(e, pki.IssuedAt(e.Leaf))
 	switch revoked, isRevoked := errors.AsType[*access.RevokedError](registry.CheckCertificate(e.Identity, e.Leaf)); {
 	case isRevoked:
 		row.State, row.RevokedAt, row.Problem = stateRevoked, revoked.At, ""
+		row.point = filePoint(e, revoked.At)
 	case now.After(e.NotAfter):
 		row.State = stateExpired
 	case e.Problem != nil:

@@ -28,8 +28,10 @@ func Credentials(registry *access.Registry, tenant string, now time.Time) (rows 
 	return rows
 }
 
-// CredentialPoint goes by the user name, which is all of a credential that cannot change.
-func CredentialPoint(c access.Credential) paging.Point { return paging.Point{Key: c.UserName} }
+// CredentialPoint goes by the latest change, so a credential that is changed during a walk moves to the first page.
+func CredentialPoint(c access.Credential) paging.Point {
+	return paging.Point{Rank: rankOf(c.ChangedAt), Key: c.UserName}
+}
 
 // Point is where the row stands in its list.
 func (c Credential) Point() paging.Point { return CredentialPoint(c.Credential) }

@@ -55,3 +55,6 @@ func ParseExpiry(text string, now time.Time) (time.Time, error) {
 	}
 	return at, nil
 }
+
+// rankOf saturates where UnixNano is undefined, as for the zero time.
+func rankOf(at time.Time) int64 { return int64(at.Sub(time.Unix(0, 0))) }
