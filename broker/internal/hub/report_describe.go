@@ -68,7 +68,7 @@ func (s *session) describe() model.Session {
 	}
 	if s.conn != nil {
 		described.Address = s.conn.origin.Address
-		described.Protocol = s.conn.encoder.Version.Name()
+		described.Protocol = s.conn.protocolName()
 	}
 	if queue := s.queue(); queue != nil {
 		described.Queued = queue.cursor.Log.End - queue.cursor.Position()
@@ -80,6 +80,13 @@ func (s *session) describe() model.Session {
 		described.Warning = "this application's session is not persistent, so it misses what is published while it is away; connect with a session expiry"
 	}
 	return described
+}
+
+func (c *Conn) protocolName() string {
+	if c.http != nil {
+		return "HTTP"
+	}
+	return c.encoder.Version.Name()
 }
 
 func (s *session) isFleetingApplication() bool {
