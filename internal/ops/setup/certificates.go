@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/usage"
 	"github.com/holdfast-mqtt/holdfast/internal/pki"
 )
@@ -143,13 +144,12 @@ func inherit(order *pki.Order, from pki.Entry) {
 func ParseValidFrom(text string) (time.Time, error) {
 	// X.509 spells earlier years in a way that small TLS stacks rarely meet.
 	const firstYear = 1950
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		at, err := time.Parse(layout, strings.TrimSpace(text))
-		if err == nil && at.UTC().Year() >= firstYear && at.Before(time.Now()) {
-			return at.UTC().Truncate(time.Second), nil
-		}
+	now := time.Now()
+	at, err := listing.ParseTime(text, now)
+	if err != nil || at.Year() < firstYear || at.After(now) {
+		return time.Time{}, fmt.Errorf("give a date, a time in UTC or a duration ago, from %d up to now, such as 1970-01-01", firstYear)
 	}
-	return time.Time{}, fmt.Errorf("give a date or an RFC 3339 time from %d up to now, such as 1970-01-01", firstYear)
+	return at.Truncate(time.Second), nil
 }
 
 // missingHost returns the first of the hosts that the certificate does not name. It returns none for a
