@@ -33,6 +33,12 @@ func TestLongTheBrokersListsPageByCursor(t *testing.T) {
 	second := s.ok("channels", "--search", "DEV", "--cursor", cursorPattern.FindStringSubmatch(first.String())[1])
 	want(t, "the second page of consumers: "+second, strings.Count(second, "dev-") == 1 && strings.Contains(second, "dev-3"), true)
 	want(t, "strays", column(s.rows("conformance", "--search", "SENSOR"), "name"), "sensor-1")
+	for _, name := range []string{"valve", "boiler"} {
+		s.ok("certs", "issue", name, "--tenant", "1")
+		files := s.path("pki/1/" + name)
+		s.asSensor("mosquitto_pub", "--cert", files+".pem", "--key", files+".key", "-q", "1", "-t", "1/"+name+"/telemetry", "-m", "{}").exits(0)
+	}
+	want(t, "the latest strays", s.walkByTwo("name", func() { visit("dev-1") }, "conformance"), "valve boiler | sensor-1")
 	s.start("sessions", "disconnect", "dev-1", "--name", "other").exits(1, "no session")
 	s.start("seek", "telemetry", "--client", "dev-1", "--name", "other", "--to", "end").exits(1, "no such consumer")
 	broker.stop()

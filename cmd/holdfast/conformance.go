@@ -1,9 +1,10 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-mqtt/holdfast/internal/model/traffic"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/installation"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
@@ -11,7 +12,7 @@ import (
 
 func conformanceCommand(a *app) *cobra.Command {
 	var list listFlags
-	var query traffic.Query
+	var filter fleet.TrafficFilter
 	var broker string
 	cmd := &cobra.Command{
 		Use:   "conformance",
@@ -19,8 +20,9 @@ func conformanceCommand(a *app) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withFleet(broker, func(_ *installation.Installation, brokers *fleet.Fleet) error {
-				report, end, unreached := brokers.Traffic(cmd.Context(), query, list.brokerPage())
-				err := printBrokerPage(cmd, list, "client has strayed", listing.Nonconformers(report.Nonconformers), fleet.Paged{End: end}, unreached)
+				report, paged, unreached := brokers.Traffic(cmd.Context(), filter, list.brokerPage())
+				slices.Reverse(report.Nonconformers)
+				err := printBrokerPage(cmd, list, "client has strayed", listing.Nonconformers(report.Nonconformers), paged, unreached)
 				if advice := report.Advice(); !list.asJSON && len(advice) > 0 {
 					tell(cmd.OutOrStdout(), "")
 					for _, each := range advice {
@@ -34,11 +36,10 @@ func conformanceCommand(a *app) *cobra.Command {
 			})
 		},
 	}
-	parsedFlag(cmd, &query.Tenant, "tenant", listing.ParseClientTenant, "only this `tenant`")
-	cmd.Flags().StringVar(&query.Search, "search", "", "only where the name or the client ID has this `text`, in any case")
+	parsedFlag(cmd, &filter.Tenant, "tenant", listing.ParseClientTenant, "only this `tenant`")
+	cmd.Flags().StringVar(&filter.Search, "search", "", "only where the name or the client ID has this `text`, in any case")
 	commandLineOnly(cmd, "search")
 	brokerFlag(cmd, &broker)
 	list.register(cmd)
-	cmd.Flag("limit").Usage = "show the first `N`, by tenant and name; 0 is all"
 	return cmd
 }

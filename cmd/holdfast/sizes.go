@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-mqtt/holdfast/internal/model/traffic"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/fleet"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/installation"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/listing"
@@ -21,7 +20,7 @@ func sizesCommand(a *app) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withFleet(broker, func(_ *installation.Installation, brokers *fleet.Fleet) error {
-				report, _, unreached := brokers.Traffic(cmd.Context(), traffic.Query{}, fleet.Page{Limit: 1})
+				report, _, unreached := brokers.Traffic(cmd.Context(), fleet.TrafficFilter{}, fleet.Page{})
 				if report.MaxPacketSize == 0 {
 					return unreached
 				}

@@ -17,11 +17,11 @@ type trafficAnswer struct {
 }
 
 func (c *Console) traffic(ctx context.Context, f *filters) (trafficAnswer, error) {
-	query, page := traffic.Query{Tenant: take(f, "tenant", listing.ParseClientTenant), Search: f.plainText("search")}, brokerPage(f)
+	filter, page := fleet.TrafficFilter{Tenant: take(f, "tenant", listing.ParseClientTenant), Search: f.plainText("search")}, brokerPage(f)
 	if err := f.check(); err != nil {
 		return trafficAnswer{}, err
 	}
-	report, end, missed := c.Fleet.Traffic(ctx, query, page)
-	clients, err := brokerList(report.Nonconformers, page, fleet.Paged{End: end}, missed)
+	report, paged, missed := c.Fleet.Traffic(ctx, filter, page)
+	clients, err := brokerList(report.Nonconformers, page, paged, missed)
 	return trafficAnswer{clients, report.Incomplete, report.Advice(), listing.SizesOf(report)}, err
 }

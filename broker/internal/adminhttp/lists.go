@@ -1,13 +1,13 @@
 package adminhttp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
 
-	"github.com/holdfast-mqtt/holdfast/broker/internal/events"
 	"github.com/holdfast-mqtt/holdfast/broker/internal/hub"
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
 	"github.com/holdfast-mqtt/holdfast/internal/model"
@@ -52,16 +52,27 @@ func (s *server) sessionPage(ctx context.Context, query model.SessionPageQuery, 
 	return s.lister.Sessions(s.loop(ctx), query)
 }
 
-func readTrafficQuery(r *http.Request) (traffic.Query, error) {
-	limit, err := readLimit(r)
-	return traffic.Query{Tenant: r.FormValue("tenant"), Search: r.FormValue("search"), After: r.FormValue("after"), Limit: limit}, err
+// readNumber returns zero for a parameter that is absent.
+func readNumber(r *http.Request, name string) (uint64, error) {
+	number, err := strconv.ParseUint(cmp.Or(r.FormValue(name), "0"), 10, 64)
+	if err != nil {
+		return 0, errors.New("the " + name + " is no number from 0 on")
+	}
+	return number, nil
 }
 
-// traffic sorts outside the loop.
-func (s *server) traffic(ctx context.Context, query traffic.Query, _ string) (traffic.Report, error) {
-	whole, err := events.Ask(ctx, s.Queue, func(h *hub.Hub) (traffic.Report, error) { return h.Traffic(), nil })
-	page, _ := whole.Cut(query)
-	return page, err
+func readWalk(r *http.Request) (model.Walk, error) {
+	id, err := readNumber(r, "walk")
+	return model.Walk{ID: int64(id), Resumes: r.FormValue("resumes") == "true"}, err
+}
+
+func readTrafficQuery(r *http.Request) (traffic.Query, error) {
+	walk, err := readWalk(r)
+	return traffic.Query{Tenant: r.FormValue("tenant"), Walk: walk}, err
+}
+
+func (s *server) traffic(ctx context.Context, query traffic.Query, _ string) (traffic.Answer, error) {
+	return s.lister.Traffic(s.loop(ctx), query)
 }
 
 type dropsQuery struct {
@@ -69,19 +80,11 @@ type dropsQuery struct {
 	walk  model.Walk
 }
 
-func readDropsQuery(r *http.Request) (query dropsQuery, _ error) {
-	var walk uint64
-	for name, number := range map[string]*uint64{"run": &query.since.Run, "revision": &query.since.Revision, "walk": &walk} {
-		var err error
-		if text := r.FormValue(name); text != "" {
-			*number, err = strconv.ParseUint(text, 10, 64)
-			if err != nil {
-				return query, errors.New("the " + name + " is no number from 0 on")
-			}
-		}
-	}
-	query.walk = model.Walk{ID: int64(walk), Resumes: r.FormValue("resumes") == "true"}
-	return query, nil
+func readDropsQuery(r *http.Request) (dropsQuery, error) {
+	run, badRun := readNumber(r, "run")
+	revision, badRevision := readNumber(r, "revision")
+	walk, badWalk := readWalk(r)
+	return dropsQuery{ledger.Mark{Run: run, Revision: revision}, walk}, cmp.Or(badRun, badRevision, badWalk)
 }
 
 func (s *server) listDrops(_ context.Context, query dropsQuery, _ string) (admin.DropChanges, error) {

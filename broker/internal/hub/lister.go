@@ -12,7 +12,7 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 )
 
-// Lister cuts pages from a hub's sessions and consumers. It only copies them in the hub's goroutine, and searches and
+// Lister cuts pages from a hub's lists. It only copies their rows in the hub's goroutine, and searches and
 // sorts in its caller's, so that a page holds no message up for long. The zero Lister is ready, and safe for concurrent use.
 type Lister struct {
 	// mutex is held for a whole page, so that there is one copy at a time.

@@ -67,7 +67,7 @@ func (r Report) Advice() []Advice {
 }
 
 func (r Report) has(habit string) bool {
-	return slices.Contains(r.AllHabits, habit) || slices.ContainsFunc(r.Nonconformers, func(client Nonconformer) bool {
+	return slices.Contains(r.allHabits, habit) || slices.ContainsFunc(r.Nonconformers, func(client Nonconformer) bool {
 		return slices.ContainsFunc(client.Habits, func(found Finding) bool { return found.Habit == habit })
 	})
 }

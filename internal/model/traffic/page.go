@@ -7,31 +7,66 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/model"
 )
 
-// Query asks for a page of the nonconformers, by tenant and name. Their Last would not do for an order, since
-// each message changes it. An empty field selects all.
+// Query asks one broker for its report.
 type Query struct {
+	// Tenant selects among the nonconformers, unless it is empty.
 	Tenant string
-	// Search is a part of the name or of the client ID, in any case.
-	Search string
-	// After is the key of the point at which the page before has ended.
-	After string
-	Limit int
+	Walk   model.Walk
 }
 
-// Point is where a nonconformer stands in the list.
-func (s Nonconformer) Point() paging.Point { return paging.Point{Key: s.Tenant + "\x00" + s.Name} }
+// Answer is one broker's report. It has the nonconformers of all pages, since a name can stray on several
+// brokers, and only their answers together tell its place and its counts.
+type Answer struct {
+	Report
+	// Recalled says that the broker remembers the walk that the query resumes.
+	Recalled bool `json:"recalled,omitempty"`
+	// Ranks then has the Last of each nonconformer at the first page, in Unix nanoseconds and by its Digest.
+	Ranks map[uint64]int64 `json:"ranks,omitempty"`
+}
 
-// Cut returns the report with one page of its nonconformers. End is nil if that is the last.
-func (r Report) Cut(query Query) (_ Report, end *paging.Point) {
-	search := model.NewSearch(query.Search)
-	r.Nonconformers = slices.DeleteFunc(slices.Clone(r.Nonconformers), func(s Nonconformer) bool {
-		return !model.SelectsTenant(query.Tenant, s.Tenant) || !search.Finds(s.Name, s.ClientID)
-	})
-	var habits []string
-	for _, advice := range r.Advice() {
-		habits = append(habits, advice.Habit)
+// Digest stands for the nonconformer's identity.
+func (s Nonconformer) Digest() uint64 { return model.Digest(s.Tenant, s.Name) }
+
+// Only returns the report with the nonconformers of one tenant, or of all if that is empty.
+func (r Report) Only(tenant string) Report {
+	r.Nonconformers = slices.DeleteFunc(slices.Clone(r.Nonconformers), func(s Nonconformer) bool { return !model.SelectsTenant(tenant, s.Tenant) })
+	return r
+}
+
+// RanksNow returns where the nonconformers stand now, as in Answer.
+func (r Report) RanksNow() map[uint64]int64 {
+	ranks := make(map[uint64]int64, len(r.Nonconformers))
+	for _, s := range r.Nonconformers {
+		ranks[s.Digest()] = s.Last.UnixNano()
 	}
-	r.AllHabits = habits
-	r.Nonconformers, end = paging.Cut(r.Nonconformers, Nonconformer.Point, paging.Request{Order: paging.Ascending, After: &paging.Point{Key: query.After}, Limit: query.Limit})
+	return ranks
+}
+
+// Cut merges the answers, and keeps one page of the nonconformers that the search finds by name or client ID. They
+// go by their Last at the walk's first page, which leaves out those that came later. End is nil on the last page.
+func Cut(answers []Answer, search model.Search, page paging.Request) (_ Report, end *paging.Point) {
+	var reports []Report
+	ranks := map[uint64]int64{}
+	for _, answer := range answers {
+		reports = append(reports, answer.Report)
+		if !answer.Recalled {
+			answer.Ranks = answer.RanksNow()
+		}
+		for digest, rank := range answer.Ranks {
+			ranks[digest] = max(ranks[digest], rank)
+		}
+	}
+	r := Merge(reports)
+	r.Nonconformers = slices.DeleteFunc(r.Nonconformers, func(s Nonconformer) bool {
+		_, wasThere := ranks[s.Digest()]
+		return !wasThere || !search.Finds(s.Name, s.ClientID)
+	})
+	for _, advice := range r.Advice() {
+		r.allHabits = append(r.allHabits, advice.Habit)
+	}
+	pointOf := func(s Nonconformer) paging.Point {
+		return paging.Point{Rank: ranks[s.Digest()], Key: s.Name + "\x00" + s.Tenant}
+	}
+	r.Nonconformers, end = paging.Cut(r.Nonconformers, pointOf, page)
 	return r, end
 }

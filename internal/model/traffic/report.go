@@ -18,10 +18,11 @@ type Report struct {
 	// TooLarge counts the packets over the limit.
 	TooLarge      uint64         `json:"tooLarge"`
 	Nonconformers []Nonconformer `json:"strays"`
-	// AllHabits is set by Cut, and has the habits of all pages.
-	AllHabits []string `json:"allHabits,omitempty"`
 	// Incomplete is set where more clients have broken a convention than a broker remembers.
 	Incomplete bool `json:"incomplete"`
+
+	// allHabits is set by Cut, and has the habits of all pages.
+	allHabits []string
 }
 
 // Nonconformer is an identity that has broken a convention, with the client ID that it last used.
@@ -46,7 +47,6 @@ func Merge(reports []Report) Report {
 		merged.MaxPacketSize = min(cmp.Or(merged.MaxPacketSize, r.MaxPacketSize), r.MaxPacketSize)
 		merged.Largest = max(merged.Largest, r.Largest)
 		merged.TooLarge += r.TooLarge
-		merged.AllHabits = append(merged.AllHabits, r.AllHabits...)
 		merged.Incomplete = merged.Incomplete || r.Incomplete
 		for _, bucket := range r.Sizes {
 			sizes[bucket.UpTo] += bucket.Count

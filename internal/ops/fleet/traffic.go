@@ -5,25 +5,33 @@ import (
 
 	"github.com/holdfast-mqtt/holdfast/internal/admin"
 	"github.com/holdfast-mqtt/holdfast/internal/base/paging"
+	"github.com/holdfast-mqtt/holdfast/internal/model"
 	"github.com/holdfast-mqtt/holdfast/internal/model/traffic"
 )
 
-// Traffic merges the reports of the brokers that answer, with one page of the nonconformers. The error names the other brokers.
-func (f *Fleet) Traffic(ctx context.Context, query traffic.Query, page Page) (_ traffic.Report, end *paging.Point, _ error) {
-	if page.Walk.After != nil {
-		query.After = page.Walk.After.Key
-	}
-	if page.Limit > 0 {
-		query.Limit = max(page.Limit, page.Limit+1) // one more shows whether a page follows
-	}
-	answers := request(ctx, f, func(ctx context.Context, c *admin.Client) (traffic.Report, error) { return c.Traffic(ctx, query) })
-	var reports []traffic.Report
+// TrafficFilter selects among the nonconformers. An empty field selects all.
+type TrafficFilter struct {
+	Tenant string
+	// Search is a part of the name or of the last client ID, in any case.
+	Search string
+}
+
+// Traffic merges the reports of the brokers that answer, with one page of the nonconformers. Those that had strayed
+// last at the walk's first page come first. The error names the other brokers.
+func (f *Fleet) Traffic(ctx context.Context, filter TrafficFilter, page Page) (report traffic.Report, paged Paged, _ error) {
+	query := traffic.Query{Tenant: filter.Tenant, Walk: page.walk()}
+	answers := request(ctx, f, func(ctx context.Context, c *admin.Client) (traffic.Answer, error) { return c.Traffic(ctx, query) })
+	var given []traffic.Answer
 	for _, answer := range answers {
-		if answer.Err == nil {
-			report, _ := answer.Value.Cut(query) // a broker of an earlier release has sent all
-			reports = append(reports, report)
+		if answer.Err != nil {
+			continue
 		}
+		if query.Walk.Resumes && !answer.Value.Recalled {
+			paged.noteForgotten(answer.Broker)
+		}
+		answer.Value.Report = answer.Value.Only(filter.Tenant) // a broker of an earlier release has sent all
+		given = append(given, answer.Value)
 	}
-	report, end := traffic.Merge(reports).Cut(traffic.Query{Limit: page.Limit})
-	return report, end, failures(answers)
+	report, paged.End = traffic.Cut(given, model.NewSearch(filter.Search), paging.Request{Order: paging.Descending, After: page.Walk.After, Limit: page.Limit})
+	return report, paged, failures(answers)
 }
