@@ -1647,7 +1647,7 @@ components:
         offset: {type: integer}
     Status:
       type: object
-      required: [at, state, version, causes, warnings, brokers, tenants, routes, store, workers, processors]
+      required: [at, state, version, causes, warnings, brokers, tenants, routes, store, workers, consoles, processors]
       properties:
         at: {type: string, format: date-time}
         state: {type: string}
@@ -1659,6 +1659,7 @@ components:
         routes: {type: array, items: {$ref: "#/components/schemas/Route"}}
         store: {$ref: "#/components/schemas/Store"}
         workers: {type: array, items: {$ref: "#/components/schemas/Worker"}}
+        consoles: {type: array, items: {$ref: "#/components/schemas/Worker"}}
         processors: {type: array, items: {$ref: "#/components/schemas/ProcessorSummary"}}
         devices: {$ref: "#/components/schemas/DeviceCounts"}
         commands: {$ref: "#/components/schemas/CommandCounts"}

@@ -79,7 +79,7 @@ export default function device(page) {
     const isWhole = answer.problems.length === 0 && !answer.more;
     return card('Sessions', problems(answer),
       answer.items.length ? sessionTable(page, answer.items) : note(isWhole ? 'No broker has a session of this name.' : 'None was found.'),
-      answer.more && note("These are only the latest."));
+      answer.more && note('These are the latest. ', link('Show all', '/sessions', who)));
   });
   const latest = page.region(async (get) => messages(await get('device/messages', { ...who, limit }), its));
   const drops = page.region(async (get) => {
