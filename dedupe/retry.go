@@ -56,7 +56,7 @@ func eachWorkset(ctx context.Context, s failureLister, query store.FailedQuery, 
 	bytes := 0
 	err := s.Failed(ctx, query, func(f store.Failure) error {
 		if f.Reason == store.ReasonReplaced {
-			if query.Reason == "" && query.Position.IsZero() {
+			if skipsReplaced(query) {
 				return nil
 			}
 			set.replaced[f.Position] = f
@@ -74,6 +74,26 @@ func eachWorkset(ctx context.Context, s failureLister, query store.FailedQuery, 
 		return err
 	}
 	return visit(&set)
+}
+
+func skipsReplaced(query store.FailedQuery) bool {
+	return query.Reason == "" && query.Position.IsZero()
+}
+
+// FailureCounter is what CountSelected needs of a store.
+type FailureCounter interface {
+	CountFailed(ctx context.Context, query store.FailedQuery) (int64, error)
+}
+
+// CountSelected counts the entries that Retry or Dismiss would take.
+func CountSelected(ctx context.Context, s FailureCounter, query store.FailedQuery) (int64, error) {
+	all, err := s.CountFailed(ctx, query)
+	if err != nil || !skipsReplaced(query) {
+		return all, err
+	}
+	query.Reason = store.ReasonReplaced
+	replaced, err := s.CountFailed(ctx, query)
+	return max(0, all-replaced), err
 }
 
 type retry struct {

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
@@ -108,6 +109,20 @@ func TestMessageThatKillsItsWorkerIsIsolatedAndGivenUpOn(t *testing.T) {
 		})
 		const second = time.Second
 		want(t, "the back-off", s.delays, []time.Duration{second / 4, 2 * second, 4 * second, 8 * second, 16 * second, maxDelay, maxDelay})
+	})
+}
+
+func TestAnEntryThatIsGivenUpBelongsToItsTopicsTenant(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, db *database) {
+		w, _, _ := newWorker(t, db, Options{})
+		storetest.Must(t, db.SaveRoute(t.Context(), storetest.Route, config.Route{Filter: "#", TenantLevel: 1}))
+		forged := storetest.Raw(1)
+		forged.Topic = "2/pump/telemetry"
+		db.Add(storetest.Batch(forged))
+		lease, err := db.Claim(t.Context(), "h", time.Hour)
+		storetest.Must(t, err)
+		storetest.Must(t, w.giveUp(t.Context(), lease))
+		want(t, "the tenant", db.Failures(store.FailedQuery{})[0].Tenant, "2")
 	})
 }
 

@@ -16,7 +16,7 @@ func (w *Worker) keepIndexes(ctx context.Context) {
 		log := w.logger.With("index", change.Name, "place", change.Place.String())
 		started, done := time.Now(), "dropped an index"
 		if !change.Drop {
-			log.Debug("building an index")
+			log.Info("building an index")
 			done = "built an index"
 		}
 		err := change.Apply(ctx)

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/holdfast-mqtt/holdfast/envelope"
+	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/rules"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -89,11 +91,15 @@ func (w *Worker) split(ctx context.Context, lease *store.Lease) error {
 
 func (w *Worker) giveUp(ctx context.Context, lease *store.Lease) error {
 	detail := store.GiveUpDetail(cmp.Or(lease.Cause, silentCause))
+	route, _, err := w.store.SavedRoute(ctx, lease.Route)
+	if err != nil {
+		return err
+	}
 	var failures []store.Failure
 	for i := range lease.Messages {
 		if !lease.IsCanary(i) {
 			failure := store.Failure{Arrival: lease.Arrival(i), Reason: store.ReasonGiveUp, Detail: detail, Attempts: lease.Attempts}
-			label(&failure)
+			label(&failure, route)
 			failures = append(failures, failure)
 		}
 	}
@@ -109,11 +115,15 @@ func (w *Worker) giveUp(ctx context.Context, lease *store.Lease) error {
 }
 
 // label reads the tenant and the ID from the properties alone: the payload may be what kills a worker.
-func label(f *store.Failure) {
+func label(f *store.Failure, route config.Route) {
 	var properties []envelope.Property
 	for _, p := range f.Properties {
 		properties = append(properties, envelope.Property(p))
 	}
 	read, _ := envelope.Read(properties, "", nil) // it reads what it can
 	f.Tenant, f.ID = read.Tenant.String(), read.ID.String()
+	if route.TenantLevel > 0 {
+		// The sender chooses its properties, and its entry must not show among those of another tenant.
+		f.Tenant = rules.TopicTenant(f.Topic, route.TenantLevel).String()
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/holdfast-mqtt/holdfast/internal/config"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
@@ -19,6 +20,7 @@ type Store interface {
 	Release(ctx context.Context, lease *store.Lease, delay time.Duration) error
 	Complete(ctx context.Context, lease *store.Lease, duplicates int) error
 	Enqueue(ctx context.Context, batch store.Batch) error
+	SavedRoute(ctx context.Context, name string) (route config.Route, found bool, err error)
 	AddFailures(ctx context.Context, failures []store.Failure) error
 
 	// For retention.

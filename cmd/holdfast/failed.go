@@ -27,7 +27,7 @@ func failedCommand(a *app) *cobra.Command {
 						return database.FindDismissals(cmd.Context(), query.On(page), func(d store.Dismissal, at paging.Point) error { return add(listing.Dismissal(d), at) })
 					})
 				}
-				list.hints = listing.Hints(query.Query)
+				list.hints, list.mayShrink = listing.Hints(query.Query), true
 				return streamPage(cmd, list, "failed messages", func(page paging.Request, add addRow) error {
 					return database.FindFailed(cmd.Context(), query.On(page), func(f store.Failure, at paging.Point) error { return add(listing.Failure(f), at) })
 				})

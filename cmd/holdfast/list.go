@@ -17,6 +17,8 @@ type listFlags struct {
 	cursor string
 	// walk is set before the command runs.
 	walk paging.Walk
+	// mayShrink says that the latest rows can be deleted while they are read, so a short page need not be the last.
+	mayShrink bool
 	// hints are shown if the list is empty.
 	hints []string
 }

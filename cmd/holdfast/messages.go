@@ -109,7 +109,7 @@ func (f *messageFlags) printCSV(cmd *cobra.Command, source pageSource) error {
 		})
 		return err
 	}
-	format, err := export.NewCSV(messages, f.fields)
+	format, err := export.NewCSV(messages, f.fields, 0)
 	if err == nil {
 		err = export.Write(cmd.OutOrStdout(), format, messages, func(err error) error { return errors.New(hidePasswords(err.Error())) })
 	}

@@ -101,7 +101,7 @@ func (l listFlags) read(source pageSource, show func(table.Row) error) (rows int
 		rows++
 		return show(row)
 	})
-	if err != nil || l.limit == 0 || rows < l.limit {
+	if err != nil || l.limit == 0 || rows == 0 || rows < l.limit && !l.mayShrink {
 		return rows, nil, err
 	}
 	err = source(paging.Request{Order: l.order, After: &last, Limit: 1}, func(table.Row, paging.Point) error {

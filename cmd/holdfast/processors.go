@@ -31,7 +31,7 @@ func processorsCommand(a *app) *cobra.Command {
 	// Whoever watches the groups by a script counts on getting all of them.
 	list.limit = 0
 	limit := cmd.Flag("limit")
-	limit.Usage, limit.DefValue = "show only the first `N`, by state and name", ""
+	limit.Usage, limit.DefValue = "show only the first `N`, by name and state", ""
 	commandLineOnly(cmd, "limit")
 	cmd.AddCommand(processorsShowCommand(a), processorsRetryCommand(a), processorsDismissCommand(a), processorsResetCommand(a), processorsRemoveCommand(a))
 	return cmd

@@ -27,7 +27,7 @@ type api struct {
 }
 
 func newAPI(c *Console) api {
-	return api{Console: c, mux: http.NewServeMux(), served: map[string]bool{}, searches: newSlots(maxSearches), tickets: newTickets()}
+	return api{Console: c, mux: http.NewServeMux(), served: map[string]bool{}, searches: newSlots(searchBound), tickets: newTickets()}
 }
 
 // alsoForTenants returns the API for routes that a tenant's own user may call.
@@ -71,7 +71,7 @@ func view[A any](a api, path string, show func(context.Context, *filters) (A, er
 	})
 }
 
-// search is view for an answer that can cost the database much, and so waits its turn.
+// search is view for an answer that can cost the database or the brokers much, and so waits its turn.
 func search[A any](a api, path string, show func(context.Context, *filters) (A, error)) {
 	view(a, path, func(ctx context.Context, f *filters) (none A, _ error) {
 		release, err := a.searches.await(ctx, f.who)

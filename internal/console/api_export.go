@@ -16,6 +16,9 @@ import (
 
 const formatCSV, formatJSONLines = "csv", "jsonl"
 
+// columnPatience has an export start before a proxy or a page gives up on it.
+const columnPatience = 20 * time.Second
+
 var exportTypes = map[string]string{formatCSV: "text/csv; charset=utf-8", formatJSONLines: "application/jsonl"}
 
 type exportRequest struct {
@@ -38,7 +41,7 @@ func (a *messagesAPI) source(ctx context.Context, query store.Query) export.Sour
 }
 
 func (a *messagesAPI) columns(ctx context.Context, asked exportRequest) (*export.CSV, error) {
-	format, err := export.NewCSV(a.source(ctx, asked.query), asked.fields)
+	format, err := export.NewCSV(a.source(ctx, asked.query), asked.fields, columnPatience)
 	if errors.As(err, new(usage.Error)) {
 		return nil, badRequest(fmt.Errorf("the filter fields: %w", err))
 	}

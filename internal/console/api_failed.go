@@ -44,7 +44,8 @@ func (a *messagesAPI) failed(ctx context.Context, f *filters) (answer found[list
 	return answer, fromSearch(ctx, err, narrowByTime)
 }
 
-// failedCount has the span of time that was counted. An action that is given it leaves later failures alone.
+// failedCount is of the entries that a retry or a dismissal would take. It has the span of time that
+// was counted. An action that is given it leaves later failures alone.
 type failedCount struct {
 	Matched int64     `json:"matched"`
 	Since   time.Time `json:"since,omitzero"`
@@ -63,7 +64,7 @@ func (a *messagesAPI) countFailed(ctx context.Context, f *filters) (answer faile
 	})
 	if err == nil && !answer.Until.IsZero() {
 		query.Until = answer.Until
-		answer.Matched, err = a.store.CountFailed(ctx, query)
+		answer.Matched, err = dedupe.CountSelected(ctx, a.store, query)
 	}
 	return answer, fromSearch(ctx, err, narrowByTime)
 }
@@ -98,7 +99,7 @@ func (a *messagesAPI) checkCount(ctx context.Context, asked selection) error {
 	if asked.atMost == 0 {
 		return nil
 	}
-	count, err := a.store.CountFailed(ctx, asked.query)
+	count, err := dedupe.CountSelected(ctx, a.store, asked.query)
 	if err == nil && count > int64(asked.atMost) {
 		return refuse(http.StatusConflict, "%d entries match by now, and not %d, so nothing was done; look at them again", count, asked.atMost)
 	}

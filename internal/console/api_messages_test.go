@@ -118,7 +118,11 @@ func TestAnActionOnFailedKeepsToWhatWasCounted(t *testing.T) {
 	if got := r.admin.pages("failed?tenant=1&limit=2", "document.id", func() {}); got != "2 1 0" {
 		t.Errorf("the pages have %q", got)
 	}
+	replaced := failuresOf("3", 0, 1)
+	replaced[0].Reason = store.ReasonReplaced
+	storetest.Must(t, db.AddFailures(t.Context(), replaced))
 	r.admin.get("failed/count?tenant=3").has("matched", "0")
+	r.admin.get("failed/count?reason=replaced").has("matched", "1")
 	until := r.admin.get("failed/count?tenant=1").has("matched", "3").field("until")
 	time.Sleep(time.Until(must(time.Parse(time.RFC3339, until))))
 	storetest.Must(t, db.AddFailures(t.Context(), failuresOf("1", 3, 4)))
@@ -126,7 +130,7 @@ func TestAnActionOnFailedKeepsToWhatWasCounted(t *testing.T) {
 		r.admin.post("failed/"+action+"?tenant=1&atMost=3", nil).is(409, "4 entries match")
 	}
 	r.admin.post("failed/dismiss?tenant=1&atMost=3&until="+until, nil).has("dismissed", "3")
-	r.admin.get("failed").has("items.document.tenant", "1 2 2")
+	r.admin.get("failed").has("items.document.tenant", "1 3 2 2")
 }
 
 func TestExport(t *testing.T) {
@@ -213,11 +217,16 @@ func TestFollowingIsBoundedAndEndsWithItsSession(t *testing.T) {
 	db := r.database()
 	db.Put(readings("1", "pump", 0, 1)...)
 	other := make(chan *http.Response)
-	go func() { other <- r.admin.open("messages/follow") }() //nolint:bodyclose // open closes it
+	for range followBound.each - 1 {
+		go func() { other <- r.admin.open("messages/follow") }() //nolint:bodyclose // open closes it
+	}
 	next := r.admin.follow("device=pump&limit=2")
 	next().has("items.document.id", "0")
 	db.Put(append(readings("1", "pump", 1, 6), readings("1", "fan", 6, 7)...)...)
-	second := <-other
+	var second *http.Response
+	for range followBound.each - 1 {
+		second = <-other
+	}
 	r.admin.get("messages/follow").is(429, "too many")
 	_ = second.Body.Close()
 	testenv.Eventually(t, "the slot of a caller that has left", func() bool { return r.admin.get("messages/follow?until=1h").code == 400 })
@@ -227,7 +236,8 @@ func TestFollowingIsBoundedAndEndsWithItsSession(t *testing.T) {
 }
 
 func TestTenantsAndOperatorsDoNotCrowdEachOtherOut(t *testing.T) {
-	s := newSlots(1)
+	const usersAtOnce = 3
+	s := newSlots(bound{1, usersAtOnce})
 	release := must(s.take(user{name: "ann", tenant: "0"}))
 	if _, err := s.take(user{name: "bob", tenant: "0"}); err == nil {
 		t.Error("a tenant has a slot for each of its users")

@@ -40,6 +40,6 @@ func TestProcessorsPage(t *testing.T) {
 	next := r.admin.get("processors?limit=2").has("items.group", "g00 g01").field("next")
 	db.Report(store.GroupReport{GroupID: store.GroupID{Name: "g50", State: "db"}})
 	r.admin.get("processors?limit=2&cursor="+next).has("items.group", "g02 g03")
-	r.admin.get("processors?group=g50").has("items.state", "db <nil>")
+	r.admin.get("processors?group=g50").has("items.state", "<nil> db")
 	r.admin.get("processors?group=g50&state=-").has("items.state", "<nil>")
 }

@@ -172,7 +172,8 @@ paths:
   /failed/count:
     get:
       operationId: countFailures
-      summary: Count them
+      summary: Count those that a retry or a dismissal would take
+      description: The reason replaced counts only if the filter names it.
       tags: [Messages]
       x-role: tenant
       parameters:

@@ -9,19 +9,22 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 )
 
-// These bound the costly requests of each kind that run at once for one user, or for one tenant's users.
-const maxSearches, maxExports, maxFollows = 3, 2, 2
+// bound is how many costly requests of one kind may run at once.
+type bound struct {
+	// each is for one operator, or for one tenant's users. all is for all operators, and again for all tenants.
+	each, all int
+}
+
+var searchBound, exportBound, followBound = bound{4, 12}, bound{2, 8}, bound{4, 32}
 
 const (
-	// usersAtOnce is how many users can have all their slots at once.
-	usersAtOnce = 3
 	// slotPatience is how long a search waits for its turn.
 	slotPatience, slotPause = 10 * time.Second, 20 * time.Millisecond
 )
 
 // slots counts the requests of one kind that run. Tenants and operators have their own, so neither can crowd out the other.
 type slots struct {
-	each int
+	bound
 
 	mutex sync.Mutex
 	// taken has the count of each holder, and that of all of its kind under the empty name.
@@ -33,7 +36,7 @@ type holder struct {
 	name     string
 }
 
-func newSlots(each int) *slots { return &slots{each: each, taken: map[holder]int{}} }
+func newSlots(b bound) *slots { return &slots{bound: b, taken: map[holder]int{}} }
 
 func (s *slots) take(who user) (release func(), _ error) {
 	one := holder{false, who.name}
@@ -43,7 +46,7 @@ func (s *slots) take(who user) (release func(), _ error) {
 	all := holder{isTenant: one.isTenant}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.taken[one] >= s.each || s.taken[all] >= s.each*usersAtOnce {
+	if s.taken[one] >= s.each || s.taken[all] >= s.all {
 		return nil, refuse(http.StatusTooManyRequests, "too many requests of this kind are running; try again when one has ended")
 	}
 	s.taken[one]++

@@ -44,9 +44,9 @@ func (o *outflow) Write(data []byte) (int, error) {
 	return n, control.Flush()
 }
 
-// stream serves a GET that takes long, for as long as its session lasts. Each is the number that one user may run at once.
-func stream(a api, path string, each int, serve func(context.Context, *filters, *outflow) error) {
-	running := newSlots(each)
+// stream serves a GET that takes long, for as long as its session lasts.
+func stream(a api, path string, most bound, serve func(context.Context, *filters, *outflow) error) {
+	running := newSlots(most)
 	a.handle(http.MethodGet, path, func(w http.ResponseWriter, r *http.Request) {
 		r = a.tickets.redeem(r, time.Now())
 		f, err := a.admit(r)

@@ -105,7 +105,7 @@ func (r *Reader) read(entry *store.Failure, how *treatment) (_ store.Message, ve
 	entry.Tenant, entry.ID = read.tenant, read.id
 
 	message, route := documentOf(&entry.Arrival, &read), &how.route
-	switch owner := topicTenant(entry.Topic, route.TenantLevel); {
+	switch owner := TopicTenant(entry.Topic, route.TenantLevel); {
 	case route.TenantLevel > 0 && !read.Tenant.IsZero() && read.Tenant != owner:
 		verdict = reject(entry, store.ReasonBadTenant, fmt.Sprintf("the user property t names tenant %s, but level %d of the topic does not; "+
 			"send the tenant that the topic belongs to, or correct the route's tenant_level", read.Tenant, route.TenantLevel))
@@ -142,8 +142,8 @@ func (r *Reader) RouteOf(arrival *store.Arrival) (_ config.Route, known bool) {
 	return route, known
 }
 
-// topicTenant returns the tenant at a level of the topic, if there is one.
-func topicTenant(topic string, level int) (tenant envelope.ID) {
+// TopicTenant returns the tenant at a level of the topic, if there is one.
+func TopicTenant(topic string, level int) (tenant envelope.ID) {
 	if level > 0 {
 		tenant, _ = envelope.ParseTenant(topicLevel(topic, level))
 	}

@@ -26,6 +26,9 @@ import (
 // Each of the archive's devices makes a reading every readingInterval.
 const archiveDevices, readingInterval = 1000, 10 * time.Second
 
+// failedIndexes is how many indexes heartbeat builds with no setting.
+const failedIndexes = 2
+
 var archiveStart = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 
 var storeKinds = []struct {
@@ -110,7 +113,7 @@ func BenchmarkFind(b *testing.B) {
 			started := time.Now()
 			traffic := runBench(b, s, "--force", "--rate", "200", "--messages", "4000", "--timeout", "10m")
 			for isBuilt := false; !isBuilt && time.Since(started) < 10*time.Minute; time.Sleep(100 * time.Millisecond) {
-				isBuilt = strings.Count(up.Output(), "device:") == len(config.MessageTimes())
+				isBuilt = strings.Count(up.Output(), "built an index") == failedIndexes+len(config.MessageTimes())
 			}
 			target.Note("Building three indexes on "+kind.name, "%.0f s", time.Since(started).Seconds())
 			target.Note("Meanwhile, to the acknowledgement, p99", "%.0f ms", traffic.Acknowledged.P99)
@@ -151,17 +154,16 @@ func abandonSearch(b *testing.B, s *site.Site, database store.Store) float64 {
 
 // BenchmarkIndexCost runs the workload with no index for devices, with one and with all three, in turns.
 func BenchmarkIndexCost(b *testing.B) {
-	// Heartbeat also builds two indexes on failed.
-	settings, indexes := []string{"[]", "[created]", "[stored, received, created]"}, []int{2, 3, 5}
+	settings, indexes := []string{"[]", "[created]", "[stored, received, created]"}, []int{0, 1, 3}
 	for _, kind := range storeKinds {
 		got := series{}
 		for round := range *rounds {
 			for i, setting := range settings {
-				b.Run(fmt.Sprintf("%s-%d-round%d", kind.name, indexes[i]-2, round+1), func(b *testing.B) {
+				b.Run(fmt.Sprintf("%s-%d-round%d", kind.name, indexes[i], round+1), func(b *testing.B) {
 					s := kind.site(b, "store: {device_indexes: "+setting+"}")
 					up := s.Up()
 					defer up.Stop()
-					up.Until("the indexes", func() bool { return strings.Count(up.Output(), "built an index") == indexes[i] })
+					up.Until("the indexes", func() bool { return strings.Count(up.Output(), "built an index") == failedIndexes+indexes[i] })
 					got.add(b, setting, "messages/s", runBench(b, s).Stored.PerSecond)
 				})
 			}

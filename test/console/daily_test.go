@@ -22,35 +22,43 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/testenv"
 )
 
+// daily has the steps of finding, exporting and following messages.
+type daily struct{ fixture }
+
+// The chart and Overview have tests of their own on SQLite.
 func TestLongTheDailyWorkOnSQLite(t *testing.T) {
-	f := newFixture(t)
+	f := daily{newFixture(t)}
 	f.Reconfigure("commands: {filter: +/+/commands/#}")
 	f.Run("reload")
+	f.open(f.link)
 	f.dailyWork()
+	f.viewOfATenant()
 }
 
 func TestLongTheDailyWorkOnMongoDBBehindAProxy(t *testing.T) {
-	f := newProxiedFixture(t)
+	f := daily{newProxiedFixture(t)}
+	f.open(f.link)
+	f.overview()
+	f.Run("failed", "dismiss")
 	f.dailyWork()
+	f.chart()
+	f.viewOfATenant()
 	f.liveViewInAnOutage()
 }
 
-func (f fixture) dailyWork() {
-	f.open(f.link, "Everything is running")
+func (f daily) dailyWork() {
 	f.storeBurst()
 	f.pageThroughABurst()
 	f.findALateReading()
 	f.exportTheFilter()
 	f.followLive()
 	f.actOnWhatWasTyped()
-	f.chart()
-	f.viewOfATenant()
 }
 
 const burst = 1200
 
 // storeBurst leaves tenant 1 with messages that share each of their three times, and tenant 2 with one.
-func (f fixture) storeBurst() {
+func (f daily) storeBurst() {
 	made := time.Date(2026, 3, 1, 18, 40, 0, 210e6, time.UTC)
 	var all []store.Message
 	for n := range burst + 1 {
@@ -68,7 +76,7 @@ func (f fixture) storeBurst() {
 		f.t.Fatal(err)
 	}
 	times := map[time.Time]bool{}
-	storetest.Must(f.t, database.Messages(f.t.Context(), store.Query{}, func(m store.Message) error {
+	storetest.Must(f.t, database.Messages(f.t.Context(), store.Query{Device: "pump-1"}, func(m store.Message) error {
 		times[m.StoredAt] = true
 		return nil
 	}))
@@ -77,7 +85,7 @@ func (f fixture) storeBurst() {
 	}
 }
 
-func (f fixture) pageThroughABurst() {
+func (f daily) pageThroughABurst() {
 	f.open("/messages?limit=500")
 	f.enter("[name=tenant]", "1\tpump-1 \r")
 	f.isAt("/messages?limit=500&tenant=1&device=pump-1")
@@ -104,7 +112,7 @@ func (f fixture) pageThroughABurst() {
 	f.sees("1–500")
 }
 
-func (f fixture) findALateReading() {
+func (f daily) findALateReading() {
 	f.open("/messages?tenant=1&topic=1/pump-1", "No stored message matches", `give "1/pump-1/#"`)
 	f.open("/messages?tenant=1")
 	f.enter("[name=since]", "2026-03-01 18:40:00 UTC\t2026-03-02\r")
@@ -120,7 +128,7 @@ func (f fixture) findALateReading() {
 }
 
 // download presses Export in its dialog, and returns the file that the browser saves.
-func (f fixture) download(pattern string) string {
+func (f daily) download(pattern string) string {
 	folder := f.t.TempDir()
 	behaviour := cdpbrowser.SetDownloadBehaviorParams{Behavior: cdpbrowser.SetDownloadBehaviorBehaviorAllow, DownloadPath: folder}
 	if _, err := chromedp.Call(f.ctx, cdpbrowser.SetDownloadBehavior, behaviour); err != nil {
@@ -139,7 +147,7 @@ func (f fixture) download(pattern string) string {
 	return string(content)
 }
 
-func (f fixture) exportTheFilter() {
+func (f daily) exportTheFilter() {
 	f.press("Export", "")
 	f.sees("Timecreated", "Until (UTC)2026-03-02")
 	f.provokes(http.StatusBadRequest)
@@ -160,7 +168,7 @@ func (f fixture) exportTheFilter() {
 	f.keys(kb.Escape)
 }
 
-func (f fixture) followLive() {
+func (f daily) followLive() {
 	f.open("/messages?by=created&device=fan")
 	f.press("Follow live", "")
 	f.isAt("/messages?device=fan&live=true")
@@ -175,7 +183,7 @@ func (f fixture) followLive() {
 	f.lacks("The latest")
 }
 
-func (f fixture) liveViewInAnOutage() {
+func (f daily) liveViewInAnOutage() {
 	f.open("/messages?live=true", "live The latest")
 	f.provokes(http.StatusServiceUnavailable)
 	f.Mongod.Kill()
@@ -185,7 +193,7 @@ func (f fixture) liveViewInAnOutage() {
 	f.sees("live The latest")
 }
 
-func (f fixture) actOnWhatWasTyped() {
+func (f daily) actOnWhatWasTyped() {
 	first, second := f.connect("a", "meter", "device", "meter"), f.connectAs("2", "meter")
 	id := newID()
 	for client, topic := range map[*paho.Client]string{first: "1/meter/telemetry", second: "2/meter/telemetry"} {
@@ -217,7 +225,7 @@ func (f fixture) actOnWhatWasTyped() {
 	f.until(`document.querySelectorAll('tbody tr').length === 1`)
 }
 
-func (f fixture) viewOfATenant() {
+func (f daily) viewOfATenant() {
 	f.send(f.connectAs("2", "spy"), "9/secret", newID(), map[string]any{})
 	f.send(f.connect("a", "fan", "device", "fan"), "9/forbidden", newID(), map[string]any{})
 	f.Run("send", "pump-1", "--tenant", "1", "open")

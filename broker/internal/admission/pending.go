@@ -116,6 +116,15 @@ func (p *Pending) AwaitTurn(ctx context.Context, e *Entry, perSecond int) error 
 		return errConnectRate
 	}
 	p.handshakes.awaitEarlier()
+	return p.awaitRate(ctx, perSecond, latest)
+}
+
+// AwaitSignIn counts a further sign-in on an open connection as a new connection.
+func (p *Pending) AwaitSignIn(ctx context.Context, perSecond int) error {
+	return p.awaitRate(ctx, perSecond, time.Now().Add(maxWait))
+}
+
+func (p *Pending) awaitRate(ctx context.Context, perSecond int, latest time.Time) error {
 	at, ok := p.reserve(perSecond, latest)
 	if !ok {
 		return errConnectRate

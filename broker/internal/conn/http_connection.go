@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -120,11 +121,13 @@ func (c *httpConnection) handle(p *pendingClient, r *http.Request) (_ *httppub.A
 	}
 	if err := c.signIn(p, r); err != nil {
 		p.logRefusal(err)
-		return httppub.LoginRefused(login.IsUndecided(err) || c.server.stopped.Err() != nil), false
+		return httppub.LoginRefused(login.IsUndecided(err) || errors.Is(err, errNoTurn) || c.server.stopped.Err() != nil), false
 	}
 	outcome, isWhole := c.session.publish(r, connectTimeout(p.request.Listener))
 	return httppub.AnswerTo(outcome), isWhole && c.session.ended.Err() == nil
 }
+
+var errNoTurn = errors.New("no turn to sign in again")
 
 // signIn keeps the last request's login for one with the same credentials. A proxy may send
 // several users' requests over one connection, so others get a login and a session of their own.
@@ -133,7 +136,12 @@ func (c *httpConnection) signIn(p *pendingClient, r *http.Request) (err error) {
 	if c.session != nil && c.session.isFor(presented) {
 		return nil
 	}
-	c.signOut()
+	if c.session != nil {
+		c.signOut()
+		if err := c.server.Pending.AwaitSignIn(c.server.stopped, c.server.Settings().Limits.Rate.Connections); err != nil {
+			return fmt.Errorf("%w: %w", errNoTurn, err)
+		}
+	}
 	p.request.ClientID = mqtt.HTTPClientID
 	p.request.UserName, p.request.Password, err = httppub.Credentials(r)
 	if err != nil {

@@ -68,7 +68,9 @@ func Credentials(r *http.Request) (userName string, password []byte, _ error) {
 // Packet returns the PUBLISH of a request that has passed Screen, without its payload. If the request is
 // faulty, the packet has a Refusal, so that the hub counts it like any other.
 func Packet(r *http.Request) wire.Packet {
-	p := wire.Packet{Type: wire.TypePublish, Message: wire.Message{Topic: strings.TrimPrefix(r.URL.Path, pathPrefix), QoS: qos}}
+	// Whatever keeps the topic, such as the ledger, would otherwise keep the whole request line with it.
+	topic := strings.Clone(strings.TrimPrefix(r.URL.Path, pathPrefix))
+	p := wire.Packet{Type: wire.TypePublish, Message: wire.Message{Topic: topic, QoS: qos}}
 	p.Refusal = describe(r, &p.Message)
 	return p
 }

@@ -63,8 +63,8 @@ func lossOf(refusal *wire.Error) loss {
 type dropRecorder struct {
 	env   *env
 	total uint64
-	// hasAcknowledged says that the round has a drop whose publisher is told that it was accepted.
-	hasAcknowledged bool
+	// mustBeSaved has the ledger saved with this round. The round has a drop whose publisher is told that it was accepted, or takes drops back.
+	mustBeSaved bool
 
 	// sweeps counts those that are under way, and named the subscribers that they have named.
 	sweeps, named int
@@ -105,7 +105,7 @@ func (d *dropRecorder) acknowledge(s *session, m *wire.Message, why loss) {
 	e.Acknowledged = 1
 	why.detail = "acknowledged and given up: " + why.detail
 	d.total++
-	d.hasAcknowledged = true
+	d.mustBeSaved = true
 	d.env.OnDrop(describeDrop(e, ledger.Reception, m, 1, why, d.env.now))
 }
 
@@ -124,6 +124,7 @@ func (d *dropRecorder) rewound(c *consumer, offset uint64) {
 	key := c.owner.ledgerEntry().Key
 	key.Reason, key.Direction, key.Topic = ledger.Discarded, ledger.Delivery, c.channel.Channel.Filter
 	d.env.OnRewind(ledger.Rewind{Key: key, Consumer: c.owner.common().serial, Offset: offset})
+	d.mustBeSaved = true
 }
 
 // forSubscriber counts a message that a session or a group will never have.

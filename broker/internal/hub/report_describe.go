@@ -90,7 +90,8 @@ func (c *Conn) protocolName() string {
 }
 
 func (s *session) isFleetingApplication() bool {
-	return s.rights.Type == config.ClientApplication && s.expiry == 0
+	isHTTP := s.conn != nil && s.conn.http != nil // it cannot subscribe, and so misses nothing
+	return s.rights.Type == config.ClientApplication && s.expiry == 0 && !isHTTP
 }
 
 func (s *session) isListed() bool { return !isCanary(s.key) || len(s.subscriptions) > 0 }

@@ -55,8 +55,8 @@ func (h *Hub) End() (Round, error) {
 	if h.env.err != nil {
 		return Round{}, h.env.err
 	}
-	round := Round{Batch: h.env.batch, Replies: h.peering.peers.appendReplies(h.output.takeReplies()), NeedsLedger: h.drops.hasAcknowledged}
-	h.drops.hasAcknowledged = false
+	round := Round{Batch: h.env.batch, Replies: h.peering.peers.appendReplies(h.output.takeReplies()), NeedsLedger: h.drops.mustBeSaved}
+	h.drops.mustBeSaved = false
 	return round, nil
 }
 

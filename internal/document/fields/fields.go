@@ -4,6 +4,7 @@ package fields
 
 import (
 	"fmt"
+	"iter"
 	"regexp"
 	"strconv"
 	"strings"
@@ -70,20 +71,74 @@ func Of(payload []byte) ([]Field, error) {
 }
 
 func appendValue(found []Field, name string, value raw.JSON) []Field {
-	switch value.Peek() {
-	case '{', '[':
+	if start := value.Peek(); start == '{' || start == '[' {
 		if all, fits := appendMembers(found, name, value); fits {
 			return all
 		}
-		return append(found, Field{name, Nested, string(value)})
+	}
+	return append(found, fieldOf(name, value))
+}
+
+func fieldOf(name string, value raw.JSON) Field {
+	switch value.Peek() {
+	case '{', '[':
+		return Field{name, Nested, string(value)}
 	case '"':
-		return append(found, Field{name, Text, string(value.Text())})
+		return Field{name, Text, string(value.Text())}
 	case 'n':
-		return append(found, Field{name, Null, ""})
+		return Field{name, Null, ""}
 	case 't', 'f':
-		return append(found, Field{name, Bool, string(value)})
+		return Field{name, Bool, string(value)}
 	default:
-		return append(found, Field{name, Number, string(value)})
+		return Field{name, Number, string(value)}
+	}
+}
+
+// Pick returns those of the named fields that a payload has, also where Of would not take it apart.
+func Pick(payload []byte, names []string) (found []Field, _ error) {
+	body, err := Body(payload)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		value := raw.JSON(body)
+		for key := range strings.SplitSeq(name[1:], "/") {
+			value = member(value, key)
+		}
+		if value != nil {
+			found = append(found, fieldOf(name, value))
+		}
+	}
+	return found, nil
+}
+
+// member returns nil if the value is no map or array, or lacks the key.
+func member(container raw.JSON, key string) raw.JSON {
+	if container == nil || container.Peek() != '{' && container.Peek() != '[' {
+		return nil
+	}
+	for own, value := range members(container) {
+		if own == key {
+			return value
+		}
+	}
+	return nil
+}
+
+// members gives each value of a map or an array, with its part of a JSON Pointer.
+func members(container raw.JSON) iter.Seq2[string, raw.JSON] {
+	return func(yield func(string, raw.JSON) bool) {
+		isMap := container.Peek() == '{'
+		container.Enter()
+		for i := 0; container.More(); i++ {
+			key := strconv.Itoa(i)
+			if isMap {
+				key = escaper.Replace(string(container.Text()))
+			}
+			if !yield(key, container.Item()) {
+				return
+			}
+		}
 	}
 }
 
@@ -91,20 +146,15 @@ var escaper = strings.NewReplacer("~", "~0", "/", "~1") // RFC 6901
 
 // appendMembers does not fit a map or an array that is empty, or beyond a bound.
 func appendMembers(found []Field, name string, container raw.JSON) (_ []Field, fits bool) {
-	isMap := container.Peek() == '{'
-	container.Enter()
-	var members int
-	for ; container.More(); members++ {
-		key := strconv.Itoa(members)
-		if isMap {
-			key = escaper.Replace(string(container.Text()))
-		}
-		if len(found) >= maxFields || len(name)+1+len(key) > MaxNameBytes || !isMap && members == maxElements {
+	isArray, count := container.Peek() == '[', 0
+	for key, value := range members(container) {
+		if len(found) >= maxFields || len(name)+1+len(key) > MaxNameBytes || isArray && count == maxElements {
 			return nil, false
 		}
-		found = appendValue(found, name+"/"+key, container.Item())
+		found = appendValue(found, name+"/"+key, value)
+		count++
 	}
-	return found, members > 0
+	return found, count > 0
 }
 
 var pointerPattern = regexp.MustCompile(`^(/([^~/]|~[01])*)+$`)

@@ -2,6 +2,7 @@ package export
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -9,8 +10,12 @@ import (
 	"github.com/holdfast-mqtt/holdfast/internal/document/fields"
 )
 
-// exactDigits is how many digits of a number a spreadsheet keeps.
-const exactDigits = 15
+const (
+	// exactDigits is how many digits of a number a spreadsheet keeps.
+	exactDigits = 15
+	// Excel holds 32,767 characters in a cell, and would spill the rest into others.
+	maxCellBytes, cutMark = 32_000, "… (cut; JSON Lines has all)"
+)
 
 // timeCell is in UTC, and in a form that spreadsheets read as a time. They take RFC 3339 for text.
 func timeCell(at time.Time) string {
@@ -21,28 +26,42 @@ func timeCell(at time.Time) string {
 }
 
 func fieldCell(field fields.Field) string {
-	if field.Kind == fields.Bool || field.Kind == fields.Number && !isInteger(field.Value) {
+	isInteger := strings.Trim(field.Value, "-0123456789") == ""
+	if field.Kind == fields.Bool || field.Kind == fields.Number && !isInteger {
 		return field.Value
 	}
 	return textCell(field.Value)
 }
 
+var (
+	// plainNumber is what a spreadsheet shows as it is written, given no more than exactDigits.
+	plainNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?$`)
+	// numberLike is what it would turn into a number, a date or a time, such as 007, 12E3 or 1-2. No UUID is that short.
+	numberLike = regexp.MustCompile(`^([0-9]+|[0-9][0-9eE./:, +-]{0,30})$`)
+	// formulaStart is also found inside a text, because a spreadsheet that splits at semicolons or tabs ignores our quotes.
+	// Excel accepts the full-width signs in some languages.
+	formulaStart = regexp.MustCompile(`(^|[;\t\r\n])([\p{Z}\p{Cf}"]*[=+\-@＝＋－＠])`)
+)
+
 // textCell puts an apostrophe before what a spreadsheet would run as a formula, or change as a number.
-// It quotes all text, as encoding/csv cannot: a spreadsheet may split at a semicolon or a tab too, and run what follows.
+// It quotes all text, which encoding/csv cannot do.
 func textCell(text string) string {
-	digits := strings.TrimPrefix(text, "-")
 	switch {
 	case text == "":
 		return ""
-	case isInteger(text) && len(digits) <= exactDigits && (digits == "0" || digits[0] != '0'):
+	case plainNumber.MatchString(text) && len(strings.TrimPrefix(text, "-")) <= exactDigits:
 		return text
-	case isInteger(text) || startsFormula(text):
+	case numberLike.MatchString(text):
 		text = "'" + text
+	case strings.ContainsAny(text, "=+-@＝＋－＠"):
+		text = formulaStart.ReplaceAllString(text, "$1'$2")
 	}
 	var cell strings.Builder
 	cell.WriteByte('"')
 	for _, r := range text {
 		switch {
+		case cell.Len() > maxCellBytes:
+			return cell.String() + cutMark + `"`
 		case r == '"':
 			cell.WriteString(`""`)
 		case unicode.IsControl(r) && r != '\t' && r != '\n' && r != '\r':
@@ -53,15 +72,4 @@ func textCell(text string) string {
 	}
 	cell.WriteByte('"')
 	return cell.String()
-}
-
-func isInteger(text string) bool {
-	digits := strings.TrimPrefix(text, "-")
-	return digits != "" && strings.Trim(digits, "0123456789") == ""
-}
-
-// startsFormula also knows the full-width signs, which Excel accepts in some languages.
-func startsFormula(text string) bool {
-	visible := strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
-	return strings.IndexAny(visible, "=+-@＝＋－＠") == 0 || strings.IndexAny(text, "\t\r\n") == 0
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/holdfast-mqtt/holdfast/internal/document/fields"
 	"github.com/holdfast-mqtt/holdfast/internal/ops/usage"
@@ -37,33 +38,41 @@ func ParseFields(text string) (names []string, _ error) {
 
 // NewCSV finds the columns, which the header needs before the first row. That reads all messages, unless
 // fields are chosen. Then it reads until it has seen each, and one that no message has is a usage.Error.
-func NewCSV(source Source, chosen []string) (*CSV, error) {
+// With a patience above zero, it reads for no longer than that.
+func NewCSV(source Source, chosen []string, patience time.Duration) (*CSV, error) {
 	format := &CSV{places: map[string]int{}, keepsRest: chosen == nil}
 	for _, name := range chosen {
 		format.addColumn(name)
 	}
-	unseen, isEmpty := slices.Clone(chosen), true
+	unseen, isEmpty, started := slices.Clone(chosen), true, time.Now()
 	err := source(func(m store.Message) error {
 		isEmpty = false
-		found, _ := fields.Of(m.Payload) // a payload without fields needs no column
+		found, _ := format.fieldsOf(m.Payload) // a payload without fields needs no column
 		for _, field := range found {
-			if chosen == nil {
-				format.addColumn(field.Name)
-			}
+			format.addColumn(field.Name)
 			unseen = slices.DeleteFunc(unseen, func(name string) bool { return name == field.Name })
 		}
-		if len(unseen) == 0 && (chosen != nil || len(format.names) == maxColumns) {
+		isComplete := len(unseen) == 0 && (chosen != nil || len(format.names) == maxColumns)
+		if isComplete || patience > 0 && time.Since(started) > patience {
 			return errEnough
 		}
 		return nil
 	})
-	if err != nil && !errors.Is(err, errEnough) {
+	switch {
+	case errors.Is(err, errEnough):
+	case err != nil:
 		return nil, err
-	}
-	if len(unseen) > 0 && !isEmpty {
+	case len(unseen) > 0 && !isEmpty:
 		return nil, usage.Errorf("none of these messages has the field %q; leave the fields out to get them all", unseen[0])
 	}
 	return format, nil
+}
+
+func (c *CSV) fieldsOf(payload []byte) ([]fields.Field, error) {
+	if c.keepsRest {
+		return fields.Of(payload)
+	}
+	return fields.Pick(payload, c.names)
 }
 
 func (c *CSV) addColumn(name string) {

@@ -34,7 +34,7 @@ func (c *CSV) start(out *bufio.Writer) {
 }
 
 func (c *CSV) row(out *bufio.Writer, m store.Message) error {
-	found, err := fields.Of(m.Payload)
+	found, err := c.fieldsOf(m.Payload)
 	values, isWhole := make([]string, len(c.names)), err == nil
 	for _, field := range found {
 		place, hasColumn := c.places[field.Name]

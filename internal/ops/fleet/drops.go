@@ -61,7 +61,12 @@ type LedgerPage struct {
 
 // ViewFor is View for a list. On each page of a walk it has the ledgers as they were at the first.
 func (l *Ledger) ViewFor(ctx context.Context, page Page) LedgerPage {
-	walk, silent := page.walk(), l.silentBrokers(ctx)
+	walk := page.walk()
+	if walk == (model.Walk{}) {
+		view, absent := l.View(ctx)
+		return LedgerPage{View: view, Absent: absent}
+	}
+	silent := l.silentBrokers(ctx)
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if ctx.Err() != nil {

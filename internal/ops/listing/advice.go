@@ -27,7 +27,7 @@ func SpeedAdvice(query store.Query, indexed []config.MessageTime) string {
 	for _, one := range append(slices.Clone(indexed), by) {
 		times = append(times, string(one))
 	}
-	return fmt.Sprintf(`an index would make it quick, and costs each write a little: set "device_indexes: [%s]" under store in holdfast.yaml, and restart heartbeat`, strings.Join(times, ", "))
+	return fmt.Sprintf(`an index would make it quick, and slows each write: set "device_indexes: [%s]" under store in holdfast.yaml, and restart heartbeat; on SQLite, storing waits while the index is built`, strings.Join(times, ", "))
 }
 
 // Hints name the likely slips in a query that has found nothing.

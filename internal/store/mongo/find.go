@@ -3,7 +3,6 @@ package mongo
 import (
 	"context"
 	"math"
-	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -33,11 +32,18 @@ func (f finder) FindMessages(ctx context.Context, query store.Query, visit func(
 		return err
 	}
 	messages.time = store.TimeField(query.By)
-	filter := messages.filter(query, "")
-	if messages.time != storedAt && query.Since.IsZero() && query.Until.IsZero() {
-		filter = append(filter, field(messages.time, doc("$gte", bson.DateTime(math.MinInt64))))
-	}
-	return f.conn.scan(ctx, func(ctx context.Context, db *database) error {
+	return f.conn.scan(ctx, func(ctx context.Context, db *database) (err error) {
+		// Without an end, a slow reader would follow the index into new arrivals for ever.
+		if query.Limit == 0 && query.ID == "" && messages.time == storedAt {
+			query.Until, err = messages.end(ctx, db, query.Until)
+		}
+		if err != nil {
+			return err
+		}
+		filter := messages.filter(query, "")
+		if messages.time != storedAt && query.Since.IsZero() && query.Until.IsZero() {
+			filter = append(filter, field(messages.time, doc("$gte", bson.DateTime(math.MinInt64))))
+		}
 		return messages.page(ctx, db, filter, query.Page(), withPoint(messages, (*record).message, visit))
 	})
 }
@@ -111,12 +117,30 @@ func (l list) page(ctx context.Context, db *database, filter bson.D, page paging
 	if page.Limit == 0 {
 		return l.all(ctx, db, filter, direction, visit)
 	}
-	found, err := l.first(ctx, db, filter, direction, page.Limit)
-	if err != nil {
-		return err
-	}
 	if page.Order == paging.Latest {
-		slices.Reverse(found)
+		latest, err := l.latest(ctx, db, filter, page.Limit)
+		if err != nil {
+			return err
+		}
+		return fetch(ctx, db, latest, visit)
 	}
-	return fetch(ctx, db, found, visit)
+	// A document that is deleted before it is fetched does not count, or the page would pass for the last.
+	left := page.Limit
+	counting := func(document bson.Raw) error {
+		left--
+		return visit(document)
+	}
+	for rest := filter; left > 0; {
+		wanted := left
+		found, err := l.first(ctx, db, rest, direction, wanted)
+		if err == nil {
+			err = fetch(ctx, db, found, counting)
+		}
+		if err != nil || len(found) < wanted {
+			return err
+		}
+		last := found[wanted-1]
+		rest = behind(filter, l.time, direction, last.at, []byte(last.key))
+	}
+	return nil
 }

@@ -86,17 +86,21 @@ func list[T any](ctx context.Context, file *dbFile, rows selection, head int64, 
 		return fetch(ctx, file, rows, found, scan, visit)
 	}
 	backwards, left := q.Order == paging.Descending, cmp.Or(q.Limit, math.MaxInt)
+	// A row that is deleted before it is fetched does not count, or the page would pass for the last.
+	counting := func(value T, point paging.Point) error {
+		left--
+		return visit(value, point)
+	}
 	for step := cmp.Or(q.Limit, pageSize); left > 0; step *= stepGrowth {
 		step = min(step, left, maxStep)
 		found, err := locate(ctx, file, rows, rest, backwards, step)
 		if err == nil {
-			err = fetch(ctx, file, rows, found, scan, visit)
+			err = fetch(ctx, file, rows, found, scan, counting)
 		}
 		if err != nil || len(found) < step {
 			return err
 		}
 		rest.pass(found[step-1], backwards)
-		left -= step
 	}
 	return nil
 }

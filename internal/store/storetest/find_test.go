@@ -195,3 +195,39 @@ func TestIndexesFollowTheSetting(t *testing.T) {
 		Must(t, Open(t, db.URL).Check(t.Context()))
 	})
 }
+
+func TestAPageIsFullThoughRowsGoWhileItIsRead(t *testing.T) {
+	Each(t, func(t *testing.T, db *Database) {
+		failures := make([]store.Failure, 300)
+		for n := range failures {
+			failures[n].Position[0], failures[n].Position[1], failures[n].Reason = byte(1+n>>8), byte(n), store.ReasonBadID
+		}
+		Must(t, db.AddFailures(t.Context(), failures))
+		var rows int
+		Must(t, db.FindFailed(t.Context(), store.FailedQuery{Query: store.Query{Order: paging.Ascending, Limit: 250}}, func(store.Failure, paging.Point) error {
+			rows++
+			if rows > 1 {
+				return nil
+			}
+			return db.DeleteFailures(t.Context(), []store.Position{failures[240].Position})
+		}))
+		want(t, "rows", rows, 250)
+	})
+}
+
+func TestAWholeListEndsThoughMessagesKeepComing(t *testing.T) {
+	Each(t, func(t *testing.T, db *Database) {
+		const count = 5000 // more than a database sends at once
+		db.Put(Messages(0, count)...)
+		var rows int
+		Must(t, db.Messages(t.Context(), store.Query{}, func(store.Message) error {
+			if rows == 0 {
+				boundary()
+				db.Put(Message(count))
+			}
+			rows++
+			return nil
+		}))
+		want(t, "rows", rows, count)
+	})
+}

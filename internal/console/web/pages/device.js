@@ -31,7 +31,7 @@ function presence(d) {
 }
 
 const neverConnected = () => card('Presence',
-  empty('This name has never connected', 'A command for it waits until it does, or expires. If it should be here, check the spelling and the tenant.'));
+  empty('This name has never connected by MQTT', 'Publishing by HTTP does not count. A command for it waits until it connects, or expires. If it should be here, check the spelling and the tenant.'));
 
 const commandsOff = () => note('Commands are off, so Holdfast keeps no record of presence. ', link('How to turn them on', '/commands'));
 

@@ -15,7 +15,7 @@ const one = (entry) => ({ what: 'this message', filter: { entry } });
 // all counts first, and then holds the action to what was counted.
 async function all(filter) {
   const { matched, since, until } = await get('failed/count', filter);
-  if (!matched) throw new Error('No entry matches the filter.');
+  if (!matched) throw new Error('No entry matches the filter. One with the reason "Replaced" counts only if you choose that reason.');
   return { what: plural(matched, 'entry', 'entries'), filter: { ...filter, since, until, atMost: matched }, shown: filterFacts(filter) };
 }
 
@@ -70,7 +70,7 @@ export default function failed(page) {
     { label: 'Failed (UTC)', cell: (row) => when(row.document.failedAt) },
     { label: 'Reason', cell: (row) => badge('warn', words(row.document.reason)) },
     { label: 'Topic', kind: 'wide', cell: (row) => name(row.document.topic) },
-    { label: 'Cause and cure', kind: 'wide', cell: (row) => sentence(row.document.detail) },
+    { label: 'Cause and cure', kind: 'wide', cell: (row) => h('span.excerpt', null, sentence(row.document.detail)) },
     { label: 'Attempts', kind: 'number', cell: (row) => row.document.attempts },
     { kind: 'actions', cell: (row) => button('Details', () => details(page, row)) },
   ];

@@ -10,18 +10,19 @@ const kept = 50;
 const patience = 8000;
 const retryPause = 3000;
 
-// Feed is one connection. It does not recover: a new one takes its place, and reads the list again.
+// Feed is one connection. It does not recover: a new one takes its place, and keeps its rows.
 class Feed {
-  rows = [];
   skipped = 0;
   heardAt = Date.now();
   #stopped = new AbortController();
 
-  constructor(filter, left) {
+  constructor(filter, left, rows) {
+    this.rows = rows;
     this.key = address('', filter);
     const hear = ({ items, skipped, error }) => {
       this.add(items);
-      this.skipped += skipped;
+      // The first event starts with the last minute, of which it may leave some out.
+      if (this.hasBegun) this.skipped += skipped;
       if (error) throw new Error(error);
       this.heardAt = Date.now();
       this.hasBegun = true;
@@ -29,7 +30,7 @@ class Feed {
     events('messages/follow', filter, AbortSignal.any([left, this.#stopped.signal]), hear).catch((error) => this.stop(error.message));
   }
 
-  // The list and the stream overlap at the start.
+  // A feed overlaps with the one before it.
   add(rows) {
     const byKey = new Map([...rows, ...this.rows].map((row) => [row.document._id, row]));
     this.rows = [...byKey.values()].sort((a, b) => Date.parse(b.document.storedAt) - Date.parse(a.document.storedAt)).slice(0, kept);
@@ -57,18 +58,16 @@ export class Live {
   }
 
   // look returns the rows, and a line that says whether they are live.
-  async look(get, filter) {
+  look(filter) {
     if (this.#feed?.key !== address('', filter)) this.stop();
     let feed = this.#feed;
     if (feed && Date.now() - feed.heardAt > patience) feed.stop('the console has gone silent');
     if (feed?.failure) this.#outage = { cause: feed.failure.cause, since: this.#outage?.since ?? feed.heardAt };
     else if (feed?.hasBegun) this.#outage = null;
     if (!feed || (feed.failure && Date.now() - feed.failure.at > retryPause)) {
-      feed = new Feed(filter, this.#page.left);
+      feed = new Feed(filter, this.#page.left, feed?.rows ?? []);
       this.#feed = feed;
     }
-    if (!feed.isListed) feed.add((await get('messages', { ...filter, limit: kept })).items);
-    feed.isListed = true;
     return { rows: feed.rows, state: this.#state(feed) };
   }
 

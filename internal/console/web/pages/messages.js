@@ -48,7 +48,7 @@ export function messageTable(rows, { by = 'stored', withDevice = false } = {}) {
 
 const times = [['', 'Stored'], ['received', 'Received'], ['created', 'Created']];
 // These choose something other than the latest messages.
-const notLive = { by: '', order: '', until: '', cursor: '' };
+const notLive = { by: '', order: '', since: '', until: '', cursor: '' };
 
 function none(page) {
   if (!page.parameters.size) return empty('Nothing is stored yet', !page.tenant && ['Send a message with ', command(`holdfast pub '{"temperature":21.5}'`)]);
@@ -63,8 +63,8 @@ export default function messages(page) {
     follow.ariaPressed = String(isLive());
     list.classList.toggle('live', isLive());
     if (isLive()) {
-      const { rows, state } = await live.look(get, { ...page.filter(), live: '' });
-      return card(null, state, rows.length ? messageTable(rows, { withDevice: true }) : empty('No message matches so far', 'The next one appears here when it is stored.'));
+      const { rows, state } = live.look({ ...page.filter(), live: '' });
+      return card(null, state, rows.length ? messageTable(rows, { withDevice: true }) : empty('No message matches so far', 'This view starts a minute back. The next message appears here when it is stored.'));
     }
     live.stop();
     const answer = await get('messages', { ...page.pick(...page.parameters.keys()), live: '' });
@@ -74,7 +74,7 @@ export default function messages(page) {
   const form = storeForm(page, [storeFilters(page), field('Time', select('by', page.value('by'), times)), timeFilters(page), orderFilter(page)]);
   const toggle = () => {
     if (isLive()) return page.set({ live: '' });
-    for (const key of ['by', 'order', 'until']) form.elements[key].value = '';
+    for (const key of ['by', 'order', 'since', 'until']) form.elements[key].value = '';
     form.applied();
     return page.set({ ...notLive, live: true });
   };

@@ -15,9 +15,11 @@ export const storeFilters = (page) => [
 
 export const orderFilter = (page) => field('Order', select('order', page.value('order'), [['', 'Newest first'], ['asc', 'Oldest first']]));
 
-// storeForm takes off the white space that pasting leaves around a value. Its applied applies what was typed but not sent.
+// storeForm takes off the white space that pasting leaves around a value.
+// Its method applied returns the filter, after applying what was typed but not sent.
 export function storeForm(page, controls) {
   const form = filterForm(page, controls);
+  form.classList.add('roomy');
   const trim = () => form.querySelectorAll('input').forEach((control) => { control.value = control.value.trim(); });
   form.addEventListener('submit', trim, { capture: true });
   form.applied = () => {
