@@ -16,6 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/holdfast-mqtt/holdfast/internal/config"
+	"github.com/holdfast-mqtt/holdfast/internal/ops/bench"
 	"github.com/holdfast-mqtt/holdfast/internal/store"
 	"github.com/holdfast-mqtt/holdfast/internal/store/storetest"
 	"github.com/holdfast-mqtt/holdfast/internal/testkit/target"
@@ -99,7 +100,7 @@ func (c consoleCaller) hourOf(device int, by config.MessageTime) float64 {
 func BenchmarkFind(b *testing.B) {
 	for _, kind := range storeKinds {
 		b.Run(kind.name, func(b *testing.B) {
-			s := kind.site(b, "{}")
+			s := kind.site(b, "")
 			database := s.OpenStore()
 			fillArchive(b, database, 0, scaled(5_000_000))
 			console := s.StartConsole()
@@ -107,18 +108,16 @@ func BenchmarkFind(b *testing.B) {
 			console.Stop()
 			target.Under(b, "A search on "+kind.name+" ends after its caller, within", "%.0f ms", abandonSearch(b, s, database), 1000)
 
-			s.Reconfigure("store: {device_indexes: [stored, received, created]}")
-			up := s.Up()
-			defer up.Stop()
-			started := time.Now()
-			traffic := runBench(b, s, "--force", "--rate", "200", "--messages", "4000", "--timeout", "10m")
-			for isBuilt := false; !isBuilt && time.Since(started) < 10*time.Minute; time.Sleep(100 * time.Millisecond) {
-				isBuilt = strings.Count(up.Output(), "built an index") == failedIndexes+len(config.MessageTimes())
-			}
-			target.Note("Building three indexes on "+kind.name, "%.0f s", time.Since(started).Seconds())
+			heartbeat, traffic := indexUnderTraffic(b, s)
+			target.Note("Building three indexes on "+kind.name, "%.0f s", buildSeconds(b, heartbeat.Output()))
 			target.Note("Meanwhile, to the acknowledgement, p99", "%.0f ms", traffic.Acknowledged.P99)
 			target.Note("Meanwhile, to stored, p99", "%.0f ms", traffic.Stored.P99)
+			defer s.StartConsole().Stop()
 			caller := logIn(b, s)
+			charted := time.Now()
+			const chart = "device/series?tenant=1&name=device-999&field=/c&by=created&since=2026-03-01&until=2026-03-02"
+			target.Holds(b, "A chart of a device's day is answered", caller.call(http.MethodGet, chart, "", io.Discard) == http.StatusOK)
+			target.Note("It takes", "%.0f ms", float64(time.Since(charted).Milliseconds()))
 			for i, by := range config.MessageTimes() {
 				var slowest float64
 				for device := range 20 {
@@ -128,6 +127,38 @@ func BenchmarkFind(b *testing.B) {
 			}
 		})
 	}
+}
+
+// indexUnderTraffic starts heartbeat with the setting while 200 messages a second are published. Bench fails unless each is stored once.
+func indexUnderTraffic(b *testing.B, s *site.Site) (heartbeat *site.Node, traffic bench.Result) {
+	broker := s.Start(site.Broker, "a", "b")[0]
+	s.Start(site.Ingest, "1")
+	s.Start(site.Dedupe, "1")
+	s.AwaitReady()
+	var result, progress bytes.Buffer
+	load := s.Shell("exec holdfast bench --json --keep --force --rate 200 --messages 8000 --timeout 10m")
+	load.Stdout, load.Stderr = &result, &progress
+	must(b, load.Start())
+	testenv.Eventually(b, "the traffic", func() bool { return broker.Status().Received > 0 })
+	heartbeat = s.StartWith(site.Heartbeat, "1", "store: {device_indexes: [stored, received, created]}")
+	if err := load.Wait(); err != nil {
+		b.Fatalf("%v: %s", err, &progress)
+	}
+	must(b, json.Unmarshal(result.Bytes(), &traffic))
+	heartbeat.Until("the indexes", func() bool {
+		return strings.Count(heartbeat.Output(), "built an index") == failedIndexes+len(config.MessageTimes())
+	})
+	return heartbeat, traffic
+}
+
+// buildSeconds adds up the times that heartbeat has logged for its indexes.
+func buildSeconds(b *testing.B, log string) (seconds float64) {
+	for _, match := range regexp.MustCompile(`built an index.* took=(\S+)`).FindAllStringSubmatch(log, -1) {
+		took, err := time.ParseDuration(match[1])
+		must(b, err)
+		seconds += took.Seconds()
+	}
+	return seconds
 }
 
 // abandonSearch gives up on a search that has to read all messages, and returns the milliseconds until the database does too.

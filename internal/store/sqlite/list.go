@@ -138,7 +138,8 @@ func fetch[T any](ctx context.Context, file *dbFile, from selection, cursors []c
 		bySeq := selection{table: from.table, names: from.names, where: "seq IN (SELECT value FROM json_each(?))", args: arguments{jsonList(seqs...)}}
 		statement, args := bySeq.statement(from.columns+", seq", "")
 		page := make(map[int64]T, len(cursors))
-		err := file.query(ctx, statement, args, func(rows *sql.Rows) error {
+		// Connections take pages from each other's caches. Using two in turn would fill all that the writer's may hold.
+		err := file.search(ctx, statement, args, func(rows *sql.Rows) error {
 			r, err := scan(rows)
 			page[r.seq] = r.value
 			return err
