@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -30,7 +31,9 @@ func newProxiedFixture(t *testing.T) fixture {
 	s := site.New(t, `console: {url: "`+origin+`"}`)
 	console := &url.URL{Scheme: "http", Host: s.Config().Console.Address}
 	proxy.Config.Handler = &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(console) }, ModifyResponse: holdAgainstTheDescription(t), ErrorLog: log.New(io.Discard, "", 0),
+		Rewrite:        func(r *httputil.ProxyRequest) { r.SetURL(console) },
+		ModifyResponse: holdAgainstTheDescription(t), //nolint:bodyclose // it does
+		ErrorLog:       log.New(io.Discard, "", 0),
 	}
 	proxy.EnableHTTP2 = true
 	proxy.StartTLS()
@@ -52,7 +55,7 @@ func holdAgainstTheDescription(t *testing.T) func(*http.Response) error {
 			return nil
 		}
 		answer, err := io.ReadAll(response.Body)
-		if err != nil {
+		if err := errors.Join(err, response.Body.Close()); err != nil {
 			return err
 		}
 		response.Body = io.NopCloser(bytes.NewReader(answer))

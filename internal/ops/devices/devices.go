@@ -23,7 +23,7 @@ type Device struct {
 }
 
 // Point is where it stands in a list of devices.
-func (d Device) Point() paging.Point { return paging.Point{Key: d.DeviceID.String()} }
+func (d Device) Point() paging.Point { return paging.Point{Key: d.String()} }
 
 // DeviceFilter selects devices, in a person's words. A zero field selects all.
 type DeviceFilter struct {
