@@ -133,6 +133,8 @@ func (r *rounds) takeQueued() {
 			return
 		}
 		began := time.Now()
+		// The round's own start may be before the event was sent, and so before what another broker has acknowledged since.
+		r.hub.Begin(began)
 		r.apply(e, began)
 		spent := time.Since(began)
 		r.queue.Finish(e, spent)

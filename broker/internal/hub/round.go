@@ -25,7 +25,7 @@ type Round struct {
 	NeedsLedger bool
 }
 
-// Begin starts a round, or goes on with one after a wait. The events that follow happen at now.
+// Begin starts a round, or goes on with one at a later time. The events that follow happen at now.
 func (h *Hub) Begin(now time.Time) { h.env.now = now }
 
 // Full reports whether the round should take no more events.
