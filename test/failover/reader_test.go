@@ -64,6 +64,9 @@ type reader struct {
 	err   error
 }
 
+// callTimeout ends a call to a frozen member, which would otherwise never be answered. A live one answers within a second.
+const callTimeout = 3 * time.Second
+
 func follow(t *testing.T, database *mongo.Database) *reader {
 	r, messages := &reader{seen: map[history.Identity]time.Time{}}, database.Collection("messages")
 	stream, err := messages.Watch(t.Context(), mongo.Pipeline{})
@@ -79,15 +82,27 @@ func follow(t *testing.T, database *mongo.Database) *reader {
 			r.mutex.Lock()
 			r.err = err
 			r.mutex.Unlock()
-			stream, err = messages.Watch(ctx, mongo.Pipeline{}, options.ChangeStream().SetResumeAfter(position))
+			call, cancel := context.WithTimeout(ctx, callTimeout)
+			stream, err = messages.Watch(call, mongo.Pipeline{}, options.ChangeStream().SetResumeAfter(position))
+			cancel()
 		}
 	})
 	return r
 }
 
 func (r *reader) read(ctx context.Context, stream *mongo.ChangeStream) (position bson.Raw, err error) {
-	defer func() { _ = stream.Close(ctx) }()
-	for stream.Next(ctx) {
+	defer func() {
+		call, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_ = stream.Close(call)
+	}()
+	for ctx.Err() == nil && stream.Err() == nil && stream.ID() != 0 {
+		call, cancel := context.WithTimeout(ctx, callTimeout)
+		arrived := stream.TryNext(call)
+		cancel()
+		if !arrived {
+			continue
+		}
 		var change struct {
 			Document history.Identity `bson:"fullDocument"`
 		}
